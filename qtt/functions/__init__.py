@@ -1,0 +1,1 @@
+"""Functions of variables, and what can be computed from them."""

@@ -1,0 +1,1 @@
+"""The tree tensor, which knows nothing of variables."""

@@ -1,0 +1,1 @@
+"""Model selection: numbers in, an index out."""

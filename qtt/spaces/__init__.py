@@ -1,0 +1,1 @@
+"""Variables, their digits and features, and trees over them."""

@@ -1,0 +1,249 @@
+"""Feature spaces for one variable.
+
+`qtt.fit_fixed` uses a basis as given. `qtt.fit_select` takes it as the largest space allowed,
+and uses as many of its features as the data support.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+from scipy.linalg import helmert
+
+from qtt.kernels.cells import legendre, locate
+from qtt.kernels.compiler import Array, plain
+from qtt.spaces.checks import whole_number
+from qtt.spaces.columns import real_numbers
+
+MAX_DEGREE = 200
+MAX_FEATURES = 2048
+
+
+class Basis(ABC):
+    """Features of a local coordinate, which runs from 0 to 1 over a cell.
+
+    Unless a basis says otherwise they are orthonormal there, and the first is the constant 1.
+    """
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The number of features."""
+
+    @abstractmethod
+    def __call__(self, local: Array) -> Array:
+        """The features at a flat array of points, with shape (size, points)."""
+
+    @abstractmethod
+    def nested(self) -> list[Basis]:
+        """Growing subspaces that end with this one. Each keeps the features of the one before."""
+
+
+@dataclass(frozen=True)
+class _Graded(Basis):
+    degree: int = 24
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "degree", whole_number(self.degree, "degree", most=MAX_DEGREE))
+
+    @property
+    def size(self) -> int:
+        return self.degree + 1
+
+    def nested(self) -> list[Basis]:
+        return [replace(self, degree=degree) for degree in range(self.degree + 1)]
+
+
+@dataclass(frozen=True)
+class Legendre(_Graded):
+    """Polynomials up to `degree` on a bounded domain."""
+
+    def __call__(self, local: Array) -> Array:
+        return legendre(plain(local), self.size)
+
+
+@dataclass(frozen=True)
+class Hermite(_Graded):
+    """Polynomials up to `degree` on the whole line, orthonormal for a normal input.
+
+    The input's `mean` and `std` default to the samples'. The local coordinate is the z-score.
+    """
+
+    degree: int = 12
+    mean: float | None = None
+    std: float | None = None
+
+    def __call__(self, local: Array) -> Array:
+        norms = np.cumprod(np.sqrt(np.maximum(np.arange(self.size), 1)))
+        return np.ascontiguousarray(
+            (np.polynomial.hermite_e.hermevander(local, self.degree) / norms).T
+        )
+
+
+@dataclass(frozen=True)
+class Trigonometric(_Graded):
+    """Cosines and sines of up to `degree` periods over the domain, for a periodic input."""
+
+    @property
+    def size(self) -> int:
+        return 2 * self.degree + 1
+
+    def __call__(self, local: Array) -> Array:
+        angles = 2 * np.pi * np.outer(np.arange(1, self.degree + 1), local)
+        features = np.ones((self.size, len(local)))
+        features[1::2], features[2::2] = np.sqrt(2) * np.cos(angles), np.sqrt(2) * np.sin(angles)
+        return features
+
+
+@dataclass(frozen=True)
+class Piecewise(Basis):
+    """Polynomials of some `degree` on 2^`level` equal cells, ordered from coarse to fine."""
+
+    level: int = 5
+    degree: int = 3
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "level", whole_number(self.level, "level", most=8))
+        object.__setattr__(self, "degree", whole_number(self.degree, "degree", most=7))
+
+    @abstractmethod
+    def _details(self, x: Array, level: int) -> Iterator[Array]:
+        """Values of functions that extend the space of `level - 1` to that of `level`."""
+
+    @cached_property
+    def coefficients(self) -> Array:
+        """Each feature in each cell's Legendre polynomials: shape (size, cells, degree + 1)."""
+        count, (nodes, weights) = 2**self.level, gauss_rule(self.degree + 1)
+        x = ((np.arange(count)[:, None] + nodes) / count).ravel()
+        spanning = list(legendre(x, self.degree + 1))
+        for level in range(1, self.level + 1):
+            spanning += self._details(x, level)
+        projection = (legendre(nodes, self.degree + 1) * weights).T
+        columns = (np.reshape(spanning, (self.size, count, -1)) @ projection).reshape(self.size, -1)
+        basis, triangle = np.linalg.qr(columns.T)
+        return (np.sqrt(count) * basis * np.sign(triangle.diagonal())).T.reshape(
+            self.size, count, -1
+        )
+
+    def __call__(self, local: Array) -> Array:
+        cells, places = locate(plain(local), 0.0, 1.0, 2**self.level)
+        features = np.zeros((self.size, len(local)))
+        for k, polynomial in enumerate(legendre(places, self.degree + 1)):
+            features += self.coefficients[:, cells, k] * polynomial
+        return features
+
+    def nested(self) -> list[Basis]:
+        polynomials = [replace(self, level=0, degree=degree) for degree in range(self.degree)]
+        return [*polynomials, *(replace(self, level=level) for level in range(self.level + 1))]
+
+
+@dataclass(frozen=True)
+class Splines(Piecewise):
+    """Splines of some `degree` on 2^`level` equal cells."""
+
+    @property
+    def size(self) -> int:
+        return int(2**self.level + self.degree)
+
+    def _details(self, x: Array, level: int) -> Iterator[Array]:
+        from scipy.interpolate import BSpline
+
+        for knot in range(1, 2**level, 2):
+            support = (knot + np.arange(self.degree + 2)) / 2**level
+            # This B-spline starts at its new knot, so no earlier one spans it.
+            yield np.nan_to_num(BSpline.basis_element(support, extrapolate=False)(x))
+
+
+@dataclass(frozen=True)
+class Wavelets(Piecewise):
+    """Alpert's multiwavelets of some `degree` down to 2^`level` cells. Degree 0 is Haar's."""
+
+    degree: int = 0
+
+    @property
+    def size(self) -> int:
+        return int(2**self.level * (self.degree + 1))
+
+    def _details(self, x: Array, level: int) -> Iterator[Array]:
+        cells, places = locate(x, 0.0, 1.0, 2**level)
+        polynomials = legendre(places, self.degree + 1)
+        for cell in range(0, 2**level, 2):
+            yield from polynomials * (cells == cell)
+
+
+@dataclass(frozen=True)
+class Categories(Basis):
+    """Any function of an input that takes `count` unordered values.
+
+    The values, and so their count, are read from the samples. Each has an equal share of (0, 1).
+    """
+
+    count: int = 1
+
+    def __post_init__(self) -> None:
+        whole_number(self.count, "The number of categories", 1, MAX_FEATURES)
+
+    @property
+    def size(self) -> int:
+        return self.count
+
+    def __call__(self, local: Array) -> Array:
+        codes = np.clip((local * self.count).astype(int), 0, self.count - 1)
+        return (np.sqrt(self.count) * helmert(self.count, full=True)).take(codes, axis=1)
+
+    def nested(self) -> list[Basis]:
+        return [Categories(1), self] if self.count > 1 else [self]
+
+
+@dataclass(frozen=True)
+class Custom(Basis):
+    """A feature map of your own. It need not be orthonormal, nor hold the constant.
+
+    Parameters
+    ----------
+    features
+        Maps a flat array of n values of the variable, in its own units, to an array (n, features).
+        Put the most important features first.
+    count
+        How many of them to use. By default, all.
+    """
+
+    features: Callable[[Array], Any]
+    count: int | None = None
+
+    @property
+    def size(self) -> int:
+        return whole_number(self.count, "The number of features", 1, MAX_FEATURES)
+
+    def __call__(self, local: Array) -> Array:
+        values = real_numbers(self.features(local.copy()), "The feature map's result")
+        if values.ndim != 2 or len(values) != len(local) or values.shape[1] < (self.count or 1):
+            raise ValueError(
+                f"A feature map must turn {len(local)} values into an array of shape "
+                f"({len(local)}, {self.count or 'features'}), not {values.shape}."
+            )
+        return np.array(values[:, : self.count].T, order="C")
+
+    def nested(self) -> list[Basis]:
+        return [replace(self, count=count) for count in range(1, self.size + 1)]
+
+
+@cache
+def gauss_rule(count: int) -> tuple[Array, Array]:
+    """Nodes and weights on (0, 1), exact below degree 2 * count."""
+    nodes, weights = np.polynomial.legendre.leggauss(count)
+    return (nodes + 1) / 2, weights / 2
+
+
+@cache
+def refinement(size: int, base: int) -> Array:
+    """Legendre polynomial j of a cell is ``refinement[j, d] @ polynomials`` in its subcell d."""
+    nodes, weights = gauss_rule(size)
+    whole = legendre(((np.arange(base)[:, None] + nodes) / base).ravel(), size)
+    coefficients = whole.reshape(size, base, size) @ (legendre(nodes, size) * weights).T
+    return coefficients * np.tri(size)[:, None, :]
