@@ -1,0 +1,90 @@
+"""A tensor train from a dense array of any shape, by truncated SVDs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.linalg
+
+from qtt.kernels.compiler import Array
+from qtt.network.rounding import singular_basis
+
+NARROW = 16  # A pass over the data for fewer columns than this costs more than it saves.
+BLOCK_ROWS = 256  # A narrow block of this many rows stays in the processor's cache.
+PREDICTORS = 12  # The fewest numbers that a padding block is predicted from.
+
+
+def decompose(values: Array, splits: Sequence[tuple[int, int]], error: float) -> list[Array]:
+    """Cores whose train is within `error` of an array, in the Frobenius norm.
+
+    Core k reads one digit of the index along axis ``splits[k][0]``, in base ``splits[k][1]``; each
+    axis's digits come most significant first. Where the digits count past the end of an axis, the
+    train continues the array in a way that keeps its ranks low. The ranks are not minimal:
+    round the train, once for each tolerance wanted.
+    """
+    blocks = values[..., None]  # The last axis holds each block's coordinates in the cores so far.
+    cores: list[Array] = []
+    for axis, base in reversed(splits):
+        rank = blocks.shape[-1]
+        blocks = _joined(blocks, axis, base)
+        rows = blocks.reshape(-1, base * rank)
+        if len(cores) == len(splits) - 1:
+            basis = rows
+        elif base * rank < NARROW or base == 1:
+            basis = np.eye(base * rank)
+        else:
+            basis = row_space(rows, error / np.sqrt(len(splits)))
+            blocks = (rows @ basis.T).reshape(*blocks.shape[:-1], -1)
+        cores.append(basis.reshape(-1, base, rank))
+    return cores[::-1]
+
+
+def row_space(matrix: Array, error: float) -> Array:
+    """The fewest orthonormal rows, but at least one, that span a matrix's within `error`."""
+    values, vectors = singular_basis(_shortened(matrix)[:, :, None])
+    return vectors[: max(1, np.count_nonzero(np.hypot.accumulate(values[::-1]) > error))]
+
+
+def _shortened(matrix: Array) -> Array:
+    """A matrix of few rows with the same singular values and right singular vectors."""
+    width = matrix.shape[1]
+    height = max(BLOCK_ROWS, 8 * width)
+    while len(matrix) >= 2 * width:
+        whole = len(matrix) // height * height or len(matrix)
+        blocks = matrix[:whole].reshape(-1, min(height, whole), width)
+        matrix = np.concatenate(
+            [np.reshape(np.linalg.qr(blocks, "r"), (-1, width)), matrix[whole:]]
+        )
+    return np.array(matrix, order="C")
+
+
+def _joined(blocks: Array, axis: int, base: int) -> Array:
+    """Join each `base` neighbours along an axis into one block."""
+    while blocks.shape[axis] % base:
+        following = _following(np.moveaxis(blocks, axis, 0))
+        blocks = np.concatenate([blocks, np.expand_dims(following, axis)], axis)
+    before, after = blocks.shape[:axis], blocks.shape[axis + 1 :]
+    split = np.moveaxis(blocks.reshape(*before, -1, base, *after), axis + 1, -2)
+    return split.reshape(*split.shape[:-2], -1)
+
+
+def _following(slabs: Array) -> Array:
+    """The slab after the last, by the linear recurrence that the last few obey best.
+
+    Waves, exponentials and polynomials obey one exactly, so their padding adds no rank.
+    """
+    rank = slabs.shape[-1]
+    depth = min(-(-PREDICTORS // rank), len(slabs) // 2)
+    count = depth + 1 + 4 * depth * rank * rank // slabs[0].size
+    recent = slabs[-max(count, 3 * depth) :]
+    largest = np.abs(recent).max()
+    if not depth or not largest:
+        return slabs[-1]
+    windows = np.lib.stride_tricks.sliding_window_view(recent / largest, depth, axis=0)
+    known, targets = windows[:-1].reshape(-1, depth * rank), recent[depth:].reshape(-1, rank)
+    step = max(1, len(known) // (16 * depth * rank))
+    recurrence = scipy.linalg.lstsq(
+        known[::step], targets[::step] / largest, cond=1e-14, lapack_driver="gelsy"
+    )[0]
+    predicted = (windows[-1].reshape(-1, depth * rank) @ recurrence).reshape(slabs[0].shape)
+    # Wild padding would cost the true values their precision.
+    return largest * predicted if np.abs(predicted).max() <= 8 else np.zeros_like(predicted)
