@@ -14,7 +14,7 @@ from qtt.spaces.checks import interval, whole_number
 from qtt.spaces.columns import real_numbers
 
 STEPS_PER_CELL = 4  # The fewest floating-point steps of x in a cell.
-MAX_BASE = 1024
+MAX_BASE = 256
 MAX_DENSE_ENTRIES = 2**27
 
 

@@ -1,0 +1,1 @@
+"""Networks of low rank, fitted by least squares and grown a few ranks at a time."""

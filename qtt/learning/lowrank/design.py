@@ -1,0 +1,163 @@
+"""The features of every leaf at a set of points."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import numpy as np
+import scipy.linalg
+
+from qtt.kernels import chain
+from qtt.kernels.compiler import Array
+from qtt.network.network import Network
+from qtt.spaces.bases import Custom, Legendre
+from qtt.spaces.space import Space
+from qtt.spaces.tree import Tree
+
+CACHED_NUMBERS = 2**24  # Beyond this, features are computed again each time.
+BLOCK_NUMBERS = 2**20
+
+
+class Design:
+    """Features with a column for each point and output, the outputs varying slowest.
+
+    A network may use only the first few features of a leaf.
+
+    Attributes
+    ----------
+    mixing
+        For some leaves, the lower triangular matrix that the features are multiplied by.
+    sizes
+        The most features that each leaf offers.
+    """
+
+    def __init__(self, space: Space, points: Array, mixing: dict[int, Array] | None = None) -> None:
+        self.space, self.points, self.mixing = space, points, mixing or {}
+        self.sizes = [
+            len(self.mixing[leaf]) if leaf in self.mixing else size
+            for leaf, size in enumerate(space.sizes)
+        ]
+        self.count = len(points) * space.outputs
+        self._cache: dict[int, Array] = {}
+
+    @staticmethod
+    def whitened(space: Space, points: Array) -> Design:
+        """A design whose untensorized variables have features orthonormal on their own samples.
+
+        Skewed inputs are then as well conditioned as uniform ones, and an input with k distinct
+        values offers at most k features. A lone variable keeps the measure of its domain.
+        """
+        some = points[:: -(-len(points) // 20_000)]
+        mixing = {
+            leaves[-1]: _whitening(space.features(some, leaves[-1]))
+            for axis, leaves in zip(space.axes, space.leaves, strict=True)
+            if not axis.grid.level and (len(space.axes) > 1 or isinstance(axis.basis, Custom))
+        }
+        return Design(space, points, mixing)
+
+    def features(self, leaf: int, size: int) -> Array:
+        """The first `size` features of a leaf, with shape (size, count)."""
+        if leaf in self._cache:
+            return self._cache[leaf][:size]
+        if leaf == len(self.space.places):
+            return np.eye(size).repeat(len(self.points), axis=1)
+        values = self.space.features(self.points, leaf)
+        if leaf in self.mixing:
+            values = self.mixing[leaf] @ values[: self.sizes[leaf]]
+        if self.space.outputs > 1:
+            values = np.tile(values, self.space.outputs)
+        if self.count * sum(self.sizes) <= CACHED_NUMBERS:
+            self._cache[leaf] = values
+        return values[:size]
+
+    def features_for(self, network: Network) -> Callable[[int], Array]:
+        sizes = network.sizes
+        return lambda leaf: self.features(leaf, sizes[leaf])
+
+    def blocks(self, width: int) -> Iterator[tuple[Array | slice, Design]]:
+        """Parts that are small even with `width` numbers a column, each with its columns here."""
+        step = max(256, BLOCK_NUMBERS // (width * self.space.outputs))
+        if step >= len(self.points):
+            yield slice(None), self
+            return
+        columns = np.arange(self.count).reshape(self.space.outputs, -1)
+        for start in range(0, len(self.points), step):
+            part = Design(self.space, self.points[start : start + step], self.mixing)
+            yield columns[:, start : start + step].ravel(), part
+
+    def values(self, network: Network) -> Array:
+        """The network's value in each column."""
+        if self.is_train(network):
+            left = np.ones((1, 1))
+            for core, branching in zip(train_cores(network), self.groups[0], strict=True):
+                left = chain.descend(left, core, *branching)
+            local = self.features(len(self.sizes) - 1, left.shape[1])
+            return np.einsum("ik,ki->i", left[self.groups[1]], local)
+        values = np.empty(self.count)
+        for columns, part in self.blocks(sum(network.ranks) // 4 + 1):
+            values[columns] = network.messages(part.features_for(network))[-1][0]
+        return values
+
+    def unmixed(self, network: Network) -> Network:
+        """The same function in the space's own features."""
+        sizes = network.sizes
+        return network.transformed(
+            {leaf: matrix[: sizes[leaf], : sizes[leaf]].T for leaf, matrix in self.mixing.items()}
+        )
+
+    def bare_nodes(self, tree: Tree) -> list[int]:
+        """The leaves best read directly: digits that join a subtree, and the end of a train."""
+        if self._has_train and tree == Tree.linear(len(self.sizes)):
+            return list(range(1, tree.root, 2))
+        last = [family[-1] for family in tree.children if len(family) == 2]
+        return [n for n in last if not tree.children[n] and self.space.is_digit(tree.leaf_at[n])]
+
+    def is_train(self, network: Network) -> bool:
+        """Whether the kernels for a train in one variable apply."""
+        count = len(self.sizes)
+        return (
+            self._has_train
+            and len(network.bare) == count - 1
+            and network.tree == Tree.linear(count)
+        )
+
+    @cached_property
+    def groups(self) -> tuple[list[tuple[Array, Array]], Array]:
+        """For a train: the `parents` and `starts` of each core's groups, and each point's cell."""
+        grid = self.space.axes[0].grid
+        cells = grid.locate(self.points[:, 0])[0]
+        groups, count, branchings = np.zeros(len(cells), np.int64), 1, []
+        for place in range(grid.level):
+            branchings.append(chain.branch(groups, grid.digit(cells, place), count, grid.base))
+            count = len(branchings[-1][0])
+        return [*branchings, (np.arange(count), np.array([0, count]))], groups
+
+    @cached_property
+    def _has_train(self) -> bool:
+        axis, *others = self.space.axes
+        plain = isinstance(axis.basis, Legendre) and self.space.outputs == 1
+        return plain and not others and axis.grid.level > 0
+
+
+def train_cores(network: Network) -> list[Array]:
+    return [train_core(network.tensors, node) for node in range(0, len(network.tensors), 2)]
+
+
+def train_core(tensors: tuple[Array, ...] | list[Array], node: int) -> Array:
+    """A train's tensor as its kernels see it. The last is a digit with one value."""
+    tensor = tensors[node]
+    if node == len(tensors) - 1:
+        return tensor.reshape(len(tensor), 1, -1)
+    return tensor if node else tensor.reshape(1, len(tensor), -1)
+
+
+def _whitening(features: Array) -> Array:
+    """The matrix that makes the features orthonormal, up to the first that the others explain."""
+    triangle = np.linalg.qr(features.T / np.sqrt(features.shape[1]), mode="r")
+    triangle *= np.sign(triangle.diagonal())[:, None]
+    lengths = np.linalg.norm(triangle, axis=0)[: len(triangle)]
+    size = int(np.cumprod(triangle.diagonal() > 1e-6 * lengths).sum())
+    if not size:
+        raise ValueError("A feature map's first feature is zero at every sample: leave it out.")
+    return scipy.linalg.solve_triangular(triangle[:size, :size], np.eye(size)).T

@@ -1,0 +1,130 @@
+"""The least-squares problem of one node while all others are held."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Protocol
+
+import numpy as np
+
+from qtt.kernels import chain
+from qtt.kernels import tree as tree_kernels
+from qtt.kernels.compiler import Array
+from qtt.learning.lowrank.design import Design, train_core
+from qtt.network.network import Network, contract, products
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Weighted least squares, with a weight and a target for each column of a design."""
+
+    design: Design
+    weights: Array
+    targets: Array
+
+    def residuals(self, network: Network) -> Array:
+        return self.targets - self.design.values(network)
+
+    def squares(self, residuals: Array) -> float:
+        return float(self.weights @ residuals**2)
+
+    def environment(self, network: Network) -> "Environment":
+        kind = TrainEnvironment if self.design.is_train(network) else TreeEnvironment
+        return kind(self, network)
+
+
+class Environment(Protocol):
+    """What the rest of a network looks like from one node, the centre."""
+
+    def leave(self, tensors: list[Array], source: int, target: int) -> None:
+        """Take in a node, now that the centre lies at or beyond its neighbour `target`."""
+
+    def equations(self, tensors: list[Array], centre: int) -> tuple[Array, Array, Array]:
+        """The arguments of `kernels.solve.damped_update`: Gram matrices, sides and the tensor."""
+
+
+class TreeEnvironment:
+    """Any tree: each edge holds its message towards the centre, a vector for each sample."""
+
+    def __init__(self, problem: Problem, network: Network) -> None:
+        self.tree, self.bare = network.tree, network.bare
+        self.features = problem.design.features_for(network)
+        self.roots = np.sqrt(problem.weights)[None]
+        self.targets = self.roots[0] * problem.targets
+        self.messages: dict[int, Array] = {}  # By the lower node of the edge.
+
+    def leave(self, tensors: list[Array], source: int, target: int) -> None:
+        if not self.tree.children[source]:
+            self.messages.pop(source, None)  # A leaf's is cheap to find again and costly to keep.
+            return
+        leg = self.tree.leg(source, target)
+        incoming = self._incoming(tensors, source, skipped=leg)
+        self.messages[min(source, target)] = contract(tensors[source], incoming, leg)
+
+    def equations(self, tensors: list[Array], centre: int) -> tuple[Array, Array, Array]:
+        gram, side = normal_equations(self._incoming(tensors, centre), self.roots, self.targets)
+        return gram[None], side[None], tensors[centre].reshape(1, 1, -1)
+
+    def _incoming(self, tensors: list[Array], node: int, skipped: int = -1) -> list[Array]:
+        family = self.tree.children[node]
+        incoming = [
+            self._rising(tensors, child) for leg, child in enumerate(family) if leg != skipped
+        ]
+        if not family:
+            incoming.append(self.features(self.tree.leaf_at[node]))
+        if node == self.tree.root:
+            incoming.append(np.ones(self.roots.shape))
+        elif skipped != len(family):
+            incoming.append(self.messages[node])
+        return incoming
+
+    def _rising(self, tensors: list[Array], node: int) -> Array:
+        if self.tree.children[node]:
+            return self.messages[node]
+        features = self.features(self.tree.leaf_at[node])
+        return features if node in self.bare else tensors[node].T @ features
+
+
+def normal_equations(
+    messages: Sequence[Array], roots: Array, targets: Array
+) -> tuple[Array, Array]:
+    """For the products of the messages, given the weights' square roots and the targets times them."""
+    size = prod(map(len, messages))
+    gram, side = np.zeros((size, size)), np.zeros(size)
+    first, last = products([roots, *messages[:-1]]), messages[-1]
+    step = max(256, 2 * tree_kernels.BLOCK_NUMBERS // size)
+    for start in range(0, len(targets), step):
+        block = tree_kernels.products(first, last, start, min(start + step, len(targets)))
+        gram += block @ block.T
+        side += block @ targets[start : start + step]
+    return gram, side
+
+
+class TrainEnvironment:
+    """A train in one variable: left vectors before the centre, and moments after it."""
+
+    def __init__(self, problem: Problem, network: Network) -> None:
+        design = problem.design
+        self.branchings, cells = design.groups
+        local = design.features(len(design.sizes) - 1, network.tensors[-1].shape[1])
+        count = len(self.branchings[-1][0])
+        moments = chain.cell_moments(cells, count, local, problem.weights, problem.targets)
+        # Both by core: what it meets on its left, and on its right.
+        self.left, self.moments = {0: np.ones((1, 1))}, {len(self.branchings) - 1: moments}
+
+    def leave(self, tensors: list[Array], source: int, target: int) -> None:
+        place, core = source // 2, train_core(tensors, source)
+        if target > source:
+            self.left[place + 1] = chain.descend(self.left[place], core, *self.branchings[place])
+        else:
+            count = len(self.branchings[place - 1][0])
+            self.moments[place - 1] = chain.ascend(
+                *self.moments[place], core, *self.branchings[place], count
+            )
+
+    def equations(self, tensors: list[Array], centre: int) -> tuple[Array, Array, Array]:
+        place = centre // 2
+        grams, sides = chain.normal_equations(
+            self.left[place], *self.moments[place], *self.branchings[place]
+        )
+        return grams, sides, train_core(tensors, centre)

@@ -1,0 +1,53 @@
+"""Alternating least squares: solve for one tensor at a time, walking round the tree."""
+
+from functools import lru_cache
+
+from qtt.kernels.solve import damped_update
+from qtt.learning.lowrank.environments import Problem
+from qtt.network.network import Network
+from qtt.network.rounding import edges_towards, shift
+from qtt.spaces.tree import Tree
+
+DAMPING = 1e-9
+
+
+def sweep(problem: Problem, network: Network, sweeps: int, enough: float = -1.0) -> Network:
+    """Sweep so many times, or until one lowers the sum of squares by less than `enough`."""
+    tree, tensors = network.tree, list(network.tensors)
+    environment = problem.environment(network)
+    for source, target in edges_towards(tree, 0):
+        if source not in network.bare:
+            shift(tensors, tree, source, target)
+            environment.leave(tensors, source, target)
+    for _ in range(sweeps):
+        total = 0.0
+        for centre, solve, following in tour(tree, network.bare):
+            if solve:
+                tensor, fall = damped_update(*environment.equations(tensors, centre), DAMPING)
+                tensors[centre] = tensor.reshape(tensors[centre].shape)
+                total += fall
+            if following != centre:
+                shift(tensors, tree, centre, following)
+                environment.leave(tensors, centre, following)
+        if total < enough:
+            break
+    return network.with_tensors(tensors)
+
+
+@lru_cache(maxsize=256)
+def tour(tree: Tree, skipped: frozenset[int]) -> tuple[tuple[int, bool, int], ...]:
+    """A walk from the first leaf along every edge and back, as (node, solve there, next node).
+
+    A node is solved for on its first visit and on its last.
+    """
+    beyond: dict[int, list[int]] = {}
+    for source, target in edges_towards(tree, 0):
+        if source not in skipped:
+            beyond.setdefault(target, []).append(source)
+    steps, trail, first_visit = [], [0], True
+    while len(trail) > 1 or beyond.get(0):
+        node, ahead = trail[-1], bool(beyond.get(trail[-1]))
+        trail = [*trail, beyond[node].pop(0)] if ahead else trail[:-1]
+        steps.append((node, first_visit or not ahead, trail[-1]))
+        first_visit = ahead
+    return tuple(steps) or ((0, True, 0),)

@@ -1,0 +1,186 @@
+"""From the arguments of a fit to checked `Samples`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qtt.kernels.compiler import Array
+from qtt.learning.samples import Samples
+from qtt.spaces.bases import Basis, Categories, Hermite
+from qtt.spaces.columns import as_array, holds_text, labels, named_columns, real_numbers
+from qtt.spaces.domains import is_pair, natural_domain, per_variable, read_domain
+from qtt.spaces.variables import Variable, default_names
+
+MAX_VARIABLES = 1000
+
+
+@dataclass(frozen=True)
+class Labels:
+    """How the user's data were laid out."""
+
+    outputs: tuple[str, ...]
+    tabular: bool
+
+
+def read_samples(
+    x: Any, y: Any, domain: Any, endpoint: bool, weights: Any, counts: Any, bases: Any
+) -> tuple[Samples, Labels]:
+    """Check and clean samples in any of the forms that `qtt.fit_select` takes."""
+    if y is None:
+        x, y, domain = _unpack(x, domain, endpoint)
+    columns, tabular = input_columns(x)
+    outputs, y = _output_columns(y)
+    rows = len(y)
+    for name, column in columns.items():
+        if len(column) != rows:
+            raise ValueError(
+                f"The lengths differ: {name} has {len(column)} samples and y has {rows}. "
+                "Give one row of y for each row of x."
+            )
+    if not rows:
+        raise ValueError("There are no samples: pass at least one.")
+    weights, counts = _multipliers(weights, "weights", rows), _multipliers(counts, "counts", rows)
+    kept = (weights > 0) & (counts > 0)
+    if not kept.any():
+        raise ValueError("There are no samples: every weight or count is zero.")
+    chosen = slice(None) if kept.all() else kept
+    variables, points = read_variables(columns, domain, bases, chosen)
+    samples = Samples.merge(variables, points, y[chosen], weights[chosen], counts[chosen])
+    return samples, Labels(outputs, tabular)
+
+
+def input_columns(x: Any) -> tuple[dict[str, Any], bool]:
+    """The inputs by name, and whether they came as a table."""
+    columns = named_columns(x)
+    if columns is None:
+        array = as_array(x, "x")
+        if array.ndim == 1:
+            return {_name(x, "x"): x if hasattr(x, "dtype") else array}, False
+        if array.ndim != 2:
+            raise ValueError(f"x must have shape (n,) or (n, variables), not {array.shape}.")
+        columns = dict(zip(default_names(array.shape[1]), array.T, strict=True))
+    if not 1 <= len(columns) <= MAX_VARIABLES:
+        raise ValueError(
+            f"x has {len(columns)} variables, and the limit is from 1 to {MAX_VARIABLES}. "
+            "Put the samples in rows and the variables in columns."
+        )
+    return columns, True
+
+
+def read_bases(bases: Any, names: list[str]) -> list[Basis | None]:
+    if bases is None or isinstance(bases, Basis):
+        return [bases] * len(names)
+    entries = per_variable(bases, names, "bases")
+    for name, basis in zip(names, entries, strict=True):
+        if basis is not None and not isinstance(basis, Basis):
+            raise TypeError(
+                f"The basis of {name} must come from qtt.bases, not {basis!r}. "
+                "Wrap a feature map of your own in qtt.bases.Custom."
+            )
+    return entries
+
+
+def read_variables(
+    columns: dict[str, Any], domain: Any, bases: Any, rows: Array | slice
+) -> tuple[tuple[Variable, ...], Array]:
+    """The variables, and the chosen rows of their values."""
+    names = list(columns)
+    shared = domain is None or is_pair(domain)
+    domains = [domain] * len(names) if shared else per_variable(domain, names, "domain")
+    read = [
+        _variable(name, columns[name], pair, basis, rows)
+        for name, pair, basis in zip(names, domains, read_bases(bases, names), strict=True)
+    ]
+    return tuple(variable for variable, _ in read), np.stack([values for _, values in read], axis=1)
+
+
+def _variable(
+    name: str, column: Any, domain: Any, basis: Basis | None, rows: Array | slice
+) -> tuple[Variable, Array]:
+    array = as_array(column, name)
+    declared = str(getattr(column, "dtype", "")).lower().startswith(("categor", "enum"))
+    if declared or holds_text(array) or isinstance(basis, Categories):
+        categories, codes = np.unique(labels(array, name)[rows], return_inverse=True)
+        span = (-0.5, len(categories) - 0.5)
+        return Variable(name, span, categories=tuple(categories.tolist())), codes.astype(float)
+
+    numbers, dates = real_numbers(array, name), array.dtype.kind == "M"
+    if isinstance(basis, Hermite):
+        return Variable(name, (-np.inf, np.inf), dates), numbers[rows]
+    if domain is None:
+        return Variable(name, natural_domain(numbers[rows]), dates), numbers[rows]
+    low, high = read_domain(domain, name)
+    variable = Variable(name, (low, high), dates)
+    # A float32 sample at an end of the domain may have been rounded past it.
+    ends = np.array([low, high], array.dtype if array.dtype.kind == "f" else float)
+    beyond = ((numbers < min(low, float(ends[0]))) | (numbers > max(high, float(ends[1]))))[rows]
+    if beyond.any():
+        row = np.arange(len(numbers))[rows][beyond.argmax()]
+        raise ValueError(
+            f"{name} = {variable.text(numbers[row])} in row {row} is outside the domain, "
+            f"{variable.describe()}. Widen the domain, or drop such samples."
+        )
+    return variable, np.clip(numbers[rows], low, high)
+
+
+def _unpack(samples: Any, domain: Any, endpoint: bool) -> tuple[Any, Any, Any]:
+    """x, y and the domain, from the single argument: a pair, a Series or gridded values."""
+    if isinstance(samples, tuple) and len(samples) == 2 and np.ndim(samples[1]):
+        return *samples, domain
+    if hasattr(samples, "index") and hasattr(samples, "dtype"):
+        return samples.index, samples, domain
+    values = as_array(samples, "y")
+    if domain is None and values.ndim > 1:
+        raise ValueError(
+            f"An array of shape {values.shape} could be a table or a grid. For a table, write "
+            "fit_select(table[:, :-1], table[:, -1]); for a grid, write "
+            f"fit_select(values, domain={[(0, 1)] * values.ndim})."
+        )
+    domain = (0, 1) if domain is None else domain
+    pairs = [domain] if is_pair(domain) else domain
+    named = named_columns(pairs) or dict(zip(default_names(len(pairs)), pairs, strict=True))
+    if values.ndim - len(named) not in (0, 1) or (is_pair(domain) and values.ndim > 1):
+        raise ValueError(
+            f"Gridded values of shape {values.shape} need a list with a pair (a, b) for each axis "
+            f"as their domain, not {domain!r}. A last axis without a pair holds the outputs."
+        )
+    if not values.size:
+        raise ValueError("There are no samples: pass at least one.")
+    axes = []
+    for (name, pair), length in zip(named.items(), values.shape, strict=False):
+        variable = Variable(name, dates=as_array(pair, name).dtype.kind == "M")
+        axes.append(
+            variable.shown(np.linspace(*read_domain(pair, name), length, endpoint=endpoint))
+        )
+    points = [mesh.ravel() for mesh in np.meshgrid(*axes, indexing="ij")]
+    x = points[0] if is_pair(domain) else dict(zip(named, points, strict=True))
+    return x, real_numbers(values, "y").reshape(len(points[0]), -1), domain
+
+
+def _output_columns(y: Any) -> tuple[tuple[str, ...], Array]:
+    if (table := named_columns(y)) is not None:
+        columns = [real_numbers(column, name) for name, column in table.items()]
+        return tuple(table), np.stack(columns, axis=1)
+    values = real_numbers(y, _name(y, "y"))
+    if values.ndim == 1 or values.shape[1:] == (1,):
+        return (_name(y, "y"),), values.reshape(-1, 1)
+    if values.ndim != 2 or not values.shape[1]:
+        raise ValueError(f"y must have shape (n,) or (n, outputs), not {values.shape}.")
+    return tuple(f"y{column}" for column in range(values.shape[1])), values
+
+
+def _multipliers(values: Any, name: str, rows: int) -> Array:
+    if values is None:
+        return np.ones(rows)
+    values = real_numbers(values, name).ravel()
+    if len(values) != rows:
+        raise ValueError(f"The lengths differ: {len(values)} {name} for {rows} samples.")
+    if (values < 0).any():
+        raise ValueError(f"{name} is negative in row {(values < 0).argmax()}: use 0 or more.")
+    return values
+
+
+def _name(series: Any, default: str) -> str:
+    name = getattr(series, "name", None)
+    return default if name is None or name == "" else str(name)

@@ -1,0 +1,122 @@
+"""Clean samples: sorted, merged and standardised, so that only their content affects a fit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import prod
+
+import numpy as np
+
+from qtt.kernels.compiler import Array
+from qtt.spaces.variables import Variable
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Observations with equal inputs merged into one row, and the rows in lexical order.
+
+    Attributes
+    ----------
+    x
+        The inputs, (rows, variables), in the user's units.
+    y
+        The weighted mean outputs, (rows, outputs). The user's are ``scale * y + offset``.
+    weights
+        Each row's total precision. The mean over observations is 1.
+    counts
+        Each row's number of observations.
+    scatter
+        The weighted squares about `y` within each row, (rows, outputs).
+    """
+
+    variables: tuple[Variable, ...]
+    x: Array
+    y: Array
+    weights: Array
+    counts: Array
+    scatter: Array
+    scale: Array
+    offset: Array
+
+    @staticmethod
+    def merge(
+        variables: tuple[Variable, ...], x: Array, y: Array, weights: Array, counts: Array
+    ) -> Samples:
+        """Samples from checked rows, each with a positive weight and count."""
+        weights = weights / weights.max() * (counts / counts.max())
+        counts = np.maximum(counts, 1)  # A fractional count lowers a weight; its row still exists.
+        weights *= counts.sum() / weights.sum()
+        y, scale, offset = _standardise(y, weights)
+
+        order = _lexical_order(x)
+        x, y, weights, counts = x[order], y[order], weights[order], counts[order]
+        first = np.r_[True, (x[1:] != x[:-1]).any(axis=1)]
+        if first.all():
+            return Samples(variables, x, y, weights, counts, np.zeros(y.shape), scale, offset)
+        starts, row = np.flatnonzero(first), np.cumsum(first) - 1
+        totals = np.add.reduceat(weights, starts)
+        means = np.add.reduceat(weights[:, None] * y, starts) / totals[:, None]
+        scatter = np.add.reduceat(weights[:, None] * (y - means[row]) ** 2, starts)
+        counts = np.add.reduceat(counts, starts)
+        return Samples(variables, x[starts], means, totals, counts, scatter, scale, offset)
+
+    @cached_property
+    def n(self) -> float:
+        """The number of observations."""
+        return float(self.counts.sum())
+
+    @property
+    def outputs(self) -> int:
+        return int(self.y.shape[1])
+
+    @cached_property
+    def grid(self) -> tuple[Array, ...] | None:
+        """Each variable's values, if the rows are all their combinations, and so in C order."""
+        axes: list[Array] = []
+        for column in self.x.T:
+            axes.append(np.unique(column))
+            if prod(map(len, axes)) > len(self.x):
+                return None
+        return tuple(axes)
+
+    def risk(self, fitted: Array) -> Array:
+        """The empirical risk of each output, given fitted values at the rows."""
+        residuals = self.y - fitted.reshape(self.y.shape)
+        return (self.weights @ residuals**2 + self.scatter.sum(axis=0)) / self.n
+
+    def in_units(self, scale: Array, offset: Array) -> Samples:
+        """The same samples, standardised by another scale and offset."""
+        ratio = self.scale / scale
+        y = self.y * ratio + (self.offset - offset) / scale
+        return replace(self, y=y, scatter=self.scatter * ratio**2, scale=scale, offset=offset)
+
+    def uncentred(self) -> Samples:
+        """The same samples with no offset, for models that need not hold the constant."""
+        return self.in_units(np.hypot(self.scale, self.offset), np.zeros(self.outputs))
+
+    def thinned(self, rows: int) -> Samples:
+        """At most so many rows, drawn the same way each time. Their weights are unchanged."""
+        if len(self.x) <= rows:
+            return self
+        kept = np.sort(np.random.default_rng(0).choice(len(self.x), rows, replace=False))
+        names = ("x", "y", "weights", "counts", "scatter")
+        return replace(self, **{name: getattr(self, name)[kept] for name in names})
+
+
+def _standardise(y: Array, weights: Array) -> tuple[Array, Array, Array]:
+    # Dividing by a power of two is exact, and keeps squares in range at any magnitude.
+    unit = np.ldexp(0.5, np.frexp(np.abs(y).max(axis=0))[1])
+    y, shares = y / unit, weights / weights.sum()
+    mean = y[0] + shares @ (y - y[0])  # Exact for a constant.
+    y -= mean
+    deviation = np.sqrt(shares @ y**2)
+    deviation[deviation == 0] = 1e-3
+    return y / deviation, unit * deviation, unit * mean
+
+
+def _lexical_order(x: Array) -> Array:
+    order = np.argsort(x[:, 0])
+    if x.shape[1] > 1 and not np.diff(x[order, 0]).all():
+        return np.lexsort(x.T[::-1])
+    return order

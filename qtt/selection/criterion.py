@@ -1,0 +1,139 @@
+"""The penalised criterion that picks one model from a table."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from qtt.kernels.compiler import Array
+from qtt.selection import shapes as penalty_shapes
+from qtt.selection.slope import METHODS, Choice, best_row, check_method, slope_heuristics
+
+COMPLEXITIES = ("representation", "neurons", "sparse", "effective")
+SHAPES = ("linear", "sqrt", "log")
+ROUNDING_RISK = 1e-30  # Risks of standardised values cannot be told apart below this.
+
+
+@dataclass(frozen=True)
+class Selection:
+    """How `qtt.fit_select` chooses among its candidates: by the least risk + λ·shape + guard.
+
+    Parameters
+    ----------
+    complexity
+        The measure C: ``"effective"`` (degrees of freedom), ``"representation"`` (entries of the
+        tensors), ``"sparse"`` (non-zero entries) or ``"neurons"`` (the sum of the ranks).
+    shape
+        ``"linear"``, (C + x)/n; ``"sqrt"``, √(C/n) + √(x/n); or ``"log"``, that of the
+        least-squares theorem.
+    model_weights
+        The weight x: ``"count"``, the logarithm of the number of models that a candidate was chosen
+        among; a function from C to x; or None for 0.
+    calibration
+        How λ is found: ``"auto"``, from the estimated noise; ``"jump"``, ``"threshold"`` or
+        ``"slope"``, as in `qtt.slope_heuristics`; or λ itself, in the units of the risk.
+    guard
+        Whether to charge a model for its variance between the samples.
+    """
+
+    complexity: str = "effective"
+    shape: str = "linear"
+    model_weights: str | Callable[[float], float] | None = "count"
+    calibration: str | float = "auto"
+    guard: bool = True
+
+    def __post_init__(self) -> None:
+        for name, options in (("complexity", COMPLEXITIES), ("shape", SHAPES)):
+            if getattr(self, name) not in options:
+                raise ValueError(f"{name} must be one of {options}, not {getattr(self, name)!r}.")
+        if not (callable(self.model_weights) or self.model_weights in ("count", None)):
+            raise ValueError(
+                f'model_weights must be "count", a function or None, not {self.model_weights!r}.'
+            )
+        check_method(self.calibration, "calibration", ("auto", *METHODS))
+
+
+class Table(Protocol):
+    """Fitted models, a row each."""
+
+    @property
+    def n(self) -> float:
+        """The number of observations."""
+
+    def column(self, name: str) -> Array:
+        """``"risk"``, ``"choices"``, ``"spread"``, ``"nodes"``, or one of the complexities."""
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """The choice, and each model's weight and whole penalty."""
+
+    choice: Choice
+    weights: Array
+    penalties: Array
+
+
+def select(table: Table, selection: Selection, risk_unit: float = 1.0) -> Verdict:
+    """Apply a selection. `risk_unit` is what a risk of 1 in the table is in the user's units."""
+    n, risks, sizes = table.n, table.column("risk"), table.column(selection.complexity)
+    weights = _weights(table, selection, sizes)
+    if selection.shape == "log":
+        shapes = penalty_shapes.logarithmic(sizes, weights, n, table.column("nodes"))
+    elif selection.shape == "sqrt":
+        shapes = penalty_shapes.square_root(sizes, weights, n)
+    else:
+        shapes = penalty_shapes.linear(sizes, weights, n)
+
+    method = selection.calibration
+    if method == "auto":
+        # Scale the shape to Mallows's penalty at the model that the noise was read from.
+        row, noise = pilot(table)
+        mallows = 2 * noise * (table.column("effective")[row] + weights[row]) / n
+        method = mallows / shapes[row] if shapes[row] else 2 * noise
+    elif not isinstance(method, str):
+        method = method / risk_unit
+    threshold = min(n / np.log(max(n, np.e)), sizes.max() / 2)
+    choice = slope_heuristics(risks, shapes, method, complexities=sizes, threshold=threshold)
+
+    penalties = choice.constant * shapes + (guard(table) if selection.guard else 0.0)
+    return Verdict(replace(choice, index=best_row(risks + penalties, shapes)), weights, penalties)
+
+
+def residual_variance(risk: Any, dof: Any, n: float) -> Array:
+    """What a model leaves unexplained, for each degree of freedom that it leaves."""
+    return np.maximum(risk, ROUNDING_RISK) * n / np.maximum(n - dof, 1e-3)
+
+
+def score(risk: Any, dof: Any, choices: Any, spread: Any, n: float) -> Array:
+    """A model's risk on new samples, were its own residual the noise.
+
+    It needs no calibration, so it can steer a search. The exponential pays for the model's
+    choices, and for the luck that a residual with few degrees of freedom may have had.
+    """
+    luck = np.exp(np.minimum(2 * (np.add(choices, 1)) / np.maximum(n - dof, 1e-3), 200))
+    return residual_variance(risk, dof, n) * (1 + np.maximum(spread, dof / n)) * luck
+
+
+def pilot(table: Table) -> tuple[int, float]:
+    """The row with the best score, and the noise variance that it shows."""
+    risks, dofs = table.column("risk"), table.column("effective")
+    scores = score(risks, dofs, table.column("choices"), table.column("spread"), table.n)
+    row = best_row(scores, dofs)
+    return row, float(residual_variance(risks[row], dofs[row], table.n))
+
+
+def guard(table: Table) -> Array:
+    """The variance at new points beyond that at the samples, which Mallows's penalty misses."""
+    dofs = table.column("effective")
+    noise = np.maximum(residual_variance(table.column("risk"), dofs, table.n), pilot(table)[1])
+    return noise * np.maximum(table.column("spread") - dofs / table.n, 0)
+
+
+def _weights(table: Table, selection: Selection, sizes: Array) -> Array:
+    if not callable(selection.model_weights):
+        return table.column("choices") if selection.model_weights else np.zeros(len(sizes))
+    weights = np.array([selection.model_weights(size) for size in sizes], float)
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError("model_weights must return a finite number >= 0 for each complexity.")
+    return weights

@@ -1,0 +1,70 @@
+"""A variable's domain: the one given, or one that suits its samples."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from qtt.kernels.compiler import Array
+from qtt.spaces.checks import interval
+from qtt.spaces.columns import named_columns, real_numbers
+
+ROOM = 10  # Fewer than one sample in 20,000 leaves this many mean gaps empty at an end.
+
+
+def is_pair(domain: Any) -> bool:
+    """Whether `domain` is one pair (a, b) and not one for each variable."""
+    return (
+        named_columns(domain) is None
+        and np.iterable(domain)
+        and all(end is not None and np.ndim(end) == 0 for end in domain)
+    )
+
+
+def read_domain(pair: Any, name: str) -> tuple[float, float]:
+    """A pair of numbers or dates, as numbers."""
+    what = f"The domain of {name}"
+    return interval(real_numbers(pair, what).tolist(), what)
+
+
+def per_variable(option: Any, names: Sequence[str], what: str) -> list[Any]:
+    """An entry for each variable, from a list of them or a dict by name or by position."""
+    if not isinstance(option, dict):
+        if not np.iterable(option) or len(option) != len(names):
+            raise ValueError(f"{what} needs an entry for each of {list(names)}, not {option!r}.")
+        return list(option)
+    entries = [None] * len(names)
+    for key, entry in option.items():
+        if str(key) not in names and key not in range(len(names)):
+            raise ValueError(f"{what} names {key!r}, which is none of the columns {list(names)}.")
+        entries[names.index(str(key)) if str(key) in names else key] = entry
+    return entries
+
+
+def natural_domain(values: Array) -> tuple[float, float]:
+    """The samples' range, widened to round numbers where they leave room. A grid leaves none."""
+    distinct = np.unique(values)
+    low, high = float(distinct[0]), float(distinct[-1])
+    if low == high:
+        return low - max(abs(low), 1) / 2, high + max(abs(high), 1) / 2
+    interval((low, high), "The range of the samples")
+    gaps = np.diff(distinct)
+    if gaps.max() < 1.001 * gaps.min():
+        return low, high
+    # Where the samples thin out, as in the tails of a normal input, their own spacing counts.
+    mean_gap, last = (high - low) / len(distinct), min(ROOM, len(distinct) - 1)
+    below = min(max(ROOM * mean_gap, distinct[last] - low), (high - low) / 2)
+    above = min(max(ROOM * mean_gap, high - distinct[-1 - last]), (high - low) / 2)
+    return 0.0 - _roundest(-low, below), _roundest(high, above)
+
+
+def _roundest(least: float, room: float) -> float:
+    """The number with the fewest digits from `least` to `least + room`."""
+    top = int(np.log10(max(abs(least), room))) + 1
+    for exponent in range(min(top, 307), max(top - 15, -307), -1):
+        for unit in (10, 5, 2):
+            multiple = int(np.ceil(least / (unit * 10.0**exponent)))
+            rounded = float(f"{multiple * unit}e{exponent}")
+            if least <= rounded <= least + room:
+                return rounded
+    return least
