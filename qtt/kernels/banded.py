@@ -1,0 +1,115 @@
+"""Least squares whose rows each touch a few consecutive unknowns.
+
+Row i holds `band[i]` from column `starts[i]` on, and the starts never decrease. A triangular factor
+is stored the same way, row i starting at column i. Rotations stand in for normal equations, which
+would square a condition number that reaches 1e11 for a penalty of high order.
+"""
+
+import numpy as np
+
+from qtt.kernels.compiler import Array, kernel
+
+
+@kernel
+def triangularise(
+    starts: Array, band: Array, dense: Array, scales: Array, size: int
+) -> tuple[Array, Array, Array]:
+    """Rotate the scaled rows of [band, dense] into [[factor, rotated], [0, rest]]."""
+    width, extra = band.shape[1], dense.shape[1]
+    factor, rotated = np.zeros((size + width, width)), np.zeros((size + width, extra))
+    row, rest = np.empty(width), np.empty(dense.shape)
+    for i in range(len(starts)):
+        for k in range(width):
+            row[k] = scales[i] * band[i, k]
+        for k in range(extra):
+            rest[i, k] = scales[i] * dense[i, k]
+        for j in range(width):
+            if abs(row[j]) < 1e-140:  # Its square would underflow.
+                continue
+            at = starts[i] + j
+            radius = np.sqrt(factor[at, 0] ** 2 + row[j] ** 2)
+            cos, sin = factor[at, 0] / radius, row[j] / radius
+            factor[at, 0] = radius
+            for k in range(1, width - j):
+                upper, lower = factor[at, k], row[j + k]
+                factor[at, k], row[j + k] = cos * upper + sin * lower, cos * lower - sin * upper
+            for k in range(extra):
+                upper, lower = rotated[at, k], rest[i, k]
+                rotated[at, k], rest[i, k] = cos * upper + sin * lower, cos * lower - sin * upper
+    return factor[:size], rotated[:size], rest
+
+
+@kernel
+def back_substitute(factor: Array, sides: Array) -> Array:
+    """Solve factor @ solution = sides."""
+    size, width = factor.shape
+    solution = np.empty(sides.shape)
+    for i in range(size - 1, -1, -1):
+        for column in range(sides.shape[1]):
+            total = sides[i, column]
+            for k in range(1, min(width, size - i)):
+                total -= factor[i, k] * solution[i + k, column]
+            solution[i, column] = total / factor[i, 0]
+    return solution
+
+
+@kernel
+def multiply(starts: Array, band: Array, columns: Array) -> Array:
+    """The product of the rows with a dense matrix."""
+    product = np.zeros((len(starts), columns.shape[1]))
+    for i in range(len(starts)):
+        for k in range(min(band.shape[1], len(columns) - starts[i])):
+            for column in range(columns.shape[1]):
+                product[i, column] += band[i, k] * columns[starts[i] + k, column]
+    return product
+
+
+@kernel
+def variances(starts: Array, band: Array, factor: Array) -> Array:
+    """The variance of each row's value, for unknowns of precision factorᵀ·factor."""
+    size, width = factor.shape
+    last, row = width - 1, len(starts) - 1
+    root = np.zeros((width, width))  # Upper triangular; root·rootᵀ covers the unknowns from i on.
+    found = np.zeros(len(starts))
+    for i in range(size - 1, -1, -1):
+        # The last unknown leaves the window: fold its column into the others.
+        for j in range(last - 1, -1, -1):
+            radius = np.sqrt(root[j, j] ** 2 + root[j, last] ** 2)
+            if radius > 0.0:
+                cos, sin = root[j, j] / radius, root[j, last] / radius
+                for k in range(j + 1):
+                    kept, folded = root[k, j], root[k, last]
+                    root[k, j], root[k, last] = cos * kept + sin * folded, cos * folded - sin * kept
+        for j in range(last, 0, -1):
+            total = 0.0
+            for k in range(j, 0, -1):
+                root[k, j] = root[k - 1, j - 1]
+                total += factor[i, k] * root[k, j]
+            root[0, j] = -total / factor[i, 0]
+        root[0, 0] = 1.0 / factor[i, 0]
+        while row >= 0 and starts[row] == i:
+            for j in range(width):
+                total = 0.0
+                for k in range(j + 1):
+                    total += band[row, k] * root[k, j]
+                found[row] += total**2
+            row -= 1
+    return found
+
+
+@kernel
+def spline_values(knots: Array, degree: int, cells: Array, points: Array) -> Array:
+    """The band of B-splines that are not zero at each point, by Cox and de Boor's recurrence."""
+    values = np.empty((len(points), degree + 1))
+    for row in range(len(points)):
+        point, after = points[row], cells[row] + degree + 1
+        values[row, 0] = 1.0
+        for reached in range(1, degree + 1):
+            carried = 0.0
+            for k in range(reached):
+                left, right = knots[after + k - reached], knots[after + k]
+                share = values[row, k] / (right - left)
+                values[row, k] = carried + share * (right - point)
+                carried = share * (point - left)
+            values[row, reached] = carried
+    return values

@@ -1,0 +1,97 @@
+"""Curves: a penalised spline on a pruned partition, plus waves and steps, as one tensor train."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from qtt.functions.function import Function
+from qtt.kernels.compiler import Array
+from qtt.learning.curves import train
+from qtt.learning.curves.curve import Curve
+from qtt.learning.curves.posterior import Posterior
+from qtt.learning.curves.search import DEGREES, Scope, evidence, search
+from qtt.learning.curves.series import Series
+from qtt.learning.curves.variance import CurveVariance
+from qtt.learning.estimates import Estimate
+from qtt.learning.plan import Plan
+from qtt.learning.samples import Samples
+from qtt.spaces.space import Axis
+from qtt.spaces.tensorization import largest_level
+from qtt.spaces.variables import Variable
+
+FEWEST_ROWS = 4
+DEEPEST = 40
+WAVE_DEGREE, CELLS_PER_CYCLE = 11, 4  # These hold a wave to 1e-13.
+TRAIN_ERROR = 1e-7  # Relative to the noise.
+
+
+def estimates(samples: Samples, plan: Plan) -> Iterator[Estimate]:
+    """Smooth and sparse fits of one output along one variable."""
+    (variable,) = samples.variables
+    low, high = variable.domain
+    x = np.clip((samples.x[:, 0] - low) / (high - low), 0, 1)
+    scope = _scope(plan)
+    if variable.categories or not scope or len(np.unique(x)) < FEWEST_ROWS or not samples.y.any():
+        return
+    levels = [level for (level,) in plan.levels or [(None,)]]
+    for level in levels:
+        depth = min(largest_level(2, variable.domain), DEEPEST) if level is None else level
+        series = Series(
+            x, samples.y[:, 0], samples.weights, samples.counts, samples.scatter[:, 0], depth
+        )
+        fits = search(series, scope)
+        best = max(fits, key=evidence)
+        for fit in fits:
+            yield _estimate(fit, best, variable, level)
+
+
+def _scope(plan: Plan) -> Scope | None:
+    """What the options leave of this family."""
+    if not plan.search.smoothing or plan.search.base != 2 or any(plan.bases):
+        return None
+    if plan.tree not in ("auto", "linear", "adaptive"):
+        return None
+    asked = [degree for (degree,) in plan.degrees or () if degree is not None]
+    degrees = [degree for degree in asked or DEGREES if 1 <= degree <= max(DEGREES)]
+    parts = plan.search.sparse and not asked and not plan.levels
+    return Scope(degrees, plan.search.sparse, parts) if degrees else None
+
+
+def _estimate(fit: Posterior, best: Posterior, variable: Variable, level: int | None) -> Estimate:
+    low, high = variable.domain
+    series, curve = fit.series, fit.curve
+    points = _subdivided(curve.breaks)
+    variances = fit.variance(points)
+    spread = float(np.interp(series.x, points, variances) @ series.weights / series.n)
+    doubt = sum(part.doubt(points, fit.coefficients(i)) for i, part in enumerate(fit.parts))
+    variance = CurveVariance(low + (high - low) * points, fit.noise * variances + doubt)
+    # A fit that the evidence puts behind the best stays as far behind in the criterion.
+    gain = series.n / 2 * np.log(best.risk / fit.risk) + best.dof - fit.dof
+    choices = max(fit.choices, best.choices + best.evidence - fit.evidence + gain)
+    error = TRAIN_ERROR * np.sqrt(fit.noise) + 1e-15
+    function = partial(_function, curve, variable, level, series.depth, error)
+    return Estimate(
+        _family(fit), fit.risk, fit.dof, choices, lambda: spread, function, lambda: variance
+    )
+
+
+def _subdivided(breaks: Array) -> Array:
+    places = np.linspace(0, len(breaks) - 1, 4 * len(breaks) - 3)
+    return np.union1d(np.interp(places, np.arange(len(breaks)), breaks), np.linspace(0, 1, 257))
+
+
+def _family(fit: Posterior) -> str:
+    spline = "adaptive spline" if fit.penalties[0].rate else "spline"
+    return " + ".join([spline, *sorted({part.name for part in fit.parts})])
+
+
+def _function(
+    curve: Curve, variable: Variable, level: int | None, depth: int, error: float
+) -> Function:
+    degree, widest = curve.splines.degree, 1.0
+    if curve.frequency:
+        degree, widest = WAVE_DEGREE, 1 / (CELLS_PER_CYCLE * curve.frequency)
+    split = train.split_cells(curve.breaks, widest, 2, depth)
+    cores = train.cores(curve, split, 2, degree, error, level or 0)
+    return Function.from_train([Axis.polynomial(variable, len(cores) - 1, degree)], cores)

@@ -1,0 +1,73 @@
+"""The weights of a group of squared terms, and how the marginal likelihood moves them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from qtt.kernels.compiler import Array
+from qtt.kernels.walk import smooth_walk
+
+LARGEST_MOVE = 5.0
+SLOWEST_RATE = 1e-3
+
+
+class Usage(NamedTuple):
+    """What a fit makes of each term. At the best weight the two agree on average.
+
+    Attributes
+    ----------
+    energy
+        The weighted square, over the noise variance.
+    dof
+        The share of the term's prior variance that the samples remove.
+    """
+
+    energy: Array
+    dof: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Penalty:
+    """Log weights that follow a random walk from term to term.
+
+    Attributes
+    ----------
+    rate
+        The variance of the walk's steps. At 0, all terms share one weight.
+    fastest
+        If given, the rate is learned too, up to this value.
+    """
+
+    logs: Array
+    rate: float = 0.0
+    fastest: float | None = None
+
+    def improved(self, usage: Usage) -> Penalty:
+        """A step towards the most probable weights: Fellner and Schall's, under the walk."""
+        if not self.rate:
+            move = np.log(usage.dof.sum() / usage.energy.sum())
+            return Penalty(self.logs + min(max(move, -LARGEST_MOVE), LARGEST_MOVE))
+        logs = self.logs
+        for _ in range(4):
+            energy = usage.energy * np.exp(logs - self.logs)
+            # With the mean of the observed and expected curvature, no step exceeds 2.
+            curvature = (energy + usage.dof) / 4
+            logs = smooth_walk(curvature, curvature * logs + (usage.dof - energy) / 2, self.rate)[0]
+        if self.fastest is None:
+            return Penalty(logs, self.rate)
+        rate = np.sum(np.diff(logs) ** 2) / self.freedom(usage)
+        return Penalty(logs, min(max(rate, SLOWEST_RATE), self.fastest), self.fastest)
+
+    def cost(self, usage: Usage) -> float:
+        """The nats that the walk's path takes from the evidence, by Laplace's approximation."""
+        if not self.rate:
+            return 0.0
+        volume = smooth_walk(usage.dof / 2, self.logs, self.rate)[2]
+        return float(np.sum(np.diff(self.logs) ** 2) / (2 * self.rate) + volume)
+
+    def freedom(self, usage: Usage) -> float:
+        """The effective number of steps that were fitted."""
+        return smooth_walk(usage.dof / 2, self.logs, self.rate)[1]

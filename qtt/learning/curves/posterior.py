@@ -1,0 +1,210 @@
+"""The penalised least-squares fit of one model, with its evidence and variance.
+
+A model is a constant, a spline and some parts. Its penalties, in this order, weigh the spline's
+highest derivative in each cell, its coefficients, and each part's coefficients. Read as a prior,
+with the noise variance as its unit, they make the fit a Gaussian posterior.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import ClassVar, Protocol, Self
+
+import numpy as np
+from scipy.linalg import lapack
+
+from qtt.kernels import banded
+from qtt.kernels.compiler import Array, plain
+from qtt.learning.curves.curve import Curve, dense_columns
+from qtt.learning.curves.penalty import Penalty, Usage
+from qtt.learning.curves.series import Series
+from qtt.learning.curves.splines import Splines
+
+ROUNDING_VARIANCE = 1e-30
+STIFFEST = 1e24  # Roughness rows heavier than this, against the shrinkage, drown it in rounding.
+TINY = 1e-12
+
+
+class Part(Protocol):
+    """A few functions of low tensor rank that a spline would need many coefficients for."""
+
+    name: ClassVar[str]
+
+    @property
+    def breaks(self) -> Array:
+        """The points where its functions are not smooth, all on the dyadic grid."""
+
+    @property
+    def fastest(self) -> float:
+        """The most cycles that they make over (0, 1) between breaks; 0 for straight lines."""
+
+    @property
+    def terms(self) -> Array:
+        """For each function, which term of the part's penalty it falls under."""
+
+    @property
+    def choices(self) -> float:
+        """The nats that it takes to name this part."""
+
+    def __call__(self, x: Array) -> Array:
+        """The functions' values, (points, functions)."""
+
+    def revised(self, fit: "Posterior", index: int) -> tuple[Self, Penalty] | None:
+        """The part and its penalty moved to suit a fit, in which it has this index; or nothing."""
+
+    def doubt(self, x: Array, coefficients: Array) -> Array | float:
+        """The variance that comes from not knowing where the part lies."""
+
+
+def triangle(rows: Array) -> Array:
+    """The square upper factor of a QR decomposition."""
+    size = rows.shape[1]
+    upper = np.zeros((size, size))
+    upper[: len(rows)] = np.triu(lapack.dgeqrf(rows)[0][:size])
+    return upper
+
+
+class Design:
+    """A series reduced to one row for each B-spline, so that a fit's cost is free of its length."""
+
+    def __init__(self, series: Series, splines: Splines, parts: Sequence[Part] = ()) -> None:
+        self.series, self.splines, self.parts = series, splines, tuple(parts)
+        size, width = splines.size, splines.degree + 1
+        dense = np.column_stack([dense_columns(self.parts, series.x), series.y])
+        factor, rotated, rest = banded.triangularise(
+            *splines.rows(series.x), dense, np.sqrt(series.weights), size
+        )
+        self.rest = triangle(rest)
+        self.rest[-1, -1] = np.hypot(self.rest[-1, -1], np.sqrt(series.scatter.sum()))
+
+        # Each B-spline starts three rows: of the samples, of roughness and of shrinkage.
+        band, sides = np.zeros((size, 3, width)), np.zeros((size, 3, dense.shape[1]))
+        band[:, 0], band[: splines.cells, 1], band[:, 2, 0] = factor, splines.roughness_rows(), 1
+        sides[:, 0] = rotated
+        self.rows = np.repeat(np.arange(size), 3), band.reshape(3 * size, -1)
+        self.prior_rows = np.repeat(np.arange(size), 2), plain(band[:, 1:].reshape(2 * size, -1))
+        self.sides = sides.reshape(3 * size, -1)
+        self.stiffest = np.log(STIFFEST / np.sum(band[: splines.cells, 1] ** 2, axis=1))
+
+        ends = np.cumsum([1, *(len(part.terms) for part in parts)])
+        self.columns = [slice(*pair) for pair in zip(ends[:-1], ends[1:], strict=True)]
+
+
+class Posterior:
+    """The fit of a design under given penalties.
+
+    Attributes
+    ----------
+    noise
+        The noise variance that maximises the marginal likelihood.
+    likelihood
+        The log of that likelihood, up to a constant.
+    """
+
+    def __init__(self, design: Design, penalties: Sequence[Penalty]) -> None:
+        self.design, self.penalties = design, tuple(penalties)
+        self.series, self.splines, self.parts = design.series, design.splines, design.parts
+        roughness, shrinkage, *others = (penalty.logs for penalty in penalties)
+        size = self.splines.size
+        weights = np.ones((size, 3))
+        weights[: len(roughness), 1] = np.exp(np.minimum(roughness, design.stiffest + shrinkage))
+        weights[:, 2] = np.exp(shrinkage)
+        scales, self._weights = np.sqrt(weights), weights[:, 1:]
+        logs = [log[part.terms] for part, log in zip(self.parts, others, strict=True)]
+        self._dense_weights = np.exp(np.concatenate([[-np.inf], *logs]))
+
+        self._factor, rotated, rest = banded.triangularise(
+            *design.rows, design.sides, scales.ravel(), size
+        )
+        self._prior_factor = banded.triangularise(
+            *design.prior_rows, np.empty((2 * size, 0)), scales[:, 1:].ravel(), size
+        )[0]
+        dense_prior = np.diag(np.sqrt(np.append(self._dense_weights, 0)))
+        corner = triangle(np.vstack([design.rest, rest, dense_prior]))
+        self._dense_root = lapack.dtrtri(corner[:-1, :-1])[0]
+        self._dense = self._dense_root @ corner[:-1, -1]
+        imitations = banded.back_substitute(self._factor, rotated)  # Of each dense column, and y.
+        self._spline = imitations[:, -1:] - imitations[:, :-1] @ self._dense[:, None]
+        self._spline_root = imitations[:, :-1] @ self._dense_root
+
+        free = self.series.n - 1
+        self.noise = float(corner[-1, -1] ** 2 / free + ROUNDING_VARIANCE)
+        self.likelihood = float(
+            np.log(self._prior_factor[:, 0] / self._factor[:, 0]).sum()
+            + (np.log(self._dense_weights[1:]).sum() + np.log(self.series.weights).sum()) / 2
+            - np.log(np.abs(corner.diagonal()[:-1])).sum()
+            - free / 2 * np.log(self.noise)
+        )
+
+    @property
+    def curve(self) -> Curve:
+        return Curve(self.splines, self.parts, self._spline, self._dense)
+
+    def variance(self, x: Array) -> Array:
+        """The variance of the fitted values at increasing points, over the noise variance."""
+        rows = self.splines.rows(x)
+        dense = dense_columns(self.parts, x) @ self._dense_root
+        dense -= banded.multiply(*rows, self._spline_root)
+        return banded.variances(*rows, self._factor) + np.sum(dense**2, axis=1)
+
+    def coefficients(self, index: int) -> Array:
+        """Those of one part."""
+        return self._dense[self.design.columns[index]]
+
+    def coefficient_variances(self, index: int) -> Array:
+        """Their variances, over the noise variance."""
+        return np.sum(self._dense_root[self.design.columns[index]] ** 2, axis=1)
+
+    def unexplained(self, columns: Part) -> Array:
+        """A square root of the Gram matrix of more columns and y, once the model has had its share."""
+        design = Design(self.series, self.splines, (*self.parts, columns))
+        scales = np.sqrt(np.column_stack([np.ones(len(self._weights)), self._weights])).ravel()
+        rest = banded.triangularise(*design.rows, design.sides, scales, self.splines.size)[2]
+        known = len(self._dense)
+        prior = np.sqrt(self._dense_weights)[:, None] * np.eye(known, rest.shape[1])
+        return triangle(np.vstack([design.rest, rest, prior]))[known:, known:]
+
+    @cached_property
+    def residuals(self) -> Array:
+        return self.series.y - self.curve(self.series.x)
+
+    @cached_property
+    def risk(self) -> float:
+        """The mean weighted square of the residuals."""
+        squares = self.series.weights @ self.residuals**2 + self.series.scatter.sum()
+        return float(squares / self.series.n + ROUNDING_VARIANCE)
+
+    @cached_property
+    def usages(self) -> list[Usage]:
+        """What the fit makes of each penalty."""
+        rows = self.design.prior_rows
+        removed = banded.variances(*rows, self._prior_factor) - banded.variances(
+            *rows, self._factor
+        )
+        removed -= np.sum(banded.multiply(*rows, self._spline_root) ** 2, axis=1)
+        dof = np.maximum(removed.reshape(-1, 2) * self._weights, TINY)
+        energy = banded.multiply(*rows, self._spline).reshape(-1, 2) ** 2 * self._weights
+        energy = energy / self.noise + TINY
+        cells = self.splines.cells
+        usages = [Usage(energy[:cells, 0], dof[:cells, 0]), Usage(energy[:, 1], dof[:, 1])]
+
+        dof = np.maximum(1 - self._dense_weights * np.sum(self._dense_root**2, axis=1), TINY)
+        energy = self._dense_weights * self._dense**2 / self.noise + TINY
+        for part, own in zip(self.parts, self.design.columns, strict=True):
+            usages.append(Usage(*(np.bincount(part.terms, v[own]) for v in (energy, dof))))
+        return usages
+
+    @property
+    def dof(self) -> float:
+        """The trace of the hat matrix."""
+        return 1 + sum(float(usage.dof.sum()) for usage in self.usages)
+
+    @cached_property
+    def choices(self) -> float:
+        """The nats spent on the penalties' paths and on naming the parts."""
+        paths = sum(map(Penalty.cost, self.penalties, self.usages))
+        return paths + sum(part.choices for part in self.parts)
+
+    @property
+    def evidence(self) -> float:
+        """The log marginal likelihood, less the choices."""
+        return self.likelihood - self.choices

@@ -1,0 +1,60 @@
+"""The samples of one output along one variable, which is scaled to (0, 1)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from qtt.kernels.compiler import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """Rows in order of `x`, with the fields of `Samples`.
+
+    Attributes
+    ----------
+    depth
+        The deepest level to which (0, 1) may be cut.
+    """
+
+    x: Array
+    y: Array
+    weights: Array
+    counts: Array
+    scatter: Array
+    depth: int
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    @cached_property
+    def n(self) -> float:
+        """The number of observations."""
+        return float(self.counts.sum())
+
+    @cached_property
+    def spacing(self) -> float:
+        """The distance between rows where most of them lie."""
+        lag = min(4, len(self) - 1)
+        return max(float(np.median(self.x[lag:] - self.x[:-lag])) / lag, 0.5**self.depth)
+
+    @cached_property
+    def density(self) -> float:
+        """The weight per unit of x there."""
+        return float(self.weights.mean()) / self.spacing
+
+    def binned(self, rows: int) -> Series:
+        """At most so many rows, each the mean of some neighbours and counted as one observation."""
+        if len(self) <= rows:
+            return self
+        # Bins of equal counts alone would straddle gaps.
+        widest = np.argpartition(np.diff(self.x), -(rows // 16))[-(rows // 16) :] + 1
+        even = np.linspace(0, len(self), rows - len(widest), endpoint=False).astype(int)
+        starts = np.union1d(even, widest)
+        weights = np.add.reduceat(self.weights, starts)
+        x, y = (np.add.reduceat(self.weights * v, starts) / weights for v in (self.x, self.y))
+        x = np.maximum.accumulate(x.clip(0, 1))  # Rounding must not undo the order.
+        return Series(x, y, weights, np.ones(len(x)), np.zeros(len(x)), self.depth)

@@ -1,0 +1,76 @@
+"""Fitting a model's penalties, partition and parts in turn."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from qtt.learning.curves.penalty import Penalty
+from qtt.learning.curves.posterior import Design, Posterior
+from qtt.learning.curves.series import Series
+from qtt.learning.curves.splines import Splines
+
+CELLS_PER_DOF = 3.0
+CELLS_PER_ROW = 1.5
+FEWEST_CELLS = 8
+ROUNDS, SETTLED = 4, 0.5
+UPDATES, TUNED = 8, 0.05
+FIRST_RATE, FASTEST_RATE = 0.3, 3.0
+
+
+def first_fit(series: Series, degree: int) -> Posterior:
+    """A fit with one roughness weight, reached from the rough side.
+
+    From the smooth side, fine detail looks like noise and the evidence gives no sign of it.
+    """
+    mass = np.linspace(0, max(len(series) / 2, FEWEST_CELLS), len(series) + 2)
+    splines = Splines.sharing(np.r_[0, series.x, 1], mass, degree, series.depth)
+    roughness = np.log(series.density) + 2 * degree * np.log(2 * series.spacing)
+    penalties = Penalty(np.full(splines.cells, roughness)), Penalty(np.log([1 / splines.size]))
+    return settle(tune(Design(series, splines), penalties))
+
+
+def tune(design: Design, penalties: Sequence[Penalty]) -> Posterior:
+    """The fit under the penalties that the evidence favours, starting from those given."""
+    fit = Posterior(design, penalties)
+    for _ in range(UPDATES):
+        last, fit = fit, Posterior(design, list(map(Penalty.improved, fit.penalties, fit.usages)))
+        if abs(fit.evidence - last.evidence) < TUNED:
+            break
+    return fit
+
+
+def settle(fit: Posterior) -> Posterior:
+    """Refit until the evidence comes to rest."""
+    for _ in range(ROUNDS):
+        last, fit = fit, refit(fit)
+        if abs(fit.evidence - last.evidence) < SETTLED:
+            break
+    return fit
+
+
+def refit(
+    fit: Posterior, *, series: Series | None = None, degree: int | None = None, local: bool = False
+) -> Posterior:
+    """Tune again, with the parts revised and the cells moved to where the fit spends its freedom.
+
+    The series or the degree may change, and `local` lets the roughness weight vary from now on.
+    """
+    series, old = series or fit.series, fit.splines
+    degree = degree or old.degree
+    roughness, shrinkage = fit.penalties[:2]
+    dof = fit.usages[0].dof + fit.usages[1].dof[old.degree // 2 :][: old.cells]
+    mass = dof * min(CELLS_PER_DOF, CELLS_PER_ROW * len(series) / dof.sum())
+    mass = np.r_[0, np.cumsum(mass)] + FEWEST_CELLS * old.edges
+    splines = Splines.sharing(old.edges, mass, degree, series.depth)
+
+    # The weight is about density·bandwidth^(2·degree), and the bandwidth should stay.
+    density = np.log(series.density)
+    logs = np.interp(splines.centres, old.centres, roughness.logs)
+    roughness = replace(roughness, logs=density + (logs - density) * degree / old.degree)
+    if local:
+        roughness = Penalty(roughness.logs, FIRST_RATE * degree, FASTEST_RATE)
+    shrinkage = Penalty(shrinkage.logs + np.log(old.size / splines.size))
+    revised = [pair for i, part in enumerate(fit.parts) if (pair := part.revised(fit, i))]
+    design = Design(series, splines, [part for part, _ in revised])
+    return tune(design, [roughness, shrinkage, *(penalty for _, penalty in revised)])
