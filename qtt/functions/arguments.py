@@ -1,13 +1,14 @@
 """Reading the arguments that the operations on functions share."""
 
 from collections.abc import Sequence
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from qtt.spaces.checks import interval, whole_number
-from qtt.spaces.columns import as_array, named_columns, real_numbers
+from qtt.spaces.checks import whole_number
+from qtt.spaces.columns import as_array, named_columns
+from qtt.spaces.domains import is_pair, read_domain
 from qtt.spaces.variables import Variable, default_names
 
 
@@ -20,25 +21,27 @@ def tolerance(tol: Any) -> float:
 def variables_on(domain: Any, count: int | None = None) -> list[Variable]:
     """Variables from a pair that all `count` share, a pair for each, or a dict of named pairs."""
     named = named_columns(domain)
-    if named is not None:
-        pairs = list(named.values())
-    elif np.iterable(domain) and all(map(np.iterable, domain)):
-        pairs = list(domain)
-    else:
-        pairs = [domain] * (count or 1)
+    shared = is_pair(domain) or not np.iterable(domain)
+    pairs = [domain] * (count or 1) if shared else list(named.values() if named else domain)
     if not pairs or count not in (None, len(pairs)):
         raise ValueError(
             f"domain has {len(pairs)} pairs (a, b): give one for each of the "
             f"{count or 'one or more'} variables."
         )
     return [
-        Variable(
-            name,
-            interval(real_numbers(pair, "domain").tolist()),
-            dates=as_array(pair, "domain").dtype.kind == "M",
-        )
+        Variable(name, read_domain(pair, name), dates=as_array(pair, name).dtype.kind == "M")
         for name, pair in zip(named or default_names(len(pairs)), pairs, strict=True)
     ]
+
+
+def read_values(variables: Sequence[Variable], values: Any) -> dict[int, float]:
+    """A dict with a value for some variables, as numbers by position."""
+    if not isinstance(values, dict) or not values or any(map(np.ndim, values.values())):
+        raise ValueError(f"Give a dict from variables to one value each, not {values!r}.")
+    return {
+        column: variables[column].confine(variables[column].read([value]), "raise").item()
+        for column, value in zip(columns_of(variables, [*values]), values.values(), strict=True)
+    }
 
 
 def column_of(variables: Sequence[Variable], which: Any) -> int:
@@ -46,10 +49,13 @@ def column_of(variables: Sequence[Variable], which: Any) -> int:
     names = [variable.name for variable in variables]
     if which is None and len(names) == 1:
         return 0
-    if which is not None and not isinstance(which, str):
+    if isinstance(which, Integral):
         return whole_number(which, "A variable's position", most=len(names) - 1)
     if which not in names:
-        raise ValueError(f"Choose a variable by position, or by name from {names}, not {which!r}.")
+        raise ValueError(
+            f"Choose a variable by position, or by name from {names}, not {which!r}. "
+            "A range is given as domain=(a, b)."
+        )
     return names.index(which)
 
 
@@ -59,6 +65,6 @@ def columns_of(variables: Sequence[Variable], which: Any) -> list[int]:
         return list(range(len(variables)))
     several = np.iterable(which) and not isinstance(which, str)
     columns = [column_of(variables, each) for each in (which if several else [which])]
-    if len(set(columns)) < len(columns):
-        raise ValueError(f"A variable repeats in {which!r}: give each once.")
+    if not columns or len(set(columns)) < len(columns):
+        raise ValueError(f"Give one or more variables, each once, not {which!r}.")
     return columns

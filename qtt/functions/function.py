@@ -10,6 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qtt.functions import arithmetic, derivatives, integrals
+from qtt.functions.alignment import aligned
+from qtt.functions.arguments import column_of, columns_of, read_values, tolerance
+from qtt.functions.cores import read_cores, to_cores
+from qtt.functions.simplification import rounded
 from qtt.functions.tables import merge_cores
 from qtt.kernels.cells import look_up
 from qtt.kernels.compiler import Array, plain
@@ -18,7 +23,7 @@ from qtt.network.algebra import add
 from qtt.network.network import Network
 from qtt.selection import complexities
 from qtt.spaces.bases import Legendre
-from qtt.spaces.checks import one_of
+from qtt.spaces.checks import one_of, whole_number
 from qtt.spaces.space import Axis, Space
 from qtt.spaces.tree import Tree
 from qtt.spaces.variables import OUTSIDE, Variable, read_points
@@ -35,7 +40,9 @@ ROUNDING_ERROR = 1e-15
 class Function:
     """An immutable function of one or more variables.
 
-    Get one from `qtt.fit_select`, `qtt.fit_fixed` or `qtt.load`.
+    Get one from `qtt.fit_select`, `qtt.fit_fixed`, `qtt.compress`, `qtt.interpolate` or `qtt.load`.
+    Functions on one domain combine with each other and with numbers by ``+``, ``-`` and ``*``.
+    They can be divided by a number and raised to a whole power.
 
     Attributes
     ----------
@@ -47,12 +54,24 @@ class Function:
         What it does past its domain: ``"raise"``, ``"clip"`` or ``"nan"``.
     tabular
         Whether it was learned from a table, so that an array (n, 1) is n points and gives n values.
+    loose
+        Whether it is an exact sum or product, which is rounded before it enters another.
+
+    Examples
+    --------
+    >>> x = Function.from_cores([[[[0.5], [12**-0.5]]]], degree=1)
+    >>> f = 3 * x**2 - 1
+    >>> print(f"{f(0.5):.2f} {f.derivative()(0.5):.2f} {f.integrate(domain=(0, 0.5)):.3f}")
+    -0.25 3.00 -0.375
     """
 
     space: Space
     network: Network
     outside: str = "raise"
     tabular: bool = False
+    loose: bool = False
+
+    __array_ufunc__ = None  # So that NumPy leaves `array * f` to this class.
 
     def __post_init__(self) -> None:
         one_of(self.outside, "outside", OUTSIDE)
@@ -72,6 +91,39 @@ class Function:
             for leaf, core in zip(order or range(len(cores)), cores, strict=True)
         ]
         return Function(space, Network.from_cores(scaled, order))
+
+    @staticmethod
+    def from_cores(
+        cores: Any, domain: Any = (0.0, 1.0), degree: int | None = None, order: str = "msb"
+    ) -> Function:
+        """A function from the cores of a tensor train.
+
+        Parameters
+        ----------
+        cores
+            Arrays of shape (left rank, size, right rank). Several variables get equally many each.
+        domain
+            A pair (a, b), one for each variable, or a dict from names to pairs.
+        degree
+            If given, each variable's finest core holds coefficients of orthonormal Legendre
+            polynomials. Otherwise every core is a digit, and the function is a staircase.
+        order
+            Whether a variable's most (``"msb"``) or least (``"lsb"``) significant digit is first.
+
+        Examples
+        --------
+        >>> float(Function.from_cores([[[[1], [2]]], [[[1], [10]]]])(0.8).round(9))
+        20.0
+        """
+        return Function.from_train(*read_cores(cores, domain, degree, order))
+
+    def to_cores(self, order: str = "msb") -> list[Array]:
+        """The cores of a tensor train, as `from_cores` takes them.
+
+        They cover the whole box of cells, ``f.space.axes[k].grid.domain``, which is wider than the
+        domain if a grid was padded. Several outputs add a last core.
+        """
+        return to_cores(self, order)
 
     def __call__(self, *x: Any, outside: str | None = None) -> Any:
         """The values at some points.
@@ -171,6 +223,97 @@ class Function:
     def complexity(self) -> int:
         """The representation complexity: the number of entries in all tensors."""
         return complexities.representation(self.shapes)
+
+    def __add__(self, other: Any) -> Function:
+        if isinstance(other, Function):
+            return arithmetic.add(self, other)
+        return arithmetic.shifted(self, other)
+
+    def __mul__(self, other: Any) -> Function:
+        if isinstance(other, Function):
+            return arithmetic.multiply(self, other)
+        return arithmetic.scaled(self, other)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __neg__(self) -> Function:
+        return self * -1
+
+    def __sub__(self, other: Any) -> Function:
+        return self + (-other if isinstance(other, Function) else -arithmetic.numbers(self, other))
+
+    def __rsub__(self, other: Any) -> Function:
+        return -self + other
+
+    def __truediv__(self, other: Any) -> Function:
+        return arithmetic.divided(self, other)
+
+    def __pow__(self, exponent: int) -> Function:
+        return arithmetic.power(self, exponent)
+
+    def round(self, tol: float = 1e-12, max_rank: int | None = None) -> Function:
+        """A function of lower ranks within relative L² error `tol`, unless `max_rank` cuts more."""
+        cap = None if max_rank is None else whole_number(max_rank, "max_rank", least=1)
+        return rounded(self, tolerance(tol), cap)
+
+    def integrate(self, over: Any = None, *, domain: Any = None) -> Any:
+        """The integral: a number for each output, or a function of the variables that are left.
+
+        Parameters
+        ----------
+        over
+            A variable or several, by name or position. By default, all.
+        domain
+            The part to cover: a pair (a, b), or one for each variable in `over`.
+
+        Notes
+        -----
+        Dates count in seconds and categories are summed. A variable with a Hermite basis is
+        weighted by its normal density.
+        """
+        columns = columns_of(self.variables, over)
+        return integrals.integral(integrals.narrowed(self, columns, domain), columns)
+
+    def mean(self, over: Any = None, *, domain: Any = None) -> Any:
+        """The integral divided by the size of what it covers. See `integrate`."""
+        columns = columns_of(self.variables, over)
+        return integrals.mean(integrals.narrowed(self, columns, domain), columns)
+
+    def norm(self) -> float:
+        """The root of the integral of the square, summed over outputs."""
+        return integrals.norm(self)
+
+    def inner(self, other: Function) -> float:
+        """The integral of the product with another function, summed over outputs."""
+        if not isinstance(other, Function):
+            raise TypeError(f"inner takes a qtt.Function, such as fit.function, not {other!r}.")
+        return integrals.inner(*aligned(self, other))
+
+    def derivative(self, along: Any = None, order: int = 1) -> Function:
+        """The derivative `along` a variable, given by name or position. Jumps are ignored."""
+        column = column_of(self.variables, along)
+        return derivatives.derivative(self, column, whole_number(order, "order", least=1))
+
+    def antiderivative(self, along: Any = None) -> Function:
+        """The integral `along` a variable, from the lower end of its domain."""
+        return derivatives.antiderivative(self, column_of(self.variables, along))
+
+    def fix(self, values: dict[Any, Any]) -> Any:
+        """The function left when some variables are held at `values`, by name or position."""
+        return integrals.fixed(self, read_values(self.variables, values))
+
+    def output(self, index: int) -> Function:
+        """One of several outputs."""
+        return integrals.output(self, whole_number(index, "index", most=self.outputs - 1))
+
+    def with_network(
+        self, network: Network, axes: dict[int, Axis] | None = None, loose: bool = False
+    ) -> Function:
+        """A function like this one with other coefficients, and other `axes` by position."""
+        space = self.space
+        if axes:
+            space = Space(tuple((dict(enumerate(space.axes)) | axes).values()), space.outputs)
+        return Function(space, network, self.outside, self.tabular, loose)
 
     def rescaled(self, scale: Array, offset: Array) -> Function:
         """``scale * f + offset``, with an entry of each for each output."""

@@ -1,24 +1,64 @@
 """Arithmetic on networks that share a tree."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from qtt.network.network import Network
+from qtt.kernels import algebra as kernels
+from qtt.kernels.compiler import Array
+from qtt.network.network import Network, apply
+from qtt.network.packing import Packed
+
+MAX_ENTRIES = 2**28
 
 
 def add(first: Network, second: Network) -> Network:
     """The sum. Ranks add."""
-    first, second = first.baring(second.bare), second.baring(first.bare)
-    tree, tensors = first.tree, []
-    for node, (one, other) in enumerate(zip(first.tensors, second.tensors, strict=True)):
-        if node in first.bare:
-            tensors.append(one)
-            continue
-        # The terms share an axis that runs over features, and the root's rank.
-        shared = [child in first.bare for child in tree.children[node]] or [True]
-        shared.append(node == tree.root)
-        starts = [0 if common else size for common, size in zip(shared, one.shape, strict=True)]
-        total = np.zeros([start + size for start, size in zip(starts, other.shape, strict=True)])
-        total[tuple(map(slice, one.shape))] = one
-        total[tuple(slice(start, None) for start in starts)] += other
-        tensors.append(total)
-    return first.with_tensors(tensors)
+    first, second = _alike(first, second)
+    shapes = first.packed.shapes + second.packed.shapes * first.layout.ranked
+    shapes[-1, -1] = 1  # The terms share the root's rank.
+    total = Packed(np.zeros(_entries(shapes)), shapes)
+    kernels.add(*first.packed, *second.packed, *total)
+    return first.with_tensors(total.unpacked(first.tensors, first.layout))
+
+
+def multiply(first: Network, second: Network) -> Network:
+    """The product entry by entry, times the square root of the number of entries. Ranks multiply.
+
+    That is the product of two functions whose features are all orthonormal indicators.
+    """
+    first, second = _alike(first, second)
+    shapes = first.packed.shapes * second.packed.shapes**first.layout.ranked
+    product = Packed(np.empty(_entries(shapes)), shapes)
+    kernels.multiply(*first.packed, *second.packed, *product, first.layout.shared)
+    return first.with_tensors(product.unpacked(first.tensors, first.layout))
+
+
+def inner(first: Network, second: Network) -> float:
+    """The sum of the products of all entries."""
+    grams: list[Array] = []
+    for one, other, family in zip(first.tensors, second.tensors, first.tree.children, strict=True):
+        for leg, child in enumerate(family):
+            other = apply(grams[child], other, leg)
+        grams.append(one.reshape(-1, one.shape[-1]).T @ other.reshape(-1, other.shape[-1]))
+    return float(grams[-1][0, 0])
+
+
+def check_size(entries: float) -> None:
+    if entries > MAX_ENTRIES:
+        raise ValueError(
+            f"The result would hold {entries:.2g} numbers, over the limit of {MAX_ENTRIES:.2g}. "
+            "Lower the ranks first, with f.round(tol)."
+        )
+
+
+def _alike(first: Network, second: Network) -> Iterable[Network]:
+    if first.bare == second.bare:
+        return first, second
+    return first.baring(second.bare), second.baring(first.bare)
+
+
+def _entries(shapes: Array) -> int:
+    entries = sum(np.multiply.reduce(shapes, 1, float).tolist())
+    check_size(entries)
+    return int(entries)

@@ -41,7 +41,22 @@ def decompose(values: Array, splits: Sequence[tuple[int, int]], error: float) ->
 def row_space(matrix: Array, error: float) -> Array:
     """The fewest orthonormal rows, but at least one, that span a matrix's within `error`."""
     values, vectors = singular_basis(_shortened(matrix)[:, :, None])
-    return vectors[: max(1, np.count_nonzero(np.hypot.accumulate(values[::-1]) > error))]
+    return vectors[: needed(values, error)]
+
+
+def row_skeleton(matrix: Array, error: float) -> tuple[Array, Array]:
+    """A few rows, at least one, and the `mixing` with ``mixing @ matrix[rows]`` within `error`."""
+    triangle, order = scipy.linalg.qr(matrix.T, mode="r", pivoting=True, check_finite=False)
+    rank = needed(np.hypot.reduce(np.abs(triangle), axis=1), error)
+    mixing = np.zeros((len(matrix), rank))
+    if triangle[0, 0]:
+        mixing[order] = scipy.linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank]).T
+    return order[:rank], mixing
+
+
+def needed(norms: Array, error: float) -> int:
+    """How many leading orthogonal terms, at least one, leave out no more than `error`."""
+    return max(1, int(np.count_nonzero(np.hypot.accumulate(norms[::-1]) > error)))
 
 
 def _shortened(matrix: Array) -> Array:

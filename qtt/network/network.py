@@ -11,6 +11,7 @@ import numpy as np
 
 from qtt.kernels import tree as tree_kernels
 from qtt.kernels.compiler import Array, plain
+from qtt.network.packing import Layout, Packed, layout_of
 from qtt.spaces.tree import Tree
 
 
@@ -93,6 +94,14 @@ class Network:
                 self.tree.children, self.tensors, self.ranks, strict=True
             )
         )
+
+    @cached_property
+    def layout(self) -> Layout:
+        return layout_of(self.tree, self.bare)
+
+    @cached_property
+    def packed(self) -> Packed:
+        return Packed.of(self.tensors, self.layout)
 
     def cores(self) -> list[Array]:
         """The cores of a network on a linear tree, in the order of `tree.leaves`."""

@@ -1,0 +1,138 @@
+"""Bringing two functions of the same variables onto the same cells and tree."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from math import isclose
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qtt.functions.regridding import in_polynomials, moved, refined
+from qtt.network.regraft import regraft
+from qtt.network.surgery import Node, assembled, branch_of
+from qtt.spaces.bases import Categories, Hermite, Legendre, Trigonometric
+from qtt.spaces.quadrature import collocation
+from qtt.spaces.space import Axis, Space
+from qtt.spaces.variables import Variable, default_names
+
+if TYPE_CHECKING:
+    from qtt.functions.function import Function
+
+# In these families a basis begins with the features of each smaller one, and holds their products.
+FAMILIES = (Legendre, Hermite, Trigonometric, Categories)
+
+
+def aligned(f: Function, g: Function, for_product: bool = False) -> tuple[Function, Function]:
+    """Both functions with equal variables, cells, outputs and trees.
+
+    Their bases are equal too for a sum. For a product they are of one of the `FAMILIES`.
+    """
+    closed = not for_product or all(isinstance(axis.basis, FAMILIES) for axis in f.space.axes)
+    if closed and f.space == g.space and f.network.tree == g.network.tree:
+        return f, g
+    trees = f.network.tree, g.network.tree
+    f, g = _same_outputs(*_same_variables(f, g))
+    for column in range(len(f.variables)):
+        if not closed or f.space.axes[column] != g.space.axes[column]:
+            f, g = _same_cells(f, g, column)
+            if not for_product:
+                f, g = _same_basis(f, g, column)
+    # A tree that was chosen for a function suits it better than one that grew here.
+    tree = g.network.tree if f.network.tree not in trees else f.network.tree
+    return f.with_network(regraft(f.network, tree)), g.with_network(regraft(g.network, tree))
+
+
+def _same_variables(f: Function, g: Function) -> tuple[Function, Function]:
+    names = [[variable.name for variable in each.variables] for each in (f, g)]
+    unnamed = default_names(len(f.variables))
+    agree = len(f.variables) == len(g.variables) and all(map(_agree, f.variables, g.variables))
+    if not agree or (names[0] != names[1] and unnamed not in names):
+        first, second = (", ".join(v.describe() for v in each.variables) for each in (f, g))
+        raise ValueError(
+            f"The functions have different domains: {first} against {second}. Build both with the "
+            "same variables and domain, or move one with qtt.interpolate(f, domain)."
+        )
+    variables = g.variables if names[0] == unnamed else f.variables
+    return _with_variables(f, variables), _with_variables(g, variables)
+
+
+def _agree(one: Variable, other: Variable) -> bool:
+    same_kind = (one.dates, one.categories) == (other.dates, other.categories)
+    ends = zip(one.domain, other.domain, strict=True)
+    return same_kind and all(isclose(a, b, rel_tol=1e-15) for a, b in ends)
+
+
+def _with_variables(f: Function, variables: tuple[Variable, ...]) -> Function:
+    axes = [replace(axis, variable=v) for axis, v in zip(f.space.axes, variables, strict=True)]
+    return f.with_network(f.network, dict(enumerate(axes)))
+
+
+def _same_outputs(f: Function, g: Function) -> tuple[Function, Function]:
+    outputs = max(f.outputs, g.outputs)
+    if min(f.outputs, g.outputs) not in (1, outputs):
+        raise ValueError(
+            f"The functions have {f.outputs} and {g.outputs} outputs: pick some with f.output(k)."
+        )
+    return _repeated(f, outputs), _repeated(g, outputs)
+
+
+def _repeated(f: Function, outputs: int) -> Function:
+    if f.outputs == outputs:
+        return f
+    top = [Node(np.ones((outputs, 1)), len(f.space.places)), Node(np.ones((1, 1, 1)))]
+    network = assembled(branch_of(f.network) + top)
+    return replace(f, space=Space(f.space.axes, outputs), network=network)
+
+
+def _same_cells(f: Function, g: Function, column: int) -> tuple[Function, Function]:
+    one, other = f.space.axes[column], g.space.axes[column]
+    related = type(one.basis) is type(other.basis) and isinstance(one.basis, FAMILIES)
+    if related and one.grid == other.grid:
+        return f, g
+    if related and isinstance(one.basis, Hermite):
+        return f, _restandardised(g, column, one)
+    f, g = _same_box(in_polynomials(f, column), in_polynomials(g, column), column)
+    level = max(each.space.axes[column].grid.level for each in (f, g))
+    return refined(f, column, level), refined(g, column, level)
+
+
+def _same_box(f: Function, g: Function, column: int) -> tuple[Function, Function]:
+    grids = [each.space.axes[column].grid for each in (f, g)]
+    if (grids[0].domain, grids[0].base) == (grids[1].domain, grids[1].base):
+        return f, g
+    # The function of higher degree is likely the smoother, and so the easier to move.
+    by_degree = sorted((f, g), key=lambda each: each.space.axes[column].basis.size)
+    for box in dict.fromkeys(each.space.axes[column].grid.domain for each in by_degree):
+        first, second = (
+            each if (grid.domain, grid.base) == (box, 2) else moved(each, column, box)
+            for each, grid in zip((f, g), grids, strict=True)
+        )
+        if first is not None and second is not None:
+            return first, second
+    raise ValueError(
+        f"The functions' cells along {f.variables[column].name} do not line up, and neither is "
+        "smooth enough to move to the other's. Approximate the result instead, as in "
+        "qtt.interpolate(lambda x: f(x) + g(x), f.domain, tol=1e-6)."
+    )
+
+
+def _restandardised(f: Function, column: int, like: Axis) -> Function:
+    """Hermite polynomials about another mean and standard deviation."""
+    old = f.space.axes[column]
+    nodes, to_coefficients = collocation(old.basis)
+    mean, std = like.grid.domain[0], like.grid.domain[1] - like.grid.domain[0]
+    change = to_coefficients @ old.features(mean + std * nodes, 0).T
+    network = f.network.transformed({f.space.leaves[column][0]: change})
+    return f.with_network(network, {column: replace(old, grid=like.grid)})
+
+
+def _same_basis(f: Function, g: Function, column: int) -> tuple[Function, Function]:
+    axis = max((each.space.axes[column] for each in (f, g)), key=lambda axis: axis.basis.size)
+
+    def widened(h: Function) -> Function:
+        padding = np.eye(axis.basis.size, h.space.axes[column].basis.size)
+        network = h.network.transformed({h.space.leaves[column][-1]: padding})
+        return h.with_network(network, {column: axis})
+
+    return widened(f), widened(g)

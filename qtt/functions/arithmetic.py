@@ -1,0 +1,138 @@
+"""Sums, products and powers of functions.
+
+A sum or product is exact, so its ranks may be higher than it needs. It is marked as `loose`, and
+is rounded to near machine precision before it enters another. So ranks never compound.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qtt.functions.alignment import aligned
+from qtt.functions.simplification import rounded
+from qtt.kernels.compiler import Array
+from qtt.network import algebra
+from qtt.network.network import Network
+from qtt.spaces.bases import MAX_DEGREE, Basis, Custom, Hermite, Legendre, Trigonometric
+from qtt.spaces.columns import real_numbers
+from qtt.spaces.quadrature import collocation
+from qtt.spaces.space import Axis
+
+if TYPE_CHECKING:
+    from qtt.functions.function import Function
+
+NEAR_PRECISION = 1e-13
+
+
+def add(f: Function, g: Function) -> Function:
+    f, g = aligned(_tidy(f), _tidy(g))
+    return f.with_network(algebra.add(f.network, g.network), loose=True)
+
+
+def multiply(f: Function, g: Function) -> Function:
+    """The product. Within a cell it is taken at as many nodes as its degree needs."""
+    f, g = aligned(_tidy(f), _tidy(g), for_product=True)
+    axes, first, second, back = {}, {}, {}, {}
+    for column, (one, other) in enumerate(zip(f.space.axes, g.space.axes, strict=True)):
+        if one.basis.size > 1 or other.basis.size > 1:
+            leaf, basis = f.space.leaves[column][-1], _product_basis(one, other)
+            nodes, to_coefficients = collocation(basis)
+            first[leaf], second[leaf] = one.basis(nodes).T, other.basis(nodes).T
+            back[leaf] = to_coefficients / np.sqrt(basis.size)
+            axes[column] = replace(one, basis=basis)
+    if f.outputs > 1:
+        back[len(f.space.places)] = np.eye(f.outputs) / np.sqrt(f.outputs)
+    product = algebra.multiply(f.network.transformed(first), g.network.transformed(second))
+    return f.with_network(product.transformed(back), axes, loose=True)
+
+
+def power(f: Function, exponent: Any) -> Function:
+    if not isinstance(exponent, Integral) or int(exponent) < 0:
+        raise ValueError(
+            f"A function's exponent must be a whole number from 0 up, not {exponent!r}. "
+            "Approximate other powers, as in qtt.interpolate(lambda x: f(x) ** p, f.domain)."
+        )
+    if int(exponent) < 2:
+        return f if exponent else shifted(scaled(f, 0), 1)
+    half = _tidy(power(f, exponent // 2))
+    return multiply(multiply(half, half), f) if exponent % 2 else multiply(half, half)
+
+
+def scaled(f: Function, factors: Any) -> Function:
+    """The function times one number, or one for each output."""
+    factors = numbers(f, factors)
+    if len(factors) == 1:
+        return replace(f, network=f.network.scaled(factors[0]))
+    return replace(f, network=f.network.transformed({len(f.space.places): np.diag(factors)}))
+
+
+def divided(f: Function, divisors: Any) -> Function:
+    if not (divisors := numbers(f, divisors)).all():
+        raise ZeroDivisionError("A function cannot be divided by zero.")
+    return scaled(f, 1 / divisors)
+
+
+def shifted(f: Function, offsets: Any) -> Function:
+    """The function plus one number, or one for each output."""
+    if not (offsets := numbers(f, offsets)).any():
+        return f
+    f = _holding_constants(_tidy(f))
+    vectors = f.space.constant()
+    vectors[-1] = vectors[-1] * offsets
+    constant = Network.rank_one(f.network.tree, vectors)
+    return f.with_network(algebra.add(f.network, constant), loose=True)
+
+
+def numbers(f: Function, operand: Any) -> Array:
+    """An operand that is no function, as a flat array."""
+    if callable(operand):
+        raise TypeError(
+            "A function can be divided only by numbers, and otherwise combines with numbers and "
+            "other qtt.Functions. Use fit.function for a fit, and qtt.interpolate for the rest."
+        )
+    values = real_numbers(operand, "The operand")
+    if values.shape not in ((), (1,), (f.outputs,)):
+        raise ValueError(
+            f"The operand must be a number, or one for each of the function's {f.outputs} outputs, "
+            f"not an array of shape {values.shape}. For values on a grid, use qtt.compress."
+        )
+    return values.ravel()
+
+
+def _tidy(f: Function) -> Function:
+    return rounded(f, NEAR_PRECISION) if f.loose else f
+
+
+def _product_basis(one: Axis, other: Axis) -> Basis:
+    if not isinstance(one.basis, Legendre | Hermite | Trigonometric):
+        return max(one.basis, other.basis, key=lambda basis: basis.size)
+    assert isinstance(other.basis, type(one.basis))
+    if (degree := one.basis.degree + other.basis.degree) > MAX_DEGREE:
+        raise ValueError(
+            f"The product has degree {degree} in {one.variable.name}, over the limit of "
+            f"{MAX_DEGREE}. Round the factors first, or approximate it with qtt.interpolate."
+        )
+    return replace(one.basis, degree=degree)
+
+
+def _holding_constants(f: Function) -> Function:
+    """The function with the constant 1 put first among any features that a user wrote."""
+    axes, paddings = {}, {}
+    for column, axis in enumerate(f.space.axes):
+        if isinstance(axis.basis, Custom) and not isinstance(axis.basis.features, _AfterOne):
+            size = axis.basis.size
+            axes[column] = replace(axis, basis=Custom(_AfterOne(axis.basis), size + 1))
+            paddings[f.space.leaves[column][0]] = np.eye(size + 1, size, -1)
+    return f.with_network(f.network.transformed(paddings), axes)
+
+
+class _AfterOne:
+    def __init__(self, basis: Basis) -> None:
+        self.basis = basis
+
+    def __call__(self, x: Array) -> Array:
+        return np.column_stack([np.ones(len(x)), self.basis(x).T])

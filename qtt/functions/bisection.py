@@ -1,0 +1,167 @@
+"""Cross approximation of functions of one variable, a digit at a time.
+
+Each function, or fibre, starts as one cell. A cell is sampled, and is done if a polynomial fits it.
+Where the other cells prove to be combinations of a few of them, only those few go on. They are
+halved for the next level. So a singularity costs two cells a level, and so does a fast wave.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from qtt.functions.pieces import NODES, Level, Pieces, assemble
+from qtt.kernels.cells import legendre
+from qtt.kernels.compiler import Array
+from qtt.network.decomposition import row_skeleton
+from qtt.spaces.bases import gauss_rule
+from qtt.spaces.tensorization import Tensorization, largest_level
+
+GUARD = 2.0**-20  # Two more samples lie this near a cell's edges, where Gauss nodes miss a jump.
+GUARD_WEIGHT = 0.1
+SMALL_CELL = 0.03  # Cells of less weight are judged by their part in the norm, not by their error.
+MAX_CELLS = 2**13
+FEWEST_MERGED, MOST_MERGED = 8, 1024
+MERGE_GAIN = 4  # Cells with jumps can look alike by chance, so only a large drop in rank counts.
+
+_NODES, _WEIGHTS = gauss_rule(NODES)
+_PLACES = np.array([*_NODES, GUARD, 1 - GUARD])
+_PROJECTION = (legendre.py_func(_NODES, NODES) * _WEIGHTS).T  # type: ignore[attr-defined]
+_AT_GUARDS = legendre.py_func(_PLACES[NODES:], NODES)  # type: ignore[attr-defined]
+
+
+class Hints(NamedTuple):
+    """Points at which a fibre must be right, however narrow its feature there."""
+
+    fibres: Array
+    x: Array
+
+
+class _Cells(NamedTuple):
+    """Cells of one level, in order. A weight is the root of the share of the box it stands for."""
+
+    fibres: Array
+    numbers: Array
+    weights: Array
+
+    def take(self, rows: Array) -> "_Cells":
+        return _Cells(*(field[rows] for field in self))
+
+    def halved(self) -> "_Cells":
+        numbers = (2 * self.numbers[:, None] + (0, 1)).ravel()
+        return _Cells(self.fibres.repeat(2), numbers, self.weights.repeat(2) / np.sqrt(2))
+
+
+@dataclass
+class Bisection:
+    """The approximation of `count` fibres on a domain, by cells of a box around it.
+
+    `sample(fibres, x)` gives their values, and broadcasts. `accuracy` is the relative error aimed
+    at, and `noise` the absolute error of a sample.
+    """
+
+    sample: Callable[[Array, Array], Array]
+    count: int
+    domain: tuple[float, float]
+    box: tuple[float, float]
+    accuracy: float
+    hints: Hints
+    noise: float = 0.0
+
+    def run(self) -> Pieces:
+        self.hinted = self.sample(*self.hints) if len(self.hints.x) else np.empty(0)
+        fibres = np.arange(self.count)
+        cells = _Cells(fibres, np.zeros_like(fibres), np.full(self.count, self.count**-0.5))
+        levels: list[Level] = []
+        norm, error, deepest = 0.0, 0.0, largest_level(2, self.box)
+        while len(cells.numbers):
+            self.grid = Tensorization(len(levels), 2, self.box)
+            x, values, coefficients, errors, special = self._fit(cells)
+            parts = cells.weights * np.hypot.reduce(values[:, :NODES] * np.sqrt(_WEIGHTS), axis=1)
+            allowed = max(self.accuracy * np.hypot.reduce(parts, initial=norm), self.noise)
+            limits = allowed * np.maximum(1, SMALL_CELL / cells.weights) + self._jitter(x, values)
+            going = errors > limits
+            if len(levels) == deepest or 2 * np.count_nonzero(going) > MAX_CELLS:
+                going[:] = False
+            norm = np.hypot.reduce(parts[~going], initial=norm)
+            error = np.hypot.reduce((cells.weights * errors)[~going], initial=error)
+            rows = np.flatnonzero(going)
+            following, mixing = cells.take(rows), None
+            # Around jumps, half of the cells are done at each level. Waves leave none done.
+            if len(rows) >= max(FEWEST_MERGED, 0.75 * len(going)):
+                following, mixing = self._merged(following, values[rows], special[rows], allowed)
+            levels.append(Level(coefficients, cells.weights, going, mixing, x[~going, :NODES]))
+            cells = following.halved()
+        return assemble(levels, self.accuracy * norm, error / (norm or 1))
+
+    def _points(self, numbers: Array, places: Array) -> Array:
+        """Points in each cell, spread over the part of it that the domain covers."""
+        low, width = self.box[0], (self.box[1] - self.box[0]) / self.grid.count
+        left, right = np.clip(low + width * (numbers + [[0], [1]]), *self.domain)
+        return left[:, None] + (right - left)[:, None] * places
+
+    def _fit(self, cells: _Cells) -> tuple[Array, ...]:
+        """Each cell's points, values, polynomial and error, and whether it is unlike all others."""
+        x = self._points(cells.numbers, _PLACES)
+        values = self.sample(cells.fibres[:, None], x)
+        coefficients = values[:, :NODES] @ _PROJECTION
+        misses = GUARD_WEIGHT * (coefficients @ _AT_GUARDS - values[:, NODES:])
+        errors = np.abs(np.hstack([coefficients[:, -2:], misses])).max(axis=1)
+        special = np.zeros(len(x), bool)
+        if self.box != self.domain:
+            (first, last), _ = self.grid.locate(np.array(self.domain))
+            special = (cells.numbers <= first) | (cells.numbers >= last)
+            coefficients[special] = 0.0
+            for row in np.flatnonzero(np.isin(cells.numbers, (first, last))):
+                places = self._places(x[row], cells.numbers[row])
+                polynomials = legendre(places, NODES).T
+                coefficients[row] = np.linalg.lstsq(polynomials, values[row], self.accuracy)[0]
+        if len(self.hinted):
+            rows, misses = self._hint_misses(cells, coefficients)
+            special[rows] = True
+            np.maximum.at(errors, rows, GUARD_WEIGHT * misses)
+        return x, values, coefficients, errors, special
+
+    def _places(self, x: Array, number: Array) -> Array:
+        return (x - self.box[0]) / (self.box[1] - self.box[0]) * self.grid.count - number
+
+    def _hint_misses(self, cells: _Cells, coefficients: Array) -> tuple[Array, Array]:
+        """For each hint in one of the cells: that cell's row, and its polynomial's error there."""
+        numbers, places = self.grid.locate(self.hints.x)
+        keys = cells.fibres * self.grid.count + cells.numbers
+        wanted = self.hints.fibres * self.grid.count + numbers
+        rows = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+        found = keys[rows] == wanted
+        fitted = np.einsum("ik,ki->i", coefficients[rows[found]], legendre(places[found], NODES))
+        return rows[found], np.abs(fitted - self.hinted[found])
+
+    def _jitter(self, x: Array, values: Array) -> Array:
+        """The error in each cell's values that the rounding of its points explains."""
+        width = (self.box[1] - self.box[0]) / self.grid.count
+        return 2 * np.spacing(np.abs(x[:, -1])) / width * np.ptp(values, axis=1) + (
+            8 * np.spacing(np.abs(values).max(axis=1))
+        )
+
+    def _merged(
+        self, cells: _Cells, values: Array, special: Array, error: float
+    ) -> tuple[_Cells, Array | None]:
+        """A few cells, and the matrix that mixes them into all, if there are such."""
+        free, count = np.flatnonzero(~special), len(special)
+        if not FEWEST_MERGED <= len(free) <= MOST_MERGED:
+            return cells, None
+        samples = values[free]
+        if (extra := len(free) // MERGE_GAIN - len(_PLACES)) > 0:
+            x = self._points(cells.numbers[free], np.random.default_rng(0).random(extra))
+            samples = np.hstack([samples, self.sample(cells.fibres[free, None], x)])
+        weights, columns = cells.weights[free, None], samples.shape[1]
+        chosen, shares = row_skeleton(weights * samples, error * np.sqrt(columns))
+        if len(chosen) > min(len(free) / MERGE_GAIN, columns / 2):
+            return cells, None
+        kept = np.union1d(free[chosen], np.flatnonzero(special))
+        mixing = (np.arange(count)[:, None] == kept).astype(float)
+        mixing[free[:, None], np.searchsorted(kept, free[chosen])] = (
+            shares * weights[chosen].T / weights
+        )
+        gathered = np.linalg.norm(cells.weights[:, None] * mixing, axis=0)
+        return cells.take(kept)._replace(weights=gathered), mixing

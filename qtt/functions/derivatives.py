@@ -1,0 +1,105 @@
+"""Derivatives and antiderivatives along one variable."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qtt.functions.arithmetic import NEAR_PRECISION
+from qtt.functions.regridding import in_polynomials
+from qtt.functions.simplification import rounded
+from qtt.functions.windows import without_padding
+from qtt.kernels.compiler import Array
+from qtt.network.algebra import add
+from qtt.network.operators import operate
+from qtt.spaces.bases import Basis, Hermite, Legendre, Trigonometric
+from qtt.spaces.space import Axis
+
+if TYPE_CHECKING:
+    from qtt.functions.function import Function
+
+
+def derivative(f: Function, column: int, order: int) -> Function:
+    """The derivative within each cell."""
+    _refuse_categories(f.space.axes[column], "derivative")
+    if not isinstance(f.space.axes[column].basis, Hermite | Trigonometric):
+        f = in_polynomials(f, column)
+    axis = f.space.axes[column]
+    if axis.grid.level and axis.basis.size <= order:
+        raise ValueError(
+            f"The function is a polynomial of degree {axis.basis.size - 1} in each cell of "
+            f"{axis.variable.name}, so its derivative of order {order} would be 0 between jumps. "
+            f"Fit it with degrees={order + 2}, or compress it with degree={order + 2}."
+        )
+    matrix = np.linalg.matrix_power(_differentiation(axis.basis) / _cell_width(axis), order)
+    if isinstance(axis.basis, Legendre | Hermite):
+        axis = replace(axis, basis=replace(axis.basis, degree=max(axis.basis.degree - order, 0)))
+    network = f.network.transformed({f.space.leaves[column][-1]: matrix[: axis.basis.size]})
+    return f.with_network(network, {column: axis}, f.loose)
+
+
+def antiderivative(f: Function, column: int) -> Function:
+    """The integral along a variable from the lower end of its domain."""
+    axis, leaves = f.space.axes[column], f.space.leaves[column]
+    _refuse_categories(axis, "antiderivative")
+    if isinstance(axis.basis, Hermite):
+        raise ValueError(
+            f"The domain of {axis.variable.name} has no lower end to integrate from. "
+            "Fit it on a bounded domain, without a Hermite basis."
+        )
+    f = in_polynomials(f, column)
+    axis, leaves = f.space.axes[column], f.space.leaves[column]
+    network = operate(without_padding(f), leaves, _accumulation(axis))
+    axis = replace(axis, basis=Legendre(axis.basis.size))
+    result = f.with_network(network, {column: axis})
+    if axis.grid.domain[0] != axis.variable.domain[0]:
+        start, constant = np.array(axis.variable.domain[:1]), result.space.constant()
+        at_start = {
+            leaf: np.outer(constant[leaf], axis.features(start, place))
+            for place, leaf in enumerate(leaves)
+        }
+        result = result.with_network(add(network, network.transformed(at_start).scaled(-1)))
+    return rounded(result, NEAR_PRECISION / 100)
+
+
+def _differentiation(basis: Basis) -> Array:
+    """The matrix from a function's coefficients to its derivative's, in the local coordinate."""
+    k = np.arange(basis.size)
+    if isinstance(basis, Hermite):
+        return np.diag(np.sqrt(k[1:]), 1)
+    if isinstance(basis, Trigonometric):
+        upper = np.diag(np.pi * k[1:] * (k[1:] % 2 == 0), 1)
+        return upper - upper.T
+    norms = np.sqrt(2 * k + 1)
+    return 2 * np.triu(np.outer(norms, norms) * ((k[:, None] + k) % 2))
+
+
+def _accumulation(axis: Axis) -> list[Array]:
+    """The cores of the operator that integrates from the start of the box.
+
+    Its two states say whether the digits read so far equal the result's, or name an earlier cell.
+    """
+    base, size = axis.grid.base, axis.basis.size
+    digit = np.zeros((2, base, base, 2))
+    digit[0, :, :, 0], digit[0, :, :, 1], digit[1, :, :, 1] = np.eye(base), np.tri(base, k=-1), 1
+    k = np.arange(1, size + 1)
+    steps = np.diag(0.5 / np.sqrt(4 * k**2 - 1), -1)
+    local = np.zeros((2, size + 1, size, 1))
+    local[0, :, :, 0] = (steps - steps.T)[:, :size]
+    local[:, 0, 0, 0] = 0.5, 1.0
+    cores = [digit] * axis.grid.level + [_cell_width(axis) * local]
+    return [cores[0][:1], *cores[1:]]
+
+
+def _cell_width(axis: Axis) -> float:
+    return (axis.grid.domain[1] - axis.grid.domain[0]) / axis.grid.count
+
+
+def _refuse_categories(axis: Axis, what: str) -> None:
+    if axis.variable.categories:
+        raise ValueError(
+            f"{axis.variable.name} holds categories, so there is no {what} along it. "
+            "Choose another variable, or compare the values at two categories."
+        )

@@ -1,0 +1,116 @@
+"""The same function with one variable on other cells, or in another basis."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from math import isclose
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qtt.functions.bisection import MAX_CELLS, Bisection, Hints
+from qtt.functions.integrals import root_mean_square
+from qtt.kernels.compiler import Array
+from qtt.network import rounding
+from qtt.network.decomposition import decompose
+from qtt.network.regraft import regraft
+from qtt.network.surgery import Node, assembled, branch_of, hanging, span
+from qtt.spaces.bases import Legendre, Piecewise, refinement
+from qtt.spaces.space import Axis, Space
+from qtt.spaces.tensorization import Tensorization
+from qtt.spaces.tree import Tree
+
+if TYPE_CHECKING:
+    from qtt.functions.function import Function
+
+ACCURACY = 1e-14
+NORM_CHECK = 1e-8  # Looser, as the norm of features that a user wrote is known only by quadrature.
+NEAR_ROUNDING = 1e-11  # The largest error that a move to other cells may make unasked.
+
+
+def refined(f: Function, column: int, level: int) -> Function:
+    """The same piecewise polynomials on the finer cells of a deeper level."""
+    axis, leaf = f.space.axes[column], f.space.leaves[column][-1]
+    if level == axis.grid.level:
+        return f
+    node, size, base = f.network.tree.leaf_nodes[leaf], axis.basis.size, axis.grid.base
+    cores = [refinement(size, base) / np.sqrt(base)] * (level - axis.grid.level)
+    cores[0] = np.tensordot(f.network.tensors[node].T, cores[0], 1)
+    finer = replace(axis, grid=replace(axis.grid, level=level))
+    return _with_train(f, column, finer, node, [*cores, np.eye(size)[:, :, None]])
+
+
+def in_polynomials(f: Function, column: int) -> Function:
+    """The same function with piecewise polynomials in a bounded variable."""
+    axis = f.space.axes[column]
+    if isinstance(axis.basis, Legendre):
+        return f
+    if isinstance(axis.basis, Piecewise):
+        return _unfolded(f, column, axis.basis)
+    if (result := moved(f, column, axis.variable.domain)) is None:
+        raise ValueError(
+            f"The features of {axis.variable.name} are too rough to turn into polynomials. Fit with "
+            "a basis of qtt.bases, or approximate the function with qtt.interpolate."
+        )
+    return result
+
+
+def moved(f: Function, column: int, box: tuple[float, float]) -> Function | None:
+    """The function on the binary cells of another box, if these can hold it to near rounding."""
+    axis = f.space.axes[column]
+    f, node = _centred_on(f, column)
+    fibres = assembled(branch_of(f.network)[span(f.network.tree, node)])
+    count = fibres.tensors[-1].shape[-1]
+
+    def sample(which: Array, x: Array) -> Array:
+        points, inverse = np.unique(x, return_inverse=True)
+        return fibres.messages(lambda place: axis.features(points, place))[-1][which, inverse]
+
+    # Hints keep narrow features from being lost.
+    spots = min(axis.grid.count, max(1, MAX_CELLS // count))
+    x = np.linspace(*axis.variable.domain, 2 * spots + 1)[1::2]
+    hints = Hints(np.arange(count).repeat(spots), np.tile(x, count))
+    pieces = Bisection(sample, count, axis.variable.domain, box, ACCURACY, hints).run()
+    new = Axis(axis.variable, Tensorization(pieces.level, 2, box), Legendre(pieces.degree))
+    result = _with_train(f, column, new, node, pieces.cores)
+    same_norm = isclose(root_mean_square(f), root_mean_square(result), rel_tol=NORM_CHECK)
+    return result if same_norm and pieces.error <= NEAR_ROUNDING else None
+
+
+def _centred_on(f: Function, column: int) -> tuple[Function, int]:
+    """The function with a node that holds just one variable's leaves, and that node.
+
+    The rest is orthonormal towards the node, and so passes its errors on unchanged.
+    """
+    network, leaves = f.network, tuple(f.space.leaves[column])
+    if leaves not in network.tree.nodes:
+        network = regraft(network, f.space.grouped(Tree.linear(len(f.space.axes))))
+    node = network.tree.nodes.index(leaves)
+    network = replace(network, bare=network.bare - {node})
+    return f.with_network(rounding.orthogonalise(network, node)), node
+
+
+def _unfolded(f: Function, column: int, basis: Piecewise) -> Function:
+    """Splines or wavelets as digits and polynomials."""
+    axis = f.space.axes[column]
+    node = f.network.tree.leaf_nodes[f.space.leaves[column][0]]
+    table = np.tensordot(f.network.tensors[node].T, basis.coefficients, 1) / 2 ** (basis.level / 2)
+    splits = [(0, len(table)), *[(1, 2)] * basis.level, (2, basis.degree + 1)]
+    first, *cores = decompose(table, splits, 0.0)
+    cores[0] = np.tensordot(first[0], cores[0], 1)
+    new = Axis(
+        axis.variable, Tensorization(basis.level, 2, axis.grid.domain), Legendre(basis.degree)
+    )
+    return _with_train(f, column, new, node, cores)
+
+
+def _with_train(f: Function, column: int, axis: Axis, node: int, cores: list[Array]) -> Function:
+    """The function with a train in place of a node and all below it."""
+    tree = f.network.tree
+    branch: list[Node] = branch_of(f.network, lambda leaf: (leaf, 0))
+    branch[span(tree, node)] = hanging(cores, lambda place: (tree.nodes[node][0], place))
+    network = assembled(branch)
+    if len(f.space.axes) == 1:  # A plain train is the fastest to evaluate.
+        space = Space((axis,), f.outputs)
+        network = regraft(network, space.grouped(Tree(0)))
+    return f.with_network(network, {column: axis})

@@ -1,0 +1,81 @@
+"""Rounding a function within a tolerance over its domain."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from math import prod
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qtt.functions.integrals import root_mean_square
+from qtt.functions.windows import confining, is_plain, share, without_padding
+from qtt.kernels.compiler import Array
+from qtt.network import rounding
+from qtt.network.decomposition import needed
+from qtt.network.network import Network, around
+from qtt.spaces.bases import Legendre
+from qtt.spaces.quadrature import gram_root
+from qtt.spaces.space import Axis
+
+if TYPE_CHECKING:
+    from qtt.functions.function import Function
+
+KEPT_DEGREE = 7  # Derivatives need the low degrees, however little they add to the values.
+LOUD_PADDING = 8  # Padding this much larger than the function would drown it in rounding errors.
+
+
+def rounded(f: Function, tol: float, max_rank: int | None = None) -> Function:
+    """A function of lower ranks and degrees, within `tol` unless `max_rank` cuts deeper."""
+    if all(map(is_plain, f.space.axes)):
+        return _truncated(f, f.network, tol, max_rank)
+    # Without digits, a change of basis makes the features orthonormal on the domain.
+    whitening = {
+        leaves[0]: confining(axis, gram_root, share(axis) ** -0.5)[0][0, :, :, 0]
+        for axis, leaves in zip(f.space.axes, f.space.leaves, strict=True)
+        if not axis.grid.level and not is_plain(axis)
+    }
+    size = root_mean_square(f) * prod(
+        share(axis) ** 0.5 for axis in f.space.axes if axis.grid.level
+    )
+    # The padding may continue the function at no cost in rank, or cost more than zeros would.
+    results: list[Function] = []
+    for network in dict.fromkeys([without_padding(f), f.network]):
+        network = network.transformed(whitening)
+        whole = rounding.norm(network)
+        if not results or whole <= LOUD_PADDING * size:
+            results.append(_truncated(f, network, tol * size / (whole or 1), max_rank))
+    best = min(results, key=lambda result: result.complexity)
+    inverses = {leaf: np.linalg.pinv(matrix) for leaf, matrix in whitening.items()}
+    return best.with_network(best.network.transformed(inverses))
+
+
+def _truncated(f: Function, network: Network, tol: float, max_rank: int | None) -> Function:
+    high = [column for column, axis in enumerate(f.space.axes) if _may_lose_degrees(axis)]
+    if not high:
+        return f.with_network(rounding.truncate(network, tol, max_rank))
+    network, spectra = rounding.canonical(network)
+    error = tol / 2 * rounding.norm(network) / np.sqrt(len(high))
+    axes, cuts = {}, {}
+    for column in high:
+        leaf = f.space.leaves[column][-1]
+        norms = _feature_norms(network, spectra, leaf)
+        degree = max(KEPT_DEGREE, needed(norms, error) - 1)
+        axes[column] = replace(f.space.axes[column], basis=Legendre(degree))
+        cuts[leaf] = np.eye(degree + 1, len(norms))
+    return f.with_network(rounding.truncate(network.transformed(cuts), tol / 2, max_rank), axes)
+
+
+def _may_lose_degrees(axis: Axis) -> bool:
+    whitened = not axis.grid.level and not is_plain(axis)
+    return isinstance(axis.basis, Legendre) and axis.basis.degree > KEPT_DEGREE and not whitened
+
+
+def _feature_norms(network: Network, spectra: dict[int, Array], leaf: int) -> Array:
+    """The norm of what each of a leaf's features carries in a canonical network."""
+    node, leg = network.tree.leaf_nodes[leaf], 0
+    if node in network.bare:
+        parent = network.tree.parents[node]
+        node, leg = parent, network.tree.leg(parent, node)
+    weighted = around(network.tensors[node] * spectra.get(node, 1.0), leg)
+    return np.hypot.reduce(np.abs(weighted), axis=(0, 2))

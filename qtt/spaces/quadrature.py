@@ -1,0 +1,85 @@
+"""Integrals of a basis's features over part of a cell, and of their products."""
+
+import numpy as np
+
+from qtt.kernels.compiler import Array
+from qtt.spaces.bases import (
+    Basis,
+    Categories,
+    Custom,
+    Hermite,
+    Legendre,
+    Piecewise,
+    Trigonometric,
+    gauss_rule,
+)
+
+NORMAL_REACH = 38  # The normal density underflows past this many standard deviations.
+CUSTOM_PANELS = 2048
+
+
+def is_orthonormal(basis: Basis, low: float, high: float) -> bool:
+    """Whether the features are orthonormal on this range of the local coordinate."""
+    whole = (-np.inf, np.inf) if isinstance(basis, Hermite) else (0, 1)
+    return (low, high) == whole and not isinstance(basis, Custom)
+
+
+def measure(basis: Basis, low: float, high: float) -> float:
+    """The length of a range of the local coordinate, or its probability for a normal input."""
+    if isinstance(basis, Hermite) and not is_orthonormal(basis, low, high):
+        return float(_rule(basis, low, high)[1].sum())
+    return 1.0 if isinstance(basis, Hermite) else high - low
+
+
+def moments(basis: Basis, low: float, high: float) -> Array:
+    """The integral of each feature, as a matrix of one row."""
+    if is_orthonormal(basis, low, high):
+        return np.eye(1, basis.size)
+    nodes, weights = _rule(basis, low, high)
+    return (basis(nodes) @ weights)[None]
+
+
+def gram_root(basis: Basis, low: float, high: float) -> Array:
+    """A square matrix that takes coefficients to a vector as long as their function's norm."""
+    if is_orthonormal(basis, low, high):
+        return np.eye(basis.size)
+    nodes, weights = _rule(basis, low, high)
+    return np.asarray(np.linalg.qr((basis(nodes) * np.sqrt(weights)).T, "r"))
+
+
+def collocation(basis: Basis) -> tuple[Array, Array]:
+    """As many places as features, and the matrix from values there to coefficients."""
+    if isinstance(basis, Legendre):
+        nodes, weights = gauss_rule(basis.size)
+    elif isinstance(basis, Hermite):
+        nodes, weights = np.polynomial.hermite_e.hermegauss(basis.size)
+    else:
+        nodes, weights = (np.arange(basis.size) + 0.5) / basis.size, np.ones(basis.size)
+    # The matrix is orthogonal in theory. Inverting it also undoes the nodes' rounding errors.
+    roots = np.sqrt(weights)
+    return nodes, np.linalg.inv((basis(nodes) * roots).T) * roots
+
+
+def _rule(basis: Basis, low: float, high: float) -> tuple[Array, Array]:
+    """Nodes and weights that integrate the product of any two features."""
+    match basis:
+        case Legendre():
+            breaks, count = np.empty(0), basis.size
+        case Piecewise():
+            breaks, count = np.linspace(0, 1, 2**basis.level + 1), basis.size
+        case Categories():
+            breaks, count = np.linspace(0, 1, basis.size + 1), 1
+        case Trigonometric():
+            breaks, count = np.linspace(0, 1, basis.size + 1), 16
+        case Hermite():
+            low, high = np.clip((low, high), -NORMAL_REACH, NORMAL_REACH)
+            breaks, count = np.arange(-NORMAL_REACH, NORMAL_REACH), basis.size + 24
+        case _:
+            breaks, count = np.linspace(low, high, CUSTOM_PANELS + 1), 8
+    edges = np.array([low, *breaks[(low < breaks) & (breaks < high)], high])
+    places, shares = gauss_rule(count)
+    widths = np.diff(edges)[:, None]
+    nodes, weights = (edges[:-1, None] + widths * places).ravel(), (widths * shares).ravel()
+    if isinstance(basis, Hermite):
+        weights = weights * np.exp(-(nodes**2) / 2) / np.sqrt(2 * np.pi)
+    return nodes, weights

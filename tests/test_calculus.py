@@ -1,0 +1,134 @@
+"""Operations on random functions of every kind of axis, against quadrature of their values."""
+
+import numpy as np
+import pytest
+from networks import random_function
+from numpy.testing import assert_allclose
+
+import qtt
+from qtt import Function, Tensorization, bases
+from qtt.spaces.bases import gauss_rule
+from qtt.spaces.space import Axis
+from qtt.spaces.variables import Variable
+
+LOW, HIGH = -1.0, 2.0
+
+
+def axis(name, level, basis, box=(LOW, HIGH), base=2):
+    return Axis(Variable(name, (LOW, HIGH)), Tensorization(level, base, box), basis)
+
+
+KINDS = {
+    "digits": lambda name: axis(name, 3, bases.Legendre(2)),
+    "staircase": lambda name: axis(name, 4, bases.Legendre(0)),
+    "polynomial": lambda name: axis(name, 0, bases.Legendre(9)),
+    "splines": lambda name: axis(name, 0, bases.Splines(2, 3)),
+    "wavelets": lambda name: axis(name, 0, bases.Wavelets(2, 1)),
+    "periodic": lambda name: axis(name, 0, bases.Trigonometric(2)),
+    "padded": lambda name: axis(name, 3, bases.Legendre(2), (-1.3, 3.5)),
+    "ternary": lambda name: axis(name, 2, bases.Legendre(1), base=3),
+}
+ALIGNED = ["digits", "staircase", "polynomial", "splines", "wavelets", "periodic"]
+
+
+def rule(low=LOW, high=HIGH):
+    """Exact for piecewise polynomials on the cells of every kind."""
+    breaks = np.r_[np.linspace(LOW, HIGH, 17), np.linspace(LOW, HIGH, 10), -1.3 + 0.6 * np.r_[:8]]
+    edges = np.unique(np.clip(breaks.round(14), low, high))
+    nodes, weights = gauss_rule(10)
+    widths = np.diff(edges)[:, None]
+    return (edges[:-1, None] + widths * nodes).ravel(), (widths * weights).ravel()
+
+
+X, W = rule()
+
+
+def on_grid(f, x=X):
+    return f(x[:, None], X)
+
+
+def assert_near(actual, expected, tol=1e-10):
+    assert_allclose(actual, expected, rtol=0, atol=tol * np.abs(expected).max())
+
+
+@pytest.fixture(params=range(16))
+def rng(request):
+    return np.random.default_rng(request.param)
+
+
+@pytest.fixture
+def f(rng, request):
+    seed = request.node.callspec.params["rng"]
+    kinds = [*KINDS][seed % 8], rng.choice([*KINDS])
+    axes = [KINDS[kind](name) for kind, name in zip(kinds, "uv", strict=True)]
+    return random_function(axes, rng, outputs=1 + seed // 8)
+
+
+def test_integrals_and_norms(f):
+    values = on_grid(f)
+    total = np.einsum("i,j,ij...", W, W, values)
+    assert_near(f.integrate(), total)
+    assert_near(f.mean(), total / 9)
+    assert_near(f.integrate("u")(X), np.tensordot(W, values, 1))
+    assert_near(f.norm() ** 2, np.einsum("i,j,ij...", W, W, values**2).sum())
+    x, w = rule(-0.37, 1.21)
+    assert_near(f.integrate(0, domain=(-0.37, 1.21))(X), np.tensordot(w, on_grid(f, x), 1))
+    assert_near(f.fix({"u": 0.33})(X), f(0.33, X))
+    assert_near(f.fix({"v": 0.1, "u": 0.33}), f(0.33, 0.1))
+
+
+def test_arithmetic_in_one_space(f, rng):
+    g = random_function(f.space.axes, rng)
+    x = rng.uniform(LOW, HIGH, (200, 2))
+    one, other = f(x), g(x) if f.outputs == 1 else g(x)[:, None]
+    assert_near((f * g - 2 * g + 1)(x), one * other - 2 * other + 1)
+    assert_near((np.float64(3) - f / 4)(x), 3 - one / 4)
+    assert_near((f**2)(x), one**2)
+    assert_near(f.inner(g), np.sum((f * g).integrate()))
+
+
+def test_arithmetic_across_levels_degrees_bases_and_trees(rng):
+    f, g = (random_function([KINDS[rng.choice(ALIGNED)](n) for n in "uv"], rng) for _ in "fg")
+    x = rng.uniform(LOW, HIGH, (200, 2))
+    assert_near((f + g)(x), f(x) + g(x))
+    assert_near((f * g)(x), f(x) * g(x))
+
+
+def test_rounding_keeps_its_tolerance_over_the_domain(f):
+    for tol in (0.3, 1e-2, 1e-12):
+        assert (f.round(tol) - f).norm() <= tol * f.norm()
+    assert (f + f).round().complexity <= f.round().complexity
+
+
+def test_antiderivative_and_derivative(f):
+    primitive = f.antiderivative("u")
+    for end in (0.4, HIGH):
+        x, w = rule(LOW, end)
+        assert_near(primitive(end, X), np.tensordot(w, on_grid(f, x), 1))
+    assert_near(primitive.derivative("u")(X, X), f(X, X), 1e-8)
+
+
+def test_a_staircase_has_no_derivative():
+    with pytest.raises(ValueError, match="cell of x.*degree=3"):
+        qtt.compress(np.arange(64.0)).derivative()
+
+
+def test_different_domains_are_refused():
+    with pytest.raises(ValueError, match=r"different domains: x in \[0, 1\] against x in \[0, 2\]"):
+        qtt.compress(np.ones(4)) + qtt.compress(np.ones(4), domain=(0, 2))
+
+
+def test_ranks_stay_small_in_a_chain_of_operations():
+    x = np.arange(2**12) / 2**12
+    wave = qtt.compress(np.sin(9 * x), 1e-14, endpoint=False)
+    total = wave
+    for _ in range(30):
+        total = 0.5 * (total + wave) * qtt.compress(np.ones(2**12), endpoint=False)
+    assert max(total.ranks.values()) <= 2
+    assert_near(total(x), np.sin(9 * x))
+
+
+@pytest.mark.parametrize("size", [1e-200, 1e200])
+def test_norms_with_hundreds_of_leaves(size):
+    f = size * Function.from_cores([np.ones((1, 2, 1))] * 1200, domain=[(0, 1)] * 40)
+    assert_allclose([f.norm(), f.integrate(), (f + f).round().norm() / 2], size)
