@@ -1,0 +1,98 @@
+"""Maximise a Gaussian marginal likelihood over coordinates that are standard normal beforehand.
+
+Blocks of neighbouring samples are taken as independent, so the cost is linear in their number.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from qtt.kernels.compiler import Array
+
+LONGEST_STEP = 0.75
+SMALL_GAIN = 0.3  # In nats.
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Minus a log density, as a local quadratic in the coordinates."""
+
+    cost: float
+    gradient: Array
+    curvature: Array
+
+    def __add__(self, other: Evidence) -> Evidence:
+        return Evidence(self.cost + other.cost, self.gradient + other.gradient, self.curvature + other.curvature)
+
+
+class Gaussian:
+    """Outputs `y` under a covariance.
+
+    Attributes
+    ----------
+    precision, dual
+        The inverse covariance, and its product with `y`.
+    """
+
+    def __init__(self, covariance: Array, y: Array) -> None:
+        triangle = np.linalg.cholesky(covariance)
+        lower = lapack.dpotri(triangle, lower=1)[0]
+        self.precision = lower + np.tril(lower, -1).T
+        self.dual = lapack.dpotrs(triangle, y, lower=1)[0]
+        self._cost = float(np.log(triangle.diagonal()).sum() + self.dual @ y / 2)
+
+    def by_covariance(self) -> Array:
+        """The derivative of the cost by each entry of the covariance."""
+        return (self.precision - np.outer(self.dual, self.dual)) / 2
+
+    def evidence(self, gradient: Array, pulls: Array) -> Evidence:
+        """`pulls` has a column for each coordinate: the covariance's derivative times `dual`.
+
+        They give the average of the observed and the expected information, a curvature that needs
+        no second derivatives and is never indefinite.
+        """
+        return Evidence(self._cost, gradient, pulls.T @ (self.precision @ pulls) / 2)
+
+
+def most_likely(judge: Callable[[Array], Evidence], coordinates: Array, steps: int) -> tuple[Array, float]:
+    """The best coordinates by Levenberg and Marquardt's method, and how many the data determine."""
+
+    def posterior(at: Array) -> Evidence:
+        return judge(at) + Evidence(at @ at / 2, at, np.eye(len(at)))
+
+    found, damping = posterior(coordinates), 1.0
+    for _ in range(steps):
+        values, vectors = np.linalg.eigh(found.curvature)
+        downhill = -found.gradient @ vectors
+        while np.abs(step := vectors @ (downhill / (values + damping))).max() > LONGEST_STEP:
+            damping = 2 * damping + 0.1
+        try:
+            tried = posterior(coordinates + step)
+        except np.linalg.LinAlgError:  # So little noise is lost in the covariance's rounding.
+            tried = found
+        gain, hoped = found.cost - tried.cost, -found.gradient @ step / 2
+        damping = damping / 4 if gain > hoped / 2 else 4 * damping + 1
+        if gain > 0:
+            coordinates, found = coordinates + step, tried
+            if gain < SMALL_GAIN and hoped < 2 * SMALL_GAIN:
+                break
+    return coordinates, float(np.sum(1 - 1 / np.maximum(values, 1)))
+
+
+def neighbourhoods(places: Array, most: int) -> list[Array]:
+    """The rows in blocks of equal size, cut again and again across their widest direction."""
+
+    def cut(rows: Array) -> list[Array]:
+        count = -(-len(rows) // most)
+        if count == 1:
+            return [rows]
+        centred = places[rows] - places[rows].mean(axis=0)
+        widest = np.linalg.eigh(centred.T @ centred)[1][:, -1]
+        first, second = np.split(rows[np.argsort(centred @ widest)], [len(rows) * (count // 2) // count])
+        return cut(first) + cut(second)
+
+    return cut(np.arange(len(places)))

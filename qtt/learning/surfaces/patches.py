@@ -1,0 +1,133 @@
+"""Scattered samples of a rough surface, which needs about as many terms as it has samples.
+
+Its value at a point depends on the nearest samples alone. So the penalised fit is solved patch by
+patch, read off on a fine lattice, and compressed from there.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from qtt.kernels.compiler import Array
+from qtt.learning.estimates import Estimate
+from qtt.learning.plan import Search
+from qtt.learning.samples import Samples
+from qtt.learning.surfaces.candidates import Smoothed
+from qtt.learning.surfaces.lattice import Lattice
+from qtt.learning.surfaces.likelihood import Evidence, Gaussian, most_likely, neighbourhoods
+from qtt.learning.surfaces.prior import correlation
+
+POINTS_PER_SAMPLE, MOST_POINTS = 12, 2**20
+IN_PATCH, NEIGHBOURS = 32, 160  # The samples in a patch, and those that it is solved from.
+TUNING_BLOCKS, TUNING_ROWS, TUNING_STEPS = 8, 200, 15
+DIFFERENCE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class LatticeVariance:
+    """A variance known on a lattice that spans the box from `low` to `high`."""
+
+    low: Array
+    high: Array
+    table: Array
+
+    def __call__(self, points: Array) -> Array:
+        from scipy.ndimage import map_coordinates
+
+        indices = (points - self.low) / (self.high - self.low) * np.subtract(self.table.shape, 1)
+        return map_coordinates(self.table, indices.T, float, order=1, mode="nearest")
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """A covariance that depends on distance alone, in units of the samples' spacing.
+
+    Its coordinates set the variance, the noise, the roughness, the length and each axis's stretch.
+    """
+
+    coordinates: Array
+
+    @property
+    def variance(self) -> float:
+        return float(np.exp(2 * self.coordinates[0]))
+
+    @property
+    def noise(self) -> float:
+        return float(np.exp(3 * self.coordinates[1] - 4) + 1e-6 * self.variance)
+
+    def between(self, first: Array, second: Array) -> Array:
+        """The covariances of two sets of places. The added 1 frees each patch's mean."""
+        from scipy.spatial.distance import cdist
+
+        lengths = np.exp(1.5 + 1.5 * self.coordinates[3] + self.coordinates[4:])
+        lags = cdist(first / lengths, second / lengths)
+        return 1 + self.variance * correlation(lags, 3 * self.coordinates[2])
+
+    def observed(self, places: Array, weights: Array) -> Array:
+        return self.between(places, places) + np.diag(self.noise / weights)
+
+
+def estimate(samples: Samples, search: Search) -> Estimate:
+    """The fit under the most likely field."""
+    rows, count = samples.x.shape
+    low, high = np.transpose([variable.domain for variable in samples.variables])
+    across, side = rows ** (1 / count), round(min(POINTS_PER_SAMPLE * rows, MOST_POINTS) ** (1 / count))
+    places = (samples.x - low) / (high - low) * across
+    blocks = neighbourhoods(places, TUNING_ROWS)
+    judge = partial(_evidence, samples, places, blocks[:: -(-len(blocks) // TUNING_BLOCKS)])
+    coordinates, tuned = most_likely(judge, np.zeros(4 + count), TUNING_STEPS)
+
+    ticks = np.linspace(0, across, side)
+    values, variances, residuals, leverages = _solve(Field(coordinates), samples, places, ticks)
+    smoothed = Smoothed(samples, residuals, leverages, float(leverages.sum()), tuned)
+    lattice = Lattice(samples.variables, tuple(np.linspace(low, high, side).T), search)
+    function = lattice.function(values, smoothed.tolerance)
+    variance = LatticeVariance(low, high, variances.astype(np.float32))
+    return smoothed.estimate("penalised patches", samples, function, variance)
+
+
+def _evidence(samples: Samples, places: Array, blocks: list[Array], coordinates: Array) -> Evidence:
+    steps = DIFFERENCE * np.eye(len(coordinates))
+    parts = []
+    for rows in blocks:
+        covariance, *moved = (
+            Field(at).observed(places[rows], samples.weights[rows])
+            for at in (coordinates, *(coordinates + steps))
+        )
+        slopes = (np.array(moved) - covariance) / DIFFERENCE
+        gaussian = Gaussian(covariance, samples.y[rows, 0])
+        gradient = np.tensordot(slopes, gaussian.by_covariance())
+        parts.append(gaussian.evidence(gradient, (slopes @ gaussian.dual).T))
+    return sum(parts[1:], parts[0])
+
+
+def _solve(field: Field, samples: Samples, places: Array, ticks: Array) -> tuple[Array, Array, Array, Array]:
+    """The mean and variance on the lattice; and each row's residual and leverage."""
+    from scipy.spatial import KDTree
+
+    count, tree = places.shape[1], KDTree(places)
+    values, variances = np.empty((2, *[len(ticks)] * count))
+    # A row that crowds beyond the reach of every patch is not fitted.
+    residuals, leverages = np.zeros((2, len(places)))
+    nearest = np.full(len(places), np.inf)
+    pieces = np.array_split(np.arange(len(ticks)), int(np.ceil(ticks[-1] / IN_PATCH ** (1 / count))))
+    for patch in product([piece for piece in pieces if len(piece)], repeat=count):
+        mesh = np.stack(np.meshgrid(*(ticks[piece] for piece in patch), indexing="ij"), axis=-1)
+        points = mesh.reshape(-1, count)
+        distances, rows = tree.query(points.mean(axis=0), min(NEIGHBOURS, len(places)))
+        gaussian = Gaussian(field.observed(places[rows], samples.weights[rows]), samples.y[rows, 0])
+        between = field.between(points, places[rows])
+        explained = np.einsum("ij,ij->i", between @ gaussian.precision, between)
+        values[np.ix_(*patch)] = (between @ gaussian.dual).reshape(mesh.shape[:-1])
+        variances[np.ix_(*patch)] = (1 + field.variance - explained).clip(0).reshape(mesh.shape[:-1])
+
+        own = distances < nearest[rows]
+        noise = field.noise / samples.weights[rows]
+        nearest[rows[own]] = distances[own]
+        leverages[rows[own]] = 1 - (noise * gaussian.precision.diagonal())[own]
+        residuals[rows[own]] = (noise * gaussian.dual)[own]
+    return values, variances, residuals, leverages
