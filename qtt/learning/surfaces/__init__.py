@@ -17,6 +17,8 @@ MOST_AXES = 3  # With more, a lattice is too coarse or too large.
 
 def estimates(samples: Samples, plan: Plan) -> Iterator[Estimate]:
     """The candidates for one output."""
+    if not (plan.is_free and plan.search.smoothing):
+        return
     rows, count = samples.x.shape
     if lattice := _lattice(samples, plan):
         yield from gridded.estimates(samples, lattice)

@@ -59,7 +59,9 @@ class Smoothed:
         risk, left_out = self.risks
         return TRUNCATION * float(np.sqrt(left_out - np.sqrt(risk * left_out)))
 
-    def estimate(self, family: str, samples: Samples, function: Function, variance: Variance) -> Estimate:
+    def estimate(
+        self, family: str, samples: Samples, function: Function, variance: Variance
+    ) -> Estimate:
         """The estimate for the compressed `function`, whose own residuals give the risk."""
         n, risk = samples.n, float(samples.risk(function.values(samples.x))[0])
         left_out = max(risk + self.risks[1] - self.risks[0], ROUNDING_RISK)
@@ -70,4 +72,6 @@ class Smoothed:
         choices, widening = self.tuned * (1 - dof / n), float(np.exp(2 * self.tuned / n))
         spread = float(left_out * widening ** (dof / n) / residual_variance(risk, dof, n) - 1)
         widened = WidenedVariance(variance, widening)
-        return Estimate(family, risk, dof, choices, lambda: spread, lambda: function, lambda: widened)
+        return Estimate(
+            family, risk, dof, choices, lambda: spread, lambda: function, lambda: widened
+        )

@@ -70,7 +70,10 @@ def _filtered(values: Array) -> tuple[Array, float, float]:
 def _bands(shape: tuple[int, ...]) -> Array:
     """Number the frequencies by band. Along each axis, bands widen in proportion to frequency."""
     ratio = 1 + 0.08 * len(shape) ** 2
-    labels = [np.unique(np.floor(np.log1p(np.arange(n) / 2) / np.log(ratio)), return_inverse=True)[1] for n in shape]
+    labels = [
+        np.unique(np.floor(np.log1p(np.arange(n) / 2) / np.log(ratio)), return_inverse=True)[1]
+        for n in shape
+    ]
     return np.ravel_multi_index(np.ix_(*labels), [label[-1] + 1 for label in labels])
 
 

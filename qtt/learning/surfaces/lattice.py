@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -14,7 +13,6 @@ from qtt.kernels.compiler import Array
 from qtt.learning.plan import Search
 from qtt.network import rounding
 from qtt.network.decomposition import decompose
-from qtt.network.network import Network
 from qtt.spaces.bases import Legendre, gauss_rule
 from qtt.spaces.space import Axis, Space
 from qtt.spaces.tensorization import Tensorization
@@ -69,7 +67,9 @@ class Lattice:
             cores += parts
         return axes, cores, None
 
-    def _interleaved(self, values: Array, error: float) -> tuple[list[Axis], list[Array], list[int]]:
+    def _interleaved(
+        self, values: Array, error: float
+    ) -> tuple[list[Axis], list[Array], list[int]]:
         axes = self._axes(3 if values.size * 4**values.ndim <= DENSE_CUBICS else 1)
         for column, axis in enumerate(axes):
             values = self._cells(values, 2 * column, column, axis)

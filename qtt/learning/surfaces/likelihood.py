@@ -26,7 +26,9 @@ class Evidence:
     curvature: Array
 
     def __add__(self, other: Evidence) -> Evidence:
-        return Evidence(self.cost + other.cost, self.gradient + other.gradient, self.curvature + other.curvature)
+        return Evidence(
+            self.cost + other.cost, self.gradient + other.gradient, self.curvature + other.curvature
+        )
 
 
 class Gaussian:
@@ -58,7 +60,9 @@ class Gaussian:
         return Evidence(self._cost, gradient, pulls.T @ (self.precision @ pulls) / 2)
 
 
-def most_likely(judge: Callable[[Array], Evidence], coordinates: Array, steps: int) -> tuple[Array, float]:
+def most_likely(
+    judge: Callable[[Array], Evidence], coordinates: Array, steps: int
+) -> tuple[Array, float]:
     """The best coordinates by Levenberg and Marquardt's method, and how many the data determine."""
 
     def posterior(at: Array) -> Evidence:
@@ -92,7 +96,9 @@ def neighbourhoods(places: Array, most: int) -> list[Array]:
             return [rows]
         centred = places[rows] - places[rows].mean(axis=0)
         widest = np.linalg.eigh(centred.T @ centred)[1][:, -1]
-        first, second = np.split(rows[np.argsort(centred @ widest)], [len(rows) * (count // 2) // count])
+        first, second = np.split(
+            rows[np.argsort(centred @ widest)], [len(rows) * (count // 2) // count]
+        )
         return cut(first) + cut(second)
 
     return cut(np.arange(len(places)))

@@ -75,7 +75,10 @@ def estimate(samples: Samples, search: Search) -> Estimate:
     """The fit under the most likely field."""
     rows, count = samples.x.shape
     low, high = np.transpose([variable.domain for variable in samples.variables])
-    across, side = rows ** (1 / count), round(min(POINTS_PER_SAMPLE * rows, MOST_POINTS) ** (1 / count))
+    across, side = (
+        rows ** (1 / count),
+        round(min(POINTS_PER_SAMPLE * rows, MOST_POINTS) ** (1 / count)),
+    )
     places = (samples.x - low) / (high - low) * across
     blocks = neighbourhoods(places, TUNING_ROWS)
     judge = partial(_evidence, samples, places, blocks[:: -(-len(blocks) // TUNING_BLOCKS)])
@@ -105,7 +108,9 @@ def _evidence(samples: Samples, places: Array, blocks: list[Array], coordinates:
     return sum(parts[1:], parts[0])
 
 
-def _solve(field: Field, samples: Samples, places: Array, ticks: Array) -> tuple[Array, Array, Array, Array]:
+def _solve(
+    field: Field, samples: Samples, places: Array, ticks: Array
+) -> tuple[Array, Array, Array, Array]:
     """The mean and variance on the lattice; and each row's residual and leverage."""
     from scipy.spatial import KDTree
 
@@ -114,7 +119,9 @@ def _solve(field: Field, samples: Samples, places: Array, ticks: Array) -> tuple
     # A row that crowds beyond the reach of every patch is not fitted.
     residuals, leverages = np.zeros((2, len(places)))
     nearest = np.full(len(places), np.inf)
-    pieces = np.array_split(np.arange(len(ticks)), int(np.ceil(ticks[-1] / IN_PATCH ** (1 / count))))
+    pieces = np.array_split(
+        np.arange(len(ticks)), int(np.ceil(ticks[-1] / IN_PATCH ** (1 / count)))
+    )
     for patch in product([piece for piece in pieces if len(piece)], repeat=count):
         mesh = np.stack(np.meshgrid(*(ticks[piece] for piece in patch), indexing="ij"), axis=-1)
         points = mesh.reshape(-1, count)
@@ -123,7 +130,9 @@ def _solve(field: Field, samples: Samples, places: Array, ticks: Array) -> tuple
         between = field.between(points, places[rows])
         explained = np.einsum("ij,ij->i", between @ gaussian.precision, between)
         values[np.ix_(*patch)] = (between @ gaussian.dual).reshape(mesh.shape[:-1])
-        variances[np.ix_(*patch)] = (1 + field.variance - explained).clip(0).reshape(mesh.shape[:-1])
+        variances[np.ix_(*patch)] = (
+            (1 + field.variance - explained).clip(0).reshape(mesh.shape[:-1])
+        )
 
         own = distances < nearest[rows]
         noise = field.noise / samples.weights[rows]

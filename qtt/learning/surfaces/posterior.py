@@ -58,7 +58,9 @@ class Kernel:
         """The covariances of two sets of embedded points."""
         narrow = [k for k in range(1, len(first)) if first[k].shape[1] == 1]
         ends = [np.prod([side[k][:, 0] for k in narrow], axis=0) for side in (first, second)]
-        product = np.ones((len(first[0]), len(second[0]))) * np.outer(self.amplitude * ends[0], ends[1])
+        product = np.ones((len(first[0]), len(second[0]))) * np.outer(
+            self.amplitude * ends[0], ends[1]
+        )
         for one, other in zip(first[1:], second[1:], strict=True):
             if one.shape[1] != 1:
                 product *= one @ other.T
@@ -88,7 +90,9 @@ class Centres:
         floor = max(negligible, 1e-14 * covariance.max())
         triangle, order, rank, _ = lapack.dpstrf(covariance.T, floor, lower=1, overwrite_a=1)
         rank = min(rank, most_centres(len(samples.x)))
-        return Centres(kernel, points[order[:rank] - 1], np.asfortranarray(np.tril(triangle[:rank, :rank])))
+        return Centres(
+            kernel, points[order[:rank] - 1], np.asfortranarray(np.tril(triangle[:rank, :rank]))
+        )
 
     def features(self, points: Array) -> Iterator[tuple[slice, Array, Array]]:
         """For each block of points: its rows, features whose coefficients have a standard normal

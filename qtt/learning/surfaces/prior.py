@@ -74,7 +74,9 @@ class Prior:
 
     def stretch(self, column: int) -> float:
         """How fast the product changes along an input."""
-        return float(np.sqrt(self.variation(column)) * max(np.exp(-self.settings[column, LENGTH]), 1))
+        return float(
+            np.sqrt(self.variation(column)) * max(np.exp(-self.settings[column, LENGTH]), 1)
+        )
 
     def variation(self, column: int) -> float:
         """The share of the product's variance that changes with an input."""

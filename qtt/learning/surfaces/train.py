@@ -11,8 +11,6 @@ from qtt.kernels.compiler import Array
 from qtt.learning.surfaces.posterior import Centres
 from qtt.network.algebra import add
 from qtt.network.network import Network, products
-from qtt.spaces.bases import Legendre
-from qtt.spaces.space import Axis, Space
 from qtt.spaces.tree import Tree
 
 MOST_RANK = 96

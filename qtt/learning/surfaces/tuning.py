@@ -110,5 +110,6 @@ def _of_block(prior: Prior, slopes: list[Array], block: Block) -> Evidence:
             gradient[column] += np.tensordot(slope[:, 1], cardinal.T @ (others @ cardinal))
     by_scales = np.array([np.vdot(by_covariance, product), by_covariance.diagonal() @ noise])
     return gaussian.evidence(
-        by_coordinates(gradient, by_scales), by_coordinates(pulls, np.c_[product @ dual, noise * dual])
+        by_coordinates(gradient, by_scales),
+        by_coordinates(pulls, np.c_[product @ dual, noise * dual]),
     )
