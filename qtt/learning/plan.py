@@ -134,6 +134,7 @@ def read_plan(
     samples: Samples, levels: Any, degrees: Any, bases: Any, tree: Any, search: Any, rng: Any
 ) -> Plan:
     """Check a fit's options against its samples."""
+    search = Search() if search is None else search
     if not isinstance(search, Search):
         raise TypeError(f"search must be a qtt.Search, not {search!r}.")
     if isinstance(tree, tuple | list):

@@ -70,6 +70,11 @@ class Samples:
     def outputs(self) -> int:
         return int(self.y.shape[1])
 
+    @property
+    def observed(self) -> Array:
+        """`y` in the user's units."""
+        return self.scale * self.y + self.offset
+
     @cached_property
     def grid(self) -> tuple[Array, ...] | None:
         """Each variable's values, if the rows are all their combinations, and so in C order."""

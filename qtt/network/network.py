@@ -137,7 +137,8 @@ class Network:
             raise ValueError("The network needs one tensor for each node of its tree.")
         for node, (tensor, family) in enumerate(zip(self.tensors, self.tree.children, strict=True)):
             legs = tuple(self.tensors[child].shape[-1] for child in family) or tensor.shape[:1]
-            if tensor.shape[:-1] != legs or not tensor.size or not np.isfinite(tensor).all():
+            is_plain = tensor.dtype == float and tensor.size and np.isfinite(tensor).all()
+            if tensor.shape[:-1] != legs or not is_plain:
                 raise ValueError(f"Tensor {node} is not finite, or does not fit its neighbours.")
         if self.tensors[-1].shape[-1] != 1:
             raise ValueError("The last rank must be 1.")

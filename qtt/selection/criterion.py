@@ -53,6 +53,12 @@ class Selection:
             )
         check_method(self.calibration, "calibration", ("auto", *METHODS))
 
+    @staticmethod
+    def read(option: Any) -> "Selection":
+        if option is not None and not isinstance(option, Selection):
+            raise TypeError(f"selection must be a qtt.Selection, not {option!r}.")
+        return option or Selection()
+
 
 class Table(Protocol):
     """Fitted models, a row each."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +12,7 @@ import scipy.linalg
 from qtt.kernels import chain
 from qtt.kernels.compiler import Array
 from qtt.network.network import Network
-from qtt.spaces.bases import Custom, Legendre
+from qtt.spaces.bases import Basis, Custom, Legendre
 from qtt.spaces.space import Space
 from qtt.spaces.tree import Tree
 
@@ -50,7 +51,7 @@ class Design:
         """
         some = points[:: -(-len(points) // 20_000)]
         mixing = {
-            leaves[-1]: _whitening(space.features(some, leaves[-1]))
+            leaves[-1]: _whitening(space.features(some, leaves[-1]), axis.basis)
             for axis, leaves in zip(space.axes, space.leaves, strict=True)
             if not axis.grid.level and (len(space.axes) > 1 or isinstance(axis.basis, Custom))
         }
@@ -106,21 +107,29 @@ class Design:
             {leaf: matrix[: sizes[leaf], : sizes[leaf]].T for leaf, matrix in self.mixing.items()}
         )
 
+    def space_of(self, network: Network) -> Space:
+        """The space with each basis cut to the features that the network uses."""
+        sizes, axes = network.sizes, []
+        if sizes == self.space.sizes:
+            return self.space
+        for axis, leaves in zip(self.space.axes, self.space.leaves, strict=True):
+            basis = next(b for b in axis.basis.nested() if b.size == sizes[leaves[-1]])
+            axes.append(replace(axis, basis=basis))
+        return Space(tuple(axes), self.space.outputs)
+
     def bare_nodes(self, tree: Tree) -> list[int]:
         """The leaves best read directly: digits that join a subtree, and the end of a train."""
-        if self._has_train and tree == Tree.linear(len(self.sizes)):
+        if self.has_train(tree):
             return list(range(1, tree.root, 2))
         last = [family[-1] for family in tree.children if len(family) == 2]
         return [n for n in last if not tree.children[n] and self.space.is_digit(tree.leaf_at[n])]
 
+    def has_train(self, tree: Tree) -> bool:
+        """Whether the kernels for a train in one variable serve this tree."""
+        return self._is_tensorized_curve and tree == Tree.linear(len(self.sizes))
+
     def is_train(self, network: Network) -> bool:
-        """Whether the kernels for a train in one variable apply."""
-        count = len(self.sizes)
-        return (
-            self._has_train
-            and len(network.bare) == count - 1
-            and network.tree == Tree.linear(count)
-        )
+        return len(network.bare) == len(self.sizes) - 1 and self.has_train(network.tree)
 
     @cached_property
     def groups(self) -> tuple[list[tuple[Array, Array]], Array]:
@@ -134,7 +143,7 @@ class Design:
         return [*branchings, (np.arange(count), np.array([0, count]))], groups
 
     @cached_property
-    def _has_train(self) -> bool:
+    def _is_tensorized_curve(self) -> bool:
         axis, *others = self.space.axes
         plain = isinstance(axis.basis, Legendre) and self.space.outputs == 1
         return plain and not others and axis.grid.level > 0
@@ -152,7 +161,7 @@ def train_core(tensors: tuple[Array, ...] | list[Array], node: int) -> Array:
     return tensor if node else tensor.reshape(1, len(tensor), -1)
 
 
-def _whitening(features: Array) -> Array:
+def _whitening(features: Array, basis: Basis) -> Array:
     """The matrix that makes the features orthonormal, up to the first that the others explain."""
     triangle = np.linalg.qr(features.T / np.sqrt(features.shape[1]), mode="r")
     triangle *= np.sign(triangle.diagonal())[:, None]
@@ -160,4 +169,6 @@ def _whitening(features: Array) -> Array:
     size = int(np.cumprod(triangle.diagonal() > 1e-6 * lengths).sum())
     if not size:
         raise ValueError("A feature map's first feature is zero at every sample: leave it out.")
+    if size < basis.size:
+        size = max(smaller.size for smaller in basis.nested() if smaller.size <= size)
     return scipy.linalg.solve_triangular(triangle[:size, :size], np.eye(size)).T

@@ -88,7 +88,7 @@ class TreeEnvironment:
 def normal_equations(
     messages: Sequence[Array], roots: Array, targets: Array
 ) -> tuple[Array, Array]:
-    """For the products of the messages, given the weights' square roots and the targets times them."""
+    """For the messages' products, given the weights' square roots and the targets times them."""
     size = prod(map(len, messages))
     gram, side = np.zeros((size, size)), np.zeros(size)
     first, last = products([roots, *messages[:-1]]), messages[-1]

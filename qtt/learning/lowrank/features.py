@@ -33,7 +33,7 @@ def best_sizes(
         0
     ]
     roots = np.sqrt(problem.weights)
-    for node, inputs, above in surroundings(network, design.features_for(network)):
+    for node, _, above in surroundings(network, design.features_for(network)):
         if node not in nodes:
             continue
         leaf, rank = tree.leaf_at[node], len(above)

@@ -43,7 +43,7 @@ def grow(
     present = admissible_ranks(tree, ranks, sizes)
     wanted, least = list(ranks), np.inf
     for node in sorted(errors, key=errors.__getitem__, reverse=True):
-        cost = (network.tensors[node].size + network.tensors[tree.parents[node]].size) / ranks[node]
+        cost = _cost(network, node)
         clear = bold and (errors[node] * count) ** 2 > SIGNIFICANT * cost * model.squares
         # Some ranks can rise only together, so the list goes on until one really does.
         if errors[node] < NEAR_THE_WORST * least and not clear:
@@ -56,6 +56,22 @@ def grow(
     if raised == present:
         return None
     return rounding.leading(enriched, {node: raised[node] for node in spectra})
+
+
+def pruned(network: Network, price: float) -> Network:
+    """The network less the directions whose squared singular value is under `price` an entry."""
+    network, spectra = rounding.canonical(network)
+    ranks = {
+        node: max(int(np.count_nonzero(values**2 > price * _cost(network, node) / 2)), 1)
+        for node, values in spectra.items()
+    }
+    return rounding.admissible(rounding.leading(network, ranks))
+
+
+def _cost(network: Network, node: int) -> float:
+    """The entries that one direction of a node takes up."""
+    tensor, above = network.tensors[node], network.tensors[network.tree.parents[node]]
+    return float((tensor.size + above.size) / tensor.shape[-1])
 
 
 def _rank_one_start(problem: Problem, network: Network, rng: np.random.Generator) -> Network:

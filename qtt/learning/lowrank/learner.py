@@ -11,10 +11,11 @@ from qtt.learning.estimates import Estimate
 from qtt.learning.lowrank import starts, uncertainty
 from qtt.learning.lowrank.design import Design
 from qtt.learning.lowrank.environments import Problem
-from qtt.learning.lowrank.features import best_sizes, resized
-from qtt.learning.lowrank.growth import grow
+from qtt.learning.lowrank.features import PRICE, best_sizes, resized
+from qtt.learning.lowrank.growth import grow, pruned
 from qtt.learning.lowrank.newton import Model, polish, shifted
 from qtt.learning.lowrank.sweeps import sweep
+from qtt.learning.lowrank.trees import rearranged
 from qtt.learning.samples import Samples
 from qtt.network import rounding
 from qtt.network.network import Network
@@ -25,6 +26,7 @@ from qtt.spaces.tree import Tree
 
 NEWTON_LIMIT = 600  # The most degrees of freedom for which a joint step beats sweeps.
 VARIANCE_ROWS = 5000
+FLOOR = 1.0
 
 
 def least_squares(design: Design, samples: Samples) -> Problem:
@@ -99,6 +101,39 @@ class Learner:
         network = grow(self.problem, model, sizes, bold, self.rng)
         return None if network is None else self.adapt(self.fit(network, model.offset))
 
+    def prune(self, model: Model) -> Model:
+        """Drop the directions that explain less than they cost."""
+        network = pruned(model.network, PRICE * self._noise(model) / self.n)
+        if network.ranks == model.network.ranks:
+            return model
+        return min(model, self.fit(network, model.offset), key=self._price)
+
+    def rearrange(self, model: Model) -> Model:
+        """Move to another tree, if one is found that is worth more."""
+        top = model.network.tree.root - 2 * (self.space.outputs > 1)
+        floor = np.sqrt(self._noise(model) * FLOOR * self.dof(model) / self.n)
+        network = rearranged(model.network, floor, top, self.rng)
+        if network.tree == model.network.tree:
+            return model
+        network = rounding.admissible(network).baring(self.design.bare_nodes(network.tree))
+        if dimension(network.shapes) > self.dof(model):
+            return model
+        return min(model, self.fit(network, model.offset), key=self._price)
+
+    def _noise(self, model: Model) -> float:
+        return float(criterion.residual_variance(self._risk(model), self.dof(model), self.n))
+
+    def _price(self, model: Model) -> float:
+        dof = self.dof(model)
+        return float(criterion.score(self._risk(model), dof, dof * (PRICE / 2 - 1), 0.0, self.n))
+
+    def _risk(self, model: Model) -> float:
+        return (model.squares + self._scatter) / self.n
+
+    @cached_property
+    def _scatter(self) -> float:
+        return float(self.samples.scatter.sum())
+
     def dof(self, model: Model) -> int:
         return dimension(model.network.shapes) + self.fits_offset
 
@@ -114,8 +149,8 @@ class Learner:
 
         # What is found later must not keep a large sample alive, so it uses a part of it.
         problem, counts, share = self._part
-        noise = float(criterion.residual_variance(risk.mean(), dof, self.n))
-        space, offset = self._space_of(network), self.fits_offset
+        noise = self._noise(model)
+        space, offset = self.design.space_of(network), self.fits_offset
         return Estimate(
             "low rank",
             risk,
@@ -139,20 +174,6 @@ class Learner:
         )
         share = float(part.weights.sum() / self.samples.weights.sum())
         return least_squares(design, part), np.tile(part.counts, part.outputs), share
-
-    def _space_of(self, network: Network) -> Space:
-        """The space with each basis cut to what the network uses."""
-        sizes, axes = network.sizes, []
-        for axis, leaves in zip(self.space.axes, self.space.leaves, strict=True):
-            if axis.basis.size != sizes[leaves[-1]]:
-                basis = next(b for b in axis.basis.nested() if b.size == sizes[leaves[-1]])
-                axis = replace(axis, basis=basis)
-            axes.append(axis)
-        return (
-            self.space
-            if tuple(sizes) == self.space.sizes
-            else Space(tuple(axes), self.space.outputs)
-        )
 
 
 def _function(space: Space, design: Design, network: Network, offset: float) -> Function:

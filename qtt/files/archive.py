@@ -1,0 +1,111 @@
+"""A model as a zip archive of a JSON header and a block of numbers."""
+
+import json
+import zipfile
+from collections.abc import Callable, Sequence
+from io import BytesIO
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any
+
+from qtt.files.codec import Decoder, Encoder
+from qtt.fits.base import Selected
+from qtt.functions.function import Function
+
+VERSION = 1
+HEADER, NUMBERS = "model.json", "numbers.bin"
+MAX_HEADER_BYTES = 2**28
+
+
+def save(model: Function | Selected, path: str | PathLike[str]) -> None:
+    data, target = to_bytes(model)[0], Path(path).expanduser().resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"There is no folder {target.parent} to save in: create it first.")
+    # The old file is replaced in one step, and only by a whole new one.
+    with TemporaryDirectory(dir=target.parent, prefix=".qtt-") as folder:
+        draft = Path(folder, "draft")
+        draft.write_bytes(data)
+        draft.replace(target)
+
+
+def load(path: str | PathLike[str], features: Any = ()) -> Any:
+    """Read a fit or a function that was saved with its `save` method. Runs no code from the file.
+
+    Parameters
+    ----------
+    path
+        The file.
+    features
+        If the model uses `qtt.bases.Custom`: the feature map, or a list of the different ones in
+        the order of the variables. Files hold no code, so you pass them back.
+    """
+    with Path(path).expanduser().open("rb") as file:
+        return _read(file, str(path), [features] if callable(features) else features)
+
+
+def to_bytes(model: Function | Selected) -> tuple[bytes, list[Callable[..., Any]]]:
+    """A file's content, and the feature maps that were left out of it."""
+    encoder, file = Encoder(), BytesIO()
+    encoder.encode(model)
+    header = {
+        "format": "qtt",
+        "version": VERSION,
+        "feature_maps": len(encoder.feature_maps),
+        "records": encoder.records,
+    }
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header))
+        archive.writestr(zipfile.ZipInfo(NUMBERS), encoder.numbers)
+    return file.getvalue(), encoder.feature_maps
+
+
+def from_bytes(data: bytes, features: Sequence[Callable[..., Any]]) -> Any:
+    return _read(BytesIO(data), "The pickle", features)
+
+
+class _Unreadable(ValueError):
+    """A sound file that this call cannot read."""
+
+
+def _read(file: IO[bytes], name: str, features: Sequence[Callable[..., Any]]) -> Any:
+    features = list(dict.fromkeys(features))
+    try:
+        with zipfile.ZipFile(file) as archive:
+            header = json.loads(_member(archive, HEADER, MAX_HEADER_BYTES))
+            _check_header(header, name, len(features))
+            numbers = bytearray(_member(archive, NUMBERS))
+        model = Decoder(numbers, features).decode_all(header["records"])
+        if not isinstance(model, Function | Selected):
+            raise TypeError("it holds neither a fit nor a function")
+        repr(model)  # A fit's parts must agree well enough to make its choice.
+    except _Unreadable:
+        raise
+    except Exception as error:
+        raise ValueError(
+            f"{name} is damaged, or is no qtt file ({error}). Restore it, or save the model again."
+        ) from error
+    return model
+
+
+def _member(archive: zipfile.ZipFile, name: str, most: float = float("inf")) -> bytes:
+    member = archive.getinfo(name)
+    # Nothing is compressed, so a small file cannot unpack to a huge one.
+    if member.compress_type != zipfile.ZIP_STORED or member.file_size > most:
+        raise ValueError(f"{name} is compressed or too large")
+    return archive.read(member)
+
+
+def _check_header(header: dict[str, Any], name: str, feature_maps: int) -> None:
+    if header["format"] != "qtt" or header["version"] < 1:
+        raise ValueError("its header names another format")
+    if header["version"] > VERSION:
+        raise _Unreadable(
+            f"{name} has format version {header['version']}, newer than the {VERSION} that this "
+            "qtt reads. Upgrade qtt."
+        )
+    if header["feature_maps"] != feature_maps:
+        raise _Unreadable(
+            f"{name} uses {header['feature_maps']} feature map(s) of your own, and {feature_maps} "
+            "were given. Files hold no code, so pass them back: qtt.load(path, features=[...])."
+        )

@@ -1,0 +1,122 @@
+"""Models as a flat list of JSON records, which refer to earlier records and to arrays."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from qtt.files.kinds import KINDS
+from qtt.kernels.compiler import Array
+from qtt.learning.estimates import Estimate
+from qtt.network.network import Network
+from qtt.spaces.bases import Custom
+from qtt.spaces.tree import Tree
+
+DTYPES = {"f": "<f8", "i": "<i8", "u": "<i8", "b": "|b1"}
+LAZY = ("spread", "function", "variance")  # An estimate's parts that are found on first use.
+NAMES = {kind: name for name, kind in KINDS.items()}
+
+
+class Encoder:
+    def __init__(self) -> None:
+        self.records: list[dict[str, Any]] = []
+        self.numbers = bytearray()
+        self.feature_maps: list[Callable[..., Any]] = []
+        # Each object is held beside its code, so that its id is not given to another.
+        self._known: dict[int, tuple[Any, Any]] = {}
+
+    def encode(self, value: Any) -> Any:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if value is None or isinstance(value, str | int | float):
+            return {"float": str(value)} if isinstance(value, float) and value - value else value
+        if isinstance(value, tuple | list):
+            return [self.encode(item) for item in value]
+        if isinstance(value, frozenset):
+            return {"set": sorted(value)}
+        if id(value) not in self._known:
+            code = self._array(value) if isinstance(value, np.ndarray) else self._record(value)
+            self._known[id(value)] = value, code
+        return self._known[id(value)][1]
+
+    def _array(self, array: Array) -> dict[str, Any]:
+        dtype, start = DTYPES[array.dtype.kind], len(self.numbers)
+        self.numbers += array.astype(dtype).tobytes()
+        self.numbers += bytes(-len(self.numbers) % 8)
+        return {"start": start, "dtype": dtype, "shape": array.shape}
+
+    def _record(self, value: Any) -> dict[str, int]:
+        content = {name: self.encode(part) for name, part in self._parts(value).items()}
+        self.records.append({"kind": NAMES[type(value)], "fields": content})
+        return {"record": len(self.records) - 1}
+
+    def _parts(self, value: Any) -> dict[str, Any]:
+        if isinstance(value, Tree):
+            pairs = zip(value.leaf_at, value.children, strict=True)
+            return {"postfix": [-len(family) or leaf for leaf, family in pairs]}
+        parts = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
+        if isinstance(value, Estimate):
+            parts |= {name: parts[name]() for name in LAZY}
+        elif isinstance(value, Custom):
+            if value.features not in self.feature_maps:
+                self.feature_maps.append(value.features)
+            parts["features"] = self.feature_maps.index(value.features)
+        return parts
+
+
+class Decoder:
+    def __init__(self, numbers: bytearray, feature_maps: Sequence[Callable[..., Any]]) -> None:
+        self.numbers, self.feature_maps = numbers, feature_maps
+        self.objects: list[Any] = []
+
+    def decode_all(self, records: list[dict[str, Any]]) -> Any:
+        """The object of the last record."""
+        for record in records:
+            parts = {name: self._decode(code) for name, code in record["fields"].items()}
+            self.objects.append(self._build(KINDS[record["kind"]], parts))
+        return self.objects[-1]
+
+    def _decode(self, code: Any) -> Any:
+        match code:
+            case list():
+                return tuple(map(self._decode, code))
+            case {"float": text}:
+                return float(text)
+            case {"set": items}:
+                return frozenset(items)
+            case {"record": place}:
+                return self.objects[place]
+            case {"start": start, "dtype": dtype, "shape": shape} if dtype in DTYPES.values():
+                return np.frombuffer(self.numbers, dtype, prod(shape), start).reshape(shape)
+            case dict():
+                raise ValueError(f"unknown entry with keys {list(code)}")
+        return code
+
+    def _build(self, kind: type, parts: dict[str, Any]) -> Any:
+        if kind is Tree:
+            return _tree(parts["postfix"])
+        if kind is Estimate:
+            parts |= {name: _giving(parts[name]) for name in LAZY}
+        elif kind is Custom:
+            parts["features"] = self.feature_maps[parts["features"]]
+        value = kind(**parts)
+        if isinstance(value, Network):
+            value.check()
+        return value
+
+
+def _giving(value: Any) -> Callable[[], Any]:
+    return lambda: value
+
+
+def _tree(postfix: Sequence[int]) -> Tree:
+    stack: list[Any] = []
+    for entry in postfix:
+        if entry < 0:
+            stack[entry:] = [tuple(stack[entry:])]
+        else:
+            stack.append(entry)
+    (nested,) = stack
+    return Tree(nested)

@@ -1,0 +1,41 @@
+"""All that a file may hold. These names and their classes' fields are the format."""
+
+from qtt.fits.regression import Fit
+from qtt.functions.function import Function
+from qtt.learning.bands import Noise
+from qtt.learning.estimates import Board, Estimate
+from qtt.learning.lowrank.uncertainty import TangentVariance
+from qtt.learning.samples import Samples
+from qtt.network.network import Network
+from qtt.selection.criterion import Selection
+from qtt.selection.weights import Tabulated
+from qtt.spaces import bases
+from qtt.spaces.space import Axis, Space
+from qtt.spaces.tensorization import Tensorization
+from qtt.spaces.tree import Tree
+from qtt.spaces.variables import Variable
+
+KINDS: dict[str, type] = {
+    "axis": Axis,
+    "board": Board,
+    "categories": bases.Categories,
+    "custom": bases.Custom,
+    "estimate": Estimate,
+    "fit": Fit,
+    "function": Function,
+    "hermite": bases.Hermite,
+    "legendre": bases.Legendre,
+    "network": Network,
+    "noise": Noise,
+    "samples": Samples,
+    "selection": Selection,
+    "space": Space,
+    "splines": bases.Splines,
+    "tabulated weights": Tabulated,
+    "tangent variance": TangentVariance,
+    "tensorization": Tensorization,
+    "tree": Tree,
+    "trigonometric": bases.Trigonometric,
+    "variable": Variable,
+    "wavelets": bases.Wavelets,
+}

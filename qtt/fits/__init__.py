@@ -1,0 +1,1 @@
+"""What users get from learning: a chosen function, and all it was chosen among."""

@@ -1,0 +1,178 @@
+"""What every kind of fit shares: its candidates, the choice among them, and how it shows itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from html import escape
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Self
+
+from qtt.fits.candidate import Candidate
+from qtt.functions.function import Function
+from qtt.learning.estimates import Board
+from qtt.selection.criterion import Selection, Verdict, select
+from qtt.selection.weights import Tabulated
+from qtt.spaces.tree import Tree
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Selected:
+    """A function chosen from a board of candidates.
+
+    Attributes
+    ----------
+    selection
+        How the choice is made.
+    outside, tabular
+        As for `qtt.Function`.
+    """
+
+    board: Board
+    selection: Selection
+    outside: str
+    tabular: bool
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return select(self.board, self.selection, self.risk_unit)
+
+    @property
+    def risk_unit(self) -> float:
+        """What a risk of 1 on the board is in the user's units."""
+        return 1.0
+
+    @cached_property
+    def candidates(self) -> tuple[Candidate, ...]:
+        """Every model that was tried."""
+        return tuple(Candidate(self, row) for row in range(len(self.board.estimates)))
+
+    @property
+    def index(self) -> int:
+        """The position of the selected model in `candidates`."""
+        return self.verdict.choice.index
+
+    @cached_property
+    def function(self) -> Function:
+        """The selected function."""
+        return self.candidates[self.index].function
+
+    @property
+    def level(self) -> Any:
+        """The number of digits, or a tuple with one for each variable."""
+        return self.function.level
+
+    @property
+    def degree(self) -> Any:
+        """The degree within a cell, or a tuple with one for each variable."""
+        return self.function.degree
+
+    @property
+    def ranks(self) -> dict[tuple[int, ...], int]:
+        """The rank of each node of `tree`."""
+        return self.function.ranks
+
+    @property
+    def tree(self) -> Tree:
+        """The tree over the leaves: variable by variable, its digits and then its local leaf."""
+        return self.function.tree
+
+    @property
+    def complexity(self) -> float:
+        """The selected model's complexity, in the measure that `selection` names."""
+        return self.candidates[self.index].complexity
+
+    def reselect(self, selection: Selection) -> Self:
+        """Another choice among the same candidates, with no refit."""
+        return replace(self, selection=Selection.read(selection))
+
+    def plot_selection(self, ax: Any = None) -> Axes:
+        """Draw risk against complexity with the choice marked, and the complexity jump beside it.
+
+        `ax` is one axes, which is split, or a pair. Returns the first.
+        """
+        from qtt.plots.selection import draw_criterion, two_panels
+
+        left, right = two_panels(ax)
+        choice, unit = self.verdict.choice, self.risk_unit
+        if not 1e-200 < unit < 1e200:
+            unit = 1.0  # Squares of the user's units are past floating point.
+        risks, penalties = unit * choice.risks, unit * self.verdict.penalties
+        name = f"{self.selection.complexity} complexity"
+        draw_criterion(choice.complexities, risks, risks + penalties, self.index, name, left)
+        replace(choice, risks=risks, constant=unit * choice.constant).plot(right)
+        return left
+
+    def plot_tree(self, ax: Axes | None = None) -> Axes:
+        """Draw the tree with the rank of each node. Returns the axes."""
+        from qtt.plots.trees import draw_tree
+
+        tree, names = self.tree, self.function.space.leaf_names()
+        labels = [names[leaf] for leaf in tree.leaves]
+        return draw_tree(tree.children, list(self.ranks.values()), labels, ax)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a file that `qtt.load` reads. A failed save leaves an older file whole."""
+        from qtt.files import save
+
+        save(self._portable(), path)
+
+    def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+        from qtt.files import from_bytes, to_bytes
+
+        return from_bytes, to_bytes(self._portable())
+
+    def _portable(self) -> Self:
+        """The same fit, with a function for the model weights replaced by its values."""
+        if not callable(self.selection.model_weights):
+            return self
+        sizes = self.verdict.choice.complexities.tolist()
+        table = Tabulated(tuple(sizes), tuple(self.verdict.weights.tolist()))
+        return self.reselect(replace(self.selection, model_weights=table))
+
+    def title(self) -> str:
+        """The first line of the summary."""
+        return f"qtt.{type(self).__name__} from {self.board.n:.0f} samples"
+
+    def facts(self) -> dict[str, str]:
+        """The other lines of the summary, by their headings."""
+        estimate, function, rule = self.board.estimates[self.index], self.function, self.selection
+        calibration = rule.calibration if isinstance(rule.calibration, str) else "given"
+        return {
+            "inputs": _listed([variable.describe() for variable in function.variables]),
+            "model": f"{estimate.family}; {_resolution(function)}",
+            "size": f"ranks up to {max(self.ranks.values())}, {function.complexity} numbers, "
+            f"{estimate.dof:.1f} degrees of freedom",
+            "selection": f"best of {len(self.candidates)} by {rule.complexity} complexity, "
+            f"{rule.shape} penalty, {calibration} calibration",
+        }
+
+    def __repr__(self) -> str:
+        lines = [f"  {heading:<11}{text}" for heading, text in self.facts().items()]
+        return "\n".join([self.title(), *lines])
+
+    def _repr_html_(self) -> str:
+        left = 'style="text-align: left"'
+        rows = "".join(
+            f"<tr><th {left}>{escape(heading)}</th><td {left}>{escape(text)}</td></tr>"
+            for heading, text in self.facts().items()
+        )
+        # These classes keep Jupyter from reading dollar signs in a name as mathematics.
+        plain = 'class="tex2jax_ignore mathjax_ignore"'
+        return f"<div {plain}><b>{escape(self.title())}</b><table>{rows}</table></div>"
+
+
+def _resolution(function: Function) -> str:
+    if len(function.variables) == 1:
+        return f"level {function.level}, degree {function.degree}"
+    degrees = _listed(["-" if degree is None else str(degree) for degree in function.degree], 20)
+    return f"levels ({_listed([*map(str, function.level)], 20)}), degrees ({degrees})"
+
+
+def _listed(items: list[str], most: int = 10) -> str:
+    rest = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest

@@ -1,0 +1,69 @@
+"""One model that a fit tried, as its user sees it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from qtt.functions.function import Function
+
+if TYPE_CHECKING:
+    from qtt.fits.base import Selected
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Candidate:
+    """A fitted model. The fit selects the one with the least `empirical_risk + penalty`."""
+
+    _fit: Selected
+    _row: int
+
+    @cached_property
+    def function(self) -> Function:
+        fit = self._fit
+        return replace(fit.board.function(self._row), outside=fit.outside, tabular=fit.tabular)
+
+    @property
+    def family(self) -> str:
+        """What kind of model it is, in a few words."""
+        return self._fit.board.estimates[self._row].family
+
+    @property
+    def level(self) -> Any:
+        return self.function.level
+
+    @property
+    def degree(self) -> Any:
+        return self.function.degree
+
+    @property
+    def ranks(self) -> dict[tuple[int, ...], int]:
+        return self.function.ranks
+
+    @property
+    def complexity(self) -> float:
+        """In the measure that the fit's selection names."""
+        size = float(self._fit.verdict.choice.complexities[self._row])
+        return size if self._fit.selection.complexity == "effective" else int(size)
+
+    @property
+    def weight(self) -> float:
+        """The model weight x, in nats."""
+        return float(self._fit.verdict.weights[self._row])
+
+    @property
+    def penalty(self) -> float:
+        """The calibrated penalty, with the guard."""
+        return self._fit.risk_unit * float(self._fit.verdict.penalties[self._row])
+
+    @property
+    def empirical_risk(self) -> float:
+        """The mean contrast on the samples."""
+        return self._fit.risk_unit * float(self._fit.verdict.choice.risks[self._row])
+
+    def __repr__(self) -> str:
+        return (
+            f"<Candidate: {self.family}, complexity {self.complexity:.5g}, "
+            f"empirical risk {self.empirical_risk:.4g}, penalty {self.penalty:.4g}>"
+        )

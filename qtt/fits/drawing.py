@@ -1,0 +1,65 @@
+"""The picture of a regression."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from qtt.fits.regression import Fit
+from qtt.functions.drawing import CURVE_POINTS, draw_function, spanning
+from qtt.kernels.compiler import Array
+from qtt.plots.canvas import axes, label
+from qtt.plots.functions import draw_agreement, draw_band, draw_curve, draw_samples
+
+MOST_DOTS = 1000  # More would hide a surface.
+
+
+def draw_fit(fit: Fit, ax: Axes | None, output: int | str | None) -> Axes:
+    columns, variables = _columns(fit.outputs, output), fit.function.variables
+    if len(variables) == 1:
+        return _draw_curves(fit, axes(ax), columns)
+    column, samples = columns[0], fit.samples
+    if len(variables) == 2:
+        ax = draw_function(fit.function, ax, column, fit.outputs[column])
+        if samples and len(samples.x) <= MOST_DOTS:
+            x, y = (v.shown(values) for v, values in zip(variables, samples.x.T, strict=True))
+            draw_samples(ax, x, y, colour="k")
+        return ax
+    if samples is None:
+        raise ValueError("This plot needs the samples, and the fit was saved with samples=False.")
+    ax = axes(ax, width=5, height=4.5)
+    predicted = _column(fit.function.values(samples.x), column)
+    draw_agreement(ax, samples.observed[:, column], predicted, fit.outputs[column])
+    return ax
+
+
+def _draw_curves(fit: Fit, ax: Axes, columns: list[int]) -> Axes:
+    (axis,), lone = fit.function.space.axes, len(columns) == 1
+    x = axis.variable.shown(spanning(axis, CURVE_POINTS))
+    values = fit(x, outside="clip")
+    bands = [fit.interval(x, kind=kind, outside="clip") for kind in ("function", "prediction")]
+    for place, column in enumerate(columns):
+        colour = f"C{place}"
+        if fit.samples:
+            dots = axis.variable.shown(fit.samples.x[:, 0]), fit.samples.observed[:, column]
+            draw_samples(ax, *dots, *(("samples",) if lone else ("", colour)))
+        draw_curve(ax, x, _column(values, column), "fit" if lone else fit.outputs[column], colour)
+    ax.set_ylim(ax.get_ylim())  # Bands may grow without bound far from the samples.
+    for place, column in enumerate(columns):
+        for band, name, alpha in zip(bands, ("function", "new sample"), (0.35, 0.12), strict=True):
+            ends = [_column(end, column) for end in band]
+            draw_band(ax, x, ends, f"95%, {name}" if lone else "", f"C{place}", alpha)
+    label(ax, (axis.variable.name, fit.outputs[columns[0]] if lone else "outputs"))
+    if len(columns) <= 10:
+        ax.legend()
+    return ax
+
+
+def _columns(names: tuple[str, ...], output: int | str | None) -> list[int]:
+    if output is None:
+        return list(range(len(names)))
+    if output not in names and output not in range(len(names)):
+        raise ValueError(f"output must be a position or one of {names}, not {output!r}.")
+    return [names.index(output) if isinstance(output, str) else output]
+
+
+def _column(values: Array, column: int) -> Array:
+    return np.reshape(values, (len(values), -1))[:, column]

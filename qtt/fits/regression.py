@@ -1,0 +1,135 @@
+"""The result of a regression."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qtt.fits.base import Selected
+from qtt.kernels.compiler import Array
+from qtt.learning.bands import Noise, half_widths
+from qtt.learning.samples import Samples
+from qtt.selection.criterion import residual_variance
+from qtt.spaces.checks import one_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Selected):
+    """A function learned by `qtt.fit_select`, with the models that it was chosen among.
+
+    Attributes
+    ----------
+    outputs
+        The name of each output.
+    samples
+        At most 5000 of the samples, for plots.
+    """
+
+    outputs: tuple[str, ...]
+    noise_model: Noise
+    samples: Samples | None
+
+    def __call__(self, *x: Any, outside: str | None = None) -> Any:
+        """The values at some points, as for `qtt.Function`."""
+        return self.function(*x, outside=outside)
+
+    @property
+    def noise(self) -> Any:
+        """The estimated standard deviation of the noise, or an array with one for each output."""
+        return _each(self.board.scale * np.sqrt(self.noise_model.variance))
+
+    @property
+    def risk(self) -> Any:
+        """The estimated mean squared error on new samples, or one for each output."""
+        with np.errstate(over="ignore"):
+            return _each(self._error**2)
+
+    @property
+    def risk_unit(self) -> float:
+        with np.errstate(over="ignore"):
+            return float(np.mean(self.board.scale**2))
+
+    def interval(
+        self, x: Any, coverage: float = 0.95, kind: str = "function", *, outside: str | None = None
+    ) -> tuple[Any, Any]:
+        """Pointwise error bands.
+
+        Parameters
+        ----------
+        x, outside
+            As for a call.
+        coverage
+            The chance that an interval holds its value.
+        kind
+            ``"function"`` for the true function, or ``"prediction"`` for a new observation.
+
+        Returns
+        -------
+        low, high
+            Each shaped like ``fit(x)``.
+        """
+        with_noise = one_of(kind, "kind", ("function", "prediction")) == "prediction"
+        if not 0 < coverage < 1:
+            raise ValueError(f"coverage must lie between 0 and 1, such as 0.95, not {coverage!r}.")
+
+        def widths(points: Array) -> Array:
+            found = half_widths(
+                self.board, self.index, self.noise_model, points, coverage, with_noise
+            )
+            return (found * self.board.scale)[:, 0 if len(self.outputs) == 1 else slice(None)]
+
+        centre, width = self(x, outside=outside), self.function.at_points(widths, [x], outside)
+        return centre - width, centre + width
+
+    def plot(self, ax: Axes | None = None, output: int | str | None = None) -> Axes:
+        """Draw the fit and its samples. Returns the axes.
+
+        One variable gives a curve with its 95% bands, two a surface, and more the predicted
+        against the observed values. With several outputs, `output` names the one to draw; by
+        default all curves are drawn, or else the first output.
+        """
+        from qtt.fits.drawing import draw_fit
+
+        return draw_fit(self, ax, output)
+
+    def save(self, path: str | PathLike[str], samples: bool = True) -> None:
+        """Write a file that `qtt.load` reads, with or without the samples kept for plots."""
+        Selected.save(self if samples else replace(self, samples=None), path)
+
+    def title(self) -> str:
+        count = len(self.outputs)
+        what = ", ".join(self.outputs) if count <= 5 else f"{count} outputs"
+        return f"qtt.Fit of {what} from {self.board.n / count:.0f} samples"
+
+    def facts(self) -> dict[str, str]:
+        return super().facts() | {
+            "noise": f"{_numbers(self.noise)} (standard deviation)",
+            "error": f"{_numbers(self._error)} (root mean square, expected on new samples)",
+        }
+
+    @property
+    def _error(self) -> Array:
+        estimate, n = self.board.estimates[self.index], self.board.n
+        unexplained = np.maximum(
+            residual_variance(estimate.risk, estimate.dof, n), self.noise_model.variance
+        )
+        # What was adapted fitted some of the noise too.
+        spread = max(estimate.spread(), estimate.dof / n) + estimate.choices / n
+        return self.board.scale * np.sqrt(unexplained * (1 + spread))
+
+
+def _each(values: Array) -> Any:
+    return float(values[0]) if len(values) == 1 else values
+
+
+def _numbers(values: Any) -> str:
+    ordered = np.sort(values, axis=None)
+    if len(ordered) > 5:
+        return f"{ordered[0]:.3g} to {ordered[-1]:.3g}"
+    return ", ".join(f"{value:.3g}" for value in np.ravel(values))

@@ -1,0 +1,88 @@
+"""Learning a function, with the model chosen by a complexity penalty."""
+
+from typing import Any
+
+from qtt.fits.regression import Fit
+from qtt.learning.bands import Noise
+from qtt.learning.crew import crew
+from qtt.learning.plan import Search, read_plan
+from qtt.learning.reading import read_samples
+from qtt.learning.regression import explore
+from qtt.selection.criterion import Selection
+from qtt.spaces.checks import one_of
+from qtt.spaces.variables import OUTSIDE
+
+KEPT_SAMPLES = 5000
+
+
+def fit_select(
+    x: Any,
+    y: Any = None,
+    *,
+    domain: Any = None,
+    endpoint: bool = True,
+    outside: str = "raise",
+    weights: Any = None,
+    counts: Any = None,
+    levels: Any = None,
+    degrees: Any = None,
+    bases: Any = None,
+    tree: Any = "auto",
+    search: Search | None = None,
+    selection: Selection | None = None,
+    rng: Any = None,
+    progress: bool | None = None,
+    workers: int | None = None,
+) -> Fit:
+    """Learn a function from samples, and choose its level, degree, ranks and tree.
+
+    Parameters
+    ----------
+    x, y
+        Inputs of shape (n,) or (n, variables), or a table, and outputs of shape (n,) or
+        (n, outputs). A lone argument is a pair ``(x, y)``, a pandas Series on its index, or values
+        on an even grid over `domain`.
+    domain
+        A pair (a, b), or one for each variable. By default the samples' range, widened to round
+        numbers where they leave room; for gridded values, (0, 1).
+    endpoint
+        Whether gridded values reach the right end of the domain, as in `numpy.linspace`.
+    outside
+        What the result does past its domain: ``"raise"``, ``"clip"`` or ``"nan"``.
+    weights
+        Relative precisions, such as 1/σ². Their scale is irrelevant, and zero drops a row.
+    counts
+        How often each row was observed.
+    levels, degrees
+        An integer, the values to try, or a dict from column to either. By default, from the data.
+    bases
+        A feature space from `qtt.bases`, or a list or dict with one for each variable.
+    tree
+        ``"auto"``, ``"linear"``, ``"balanced"``, ``"adaptive"`` or a `qtt.Tree`.
+    search, selection
+        How candidates are found, and how one is chosen.
+    rng
+        A seed or Generator. The default is fixed, so a call repeats.
+    progress
+        Whether to show a progress bar. By default, only on long work.
+    workers
+        The most threads to use. By default, all cores. The result does not depend on it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> x = np.random.default_rng(0).random(200)
+    >>> fit = fit_select(x, np.exp(x))
+    >>> print(f"{fit(0.5):.10f}")
+    1.6487212707
+    """
+    selection, outside = Selection.read(selection), one_of(outside, "outside", OUTSIDE)
+    with crew(workers, progress) as team:
+        samples, labels = read_samples(x, y, domain, endpoint, weights, counts, bases)
+        plan = read_plan(samples, levels, degrees, bases, tree, search, rng)
+        board = explore(samples, plan, team)
+        noise = Noise.estimate(samples.in_units(board.scale, board.offset), board)
+        kept = samples.thinned(KEPT_SAMPLES)
+        fit = Fit(board, selection, outside, labels.tabular, labels.outputs, noise, kept)
+        _ = fit.function  # Choose now, so that any error comes from this call.
+    return fit

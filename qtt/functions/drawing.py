@@ -1,0 +1,45 @@
+"""Where to evaluate a function for its picture."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from qtt.functions.function import Function
+from qtt.kernels.compiler import Array
+from qtt.plots.canvas import axes, label
+from qtt.plots.functions import draw_curve, draw_surface
+from qtt.spaces.space import Axis
+
+CURVE_POINTS, SURFACE_POINTS = 8000, 400
+
+
+def draw_function(function: Function, ax: Axes | None, output: int = 0, name: str = "f") -> Axes:
+    """A curve for each output of one variable, or the surface of one output of two."""
+    variables = function.variables
+    if len(variables) > 2:
+        raise ValueError(
+            f"A function of {len(variables)} variables has no picture. Plot a fit of it, its "
+            "sobol() indices, or what is left once other variables are integrated out."
+        )
+    ax = axes(ax)
+    count = CURVE_POINTS if len(variables) == 1 else SURFACE_POINTS
+    grids = [spanning(axis, count) for axis in function.space.axes]
+    points = np.stack(np.meshgrid(*grids, indexing="ij"), axis=-1)
+    values = function.values(points.reshape(-1, len(grids))).reshape(*points.shape[:-1], -1)
+    x, *y = (variable.shown(grid) for variable, grid in zip(variables, grids, strict=True))
+    if y:
+        draw_surface(ax, x, y[0], values[..., output], [*(v.name for v in variables), name])
+        return ax
+    for column, curve in enumerate(values.T):
+        draw_curve(ax, x, curve, f"output {column}", f"C{len(ax.lines)}")
+    label(ax, (variables[0].name, name))
+    return ax
+
+
+def spanning(axis: Axis, count: int) -> Array:
+    """Even points over a variable's domain, or three standard deviations of an unbounded one."""
+    if axis.variable.categories:
+        return np.arange(len(axis.variable.categories), dtype=float)
+    if np.isfinite(axis.variable.domain).all():
+        return np.linspace(*axis.variable.domain, count)
+    mean, above = axis.grid.domain
+    return mean + (above - mean) * np.linspace(-3, 3, count)

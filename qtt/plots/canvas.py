@@ -1,0 +1,23 @@
+"""Axes, and labels that stay text."""
+
+from collections.abc import Sequence
+
+from matplotlib.axes import Axes
+
+
+def axes(ax: Axes | None, width: float = 7.0, height: float = 4.0) -> Axes:
+    """The axes given, or those of a new figure."""
+    if ax is not None:
+        return ax
+    import matplotlib.pyplot as plt
+
+    return plt.subplots(figsize=(width, height), layout="constrained")[1]
+
+
+def literal(text: str) -> str:
+    """Text that matplotlib will not read as mathematics, nor hide from a legend."""
+    return text.replace("$", r"\$").replace("_", "\u200b_", text.startswith("_"))
+
+
+def label(ax: Axes, names: Sequence[str]) -> None:
+    ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]))

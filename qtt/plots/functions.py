@@ -1,0 +1,45 @@
+"""Curves, surfaces and samples."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from qtt.kernels.compiler import Array
+from qtt.plots.canvas import label, literal
+
+
+def draw_curve(ax: Axes, x: Array, y: Array, name: str, colour: str) -> None:
+    """A line, or a dash for each category."""
+    style = "_" if x.dtype.kind == "U" else "-"
+    ax.plot(_ticks(x), y, style, ms=24, mew=2, color=colour, linewidth=1.2, label=literal(name))
+
+
+def draw_band(ax: Axes, x: Array, band: Sequence[Array], name: str, colour: str, alpha: float) -> None:
+    if x.dtype.kind == "U":
+        ax.vlines(_ticks(x), *band, color=colour, alpha=alpha, linewidth=20, label=name)
+    else:
+        ax.fill_between(x, *band, color=colour, alpha=alpha, linewidth=0, label=name)
+
+
+def draw_samples(ax: Axes, x: Array, y: Array, name: str = "", colour: str = "0.35") -> None:
+    size = np.clip(60 / np.sqrt(len(x)), 1.5, 5)
+    ax.plot(_ticks(x), _ticks(y), ".", color=colour, ms=size, alpha=0.7, zorder=1.5, label=name)
+
+
+def draw_surface(ax: Axes, x: Array, y: Array, values: Array, names: Sequence[str]) -> None:
+    """Colours for values (x, y), given the names of x, y and the values."""
+    mesh = ax.pcolormesh(_ticks(x), _ticks(y), values.T, shading="nearest", rasterized=True)
+    ax.figure.colorbar(mesh, ax=ax, label=literal(names[2]))
+    label(ax, names)
+
+
+def draw_agreement(ax: Axes, observed: Array, predicted: Array, name: str) -> None:
+    draw_samples(ax, observed, predicted, colour="C0")
+    ends = [observed.min(), observed.max()]
+    ax.plot(ends, ends, color="0.3", linewidth=1, zorder=1)
+    label(ax, (f"observed {name}", f"predicted {name}"))
+
+
+def _ticks(values: Array) -> Array:
+    return np.array([*map(literal, values)]) if values.dtype.kind == "U" else values
