@@ -1,9 +1,30 @@
 """Learn a function from samples as a tree tensor network, with the model chosen for you."""
 
 from qtt import bases
+from qtt.files import load
+from qtt.fits.fixed import fit_fixed
+from qtt.fits.regression import Fit
+from qtt.fits.select import fit_select
 from qtt.functions.compression import compress
 from qtt.functions.function import Function
+from qtt.learning.plan import Search
+from qtt.selection.criterion import Selection
+from qtt.selection.slope import slope_heuristics
 from qtt.spaces.tensorization import Tensorization, tensorize
 from qtt.spaces.tree import Tree
 
-__all__ = ["Function", "Tensorization", "Tree", "bases", "compress", "tensorize"]
+__all__ = [
+    "Fit",
+    "Function",
+    "Search",
+    "Selection",
+    "Tensorization",
+    "Tree",
+    "bases",
+    "compress",
+    "fit_fixed",
+    "fit_select",
+    "load",
+    "slope_heuristics",
+    "tensorize",
+]

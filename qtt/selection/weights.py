@@ -1,7 +1,21 @@
 """Model weights, in nats: the logarithm of how many models a search chose among."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from math import lgamma, log
+
+
+@dataclass(frozen=True)
+class Tabulated:
+    """A user's function from complexity to weight, as a file can hold it."""
+
+    complexities: tuple[float, ...]
+    weights: tuple[float, ...]
+
+    def __call__(self, complexity: float) -> float:
+        if complexity not in self.complexities:
+            raise ValueError("A file holds no function: pass your model_weights to Selection again.")
+        return self.weights[self.complexities.index(complexity)]
 
 
 def log_binomial(total: float, chosen: float) -> float:
