@@ -3,13 +3,19 @@
 from qtt.fits.regression import Fit
 from qtt.functions.function import Function
 from qtt.learning.bands import Noise
+from qtt.learning.curves.variance import CurveVariance
 from qtt.learning.estimates import Board, Estimate
 from qtt.learning.lowrank.uncertainty import TangentVariance
 from qtt.learning.samples import Samples
+from qtt.learning.surfaces.candidates import WidenedVariance
+from qtt.learning.surfaces.gridded import GridVariance
+from qtt.learning.surfaces.patches import LatticeVariance
+from qtt.learning.surfaces.posterior import Centres, Kernel, Posterior
 from qtt.network.network import Network
 from qtt.selection.criterion import Selection
 from qtt.selection.weights import Tabulated
 from qtt.spaces import bases
+from qtt.spaces.knots import KnotSplines
 from qtt.spaces.space import Axis, Space
 from qtt.spaces.tensorization import Tensorization
 from qtt.spaces.tree import Tree
@@ -19,14 +25,21 @@ KINDS: dict[str, type] = {
     "axis": Axis,
     "board": Board,
     "categories": bases.Categories,
+    "centres": Centres,
+    "curve variance": CurveVariance,
     "custom": bases.Custom,
     "estimate": Estimate,
     "fit": Fit,
     "function": Function,
+    "grid variance": GridVariance,
     "hermite": bases.Hermite,
+    "kernel": Kernel,
+    "knot splines": KnotSplines,
+    "lattice variance": LatticeVariance,
     "legendre": bases.Legendre,
     "network": Network,
     "noise": Noise,
+    "posterior": Posterior,
     "samples": Samples,
     "selection": Selection,
     "space": Space,
@@ -38,4 +51,5 @@ KINDS: dict[str, type] = {
     "trigonometric": bases.Trigonometric,
     "variable": Variable,
     "wavelets": bases.Wavelets,
+    "widened variance": WidenedVariance,
 }

@@ -15,7 +15,9 @@ def draw_curve(ax: Axes, x: Array, y: Array, name: str, colour: str) -> None:
     ax.plot(_ticks(x), y, style, ms=24, mew=2, color=colour, linewidth=1.2, label=literal(name))
 
 
-def draw_band(ax: Axes, x: Array, band: Sequence[Array], name: str, colour: str, alpha: float) -> None:
+def draw_band(
+    ax: Axes, x: Array, band: Sequence[Array], name: str, colour: str, alpha: float
+) -> None:
     if x.dtype.kind == "U":
         ax.vlines(_ticks(x), *band, color=colour, alpha=alpha, linewidth=20, label=name)
     else:
