@@ -1,6 +1,6 @@
 """Learn a function from samples as a tree tensor network, with the model chosen for you."""
 
-from qtt import bases
+from qtt import bases, theory
 from qtt.files import load
 from qtt.fits.fixed import fit_fixed
 from qtt.fits.regression import Fit
@@ -27,4 +27,5 @@ __all__ = [
     "load",
     "slope_heuristics",
     "tensorize",
+    "theory",
 ]

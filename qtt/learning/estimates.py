@@ -71,7 +71,7 @@ _COLUMNS: dict[str, Callable[[Estimate], Any]] = {
     "choices": lambda estimate: estimate.choices,
     "spread": lambda estimate: estimate.spread(),
 }
-_SIZES: dict[str, Callable[[Function], Any]] = {
+SIZES: dict[str, Callable[[Function], Any]] = {
     "nodes": lambda function: len(function.shapes),
     "representation": lambda function: complexities.representation(function.shapes),
     "neurons": lambda function: sum(function.ranks.values()),
@@ -113,5 +113,5 @@ class Board:
         if name in _COLUMNS:
             return np.array([_COLUMNS[name](estimate) for estimate in self.estimates], float)
         return np.array(
-            [_SIZES[name](self.function(row)) for row in range(len(self.estimates))], float
+            [SIZES[name](self.function(row)) for row in range(len(self.estimates))], float
         )

@@ -37,3 +37,12 @@ def of_counts(counts: Sequence[int]) -> float:
 def of_binary_trees(leaves: int) -> float:
     """The logarithm of (2 leaves - 3)!!, the number of binary trees."""
     return sum(map(log, range(1, 2 * leaves - 2, 2)), 0.0)
+
+
+def of_ranks(complexity: int, nodes: int, arity: int = 2) -> float:
+    """A bound on the logarithm of the number of models of one complexity on one tree.
+
+    The tensors share out the entries, and a tensor of k entries has at most k^arity shapes.
+    """
+    share = max(complexity / nodes, 1)
+    return log_binomial(complexity + nodes, nodes) + arity * nodes * log(share)
