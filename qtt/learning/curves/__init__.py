@@ -10,7 +10,7 @@ from qtt.kernels.compiler import Array
 from qtt.learning.curves import train
 from qtt.learning.curves.curve import Curve
 from qtt.learning.curves.posterior import Posterior
-from qtt.learning.curves.search import DEGREES, Scope, evidence, search
+from qtt.learning.curves.search import DEGREES, Scope, search
 from qtt.learning.curves.series import Series
 from qtt.learning.curves.variance import CurveVariance
 from qtt.learning.estimates import Estimate
@@ -22,6 +22,7 @@ from qtt.spaces.variables import Variable
 
 FEWEST_ROWS = 4
 DEEPEST = 40
+KEPT, HOPELESS = 4, 100.0  # A count, and nats.
 WAVE_DEGREE, CELLS_PER_CYCLE = 11, 4  # These hold a wave to 1e-13.
 TRAIN_ERROR = 1e-7  # Relative to the noise.
 
@@ -40,10 +41,32 @@ def estimates(samples: Samples, plan: Plan) -> Iterator[Estimate]:
         series = Series(
             x, samples.y[:, 0], samples.weights, samples.counts, samples.scatter[:, 0], depth
         )
-        fits = search(series, scope)
-        best = max(fits, key=evidence)
-        for fit in fits:
-            yield _estimate(fit, best, variable, level)
+        fits = _worth_keeping(search(series, scope))
+        found = [_estimate(fit, variable, level) for fit in fits]
+        _charge_for_evidence(found, np.array([fit.evidence for fit in fits]), samples.n)
+        yield from found
+
+
+def _worth_keeping(fits: list[Posterior]) -> list[Posterior]:
+    """The few best fits, and the best of each kind that is not hopeless."""
+    fits = sorted(fits, key=lambda fit: -fit.evidence)
+    leaders = {_family(fit): fit for fit in reversed(fits)}.values()
+    return [
+        fit
+        for place, fit in enumerate(fits)
+        if (place < KEPT or fit in leaders) and fits[0].evidence - fit.evidence < HOPELESS
+    ]
+
+
+def _charge_for_evidence(found: list[Estimate], evidences: Array, n: float) -> None:
+    """Raise the model weights so that each fit trails the best by at least its evidence's lag.
+
+    Residuals flatter a fit that is too rough, and the marginal likelihood is not deceived.
+    """
+    least = found[evidences.argmax()].score(n)
+    for estimate, lag in zip(found, evidences.max() - evidences, strict=True):
+        ahead = (n - estimate.dof) / 2 * np.log(least / estimate.score(n))
+        estimate.choices += max(lag + ahead, 0)
 
 
 def _scope(plan: Plan) -> Scope | None:
@@ -58,21 +81,20 @@ def _scope(plan: Plan) -> Scope | None:
     return Scope(degrees, plan.search.sparse, parts) if degrees else None
 
 
-def _estimate(fit: Posterior, best: Posterior, variable: Variable, level: int | None) -> Estimate:
+def _estimate(fit: Posterior, variable: Variable, level: int | None) -> Estimate:
     low, high = variable.domain
     series, curve = fit.series, fit.curve
+    risk = float(fit.squares.sum() / series.n)
+    left_out = fit.leverages / (series.counts - fit.leverages) * series.counts
+    spread = float(left_out.sum() / series.n)
+
     points = _subdivided(curve.breaks)
-    variances = fit.variance(points)
-    spread = float(np.interp(series.x, points, variances) @ series.weights / series.n)
     doubt = sum(part.doubt(points, fit.coefficients(i)) for i, part in enumerate(fit.parts))
-    variance = CurveVariance(low + (high - low) * points, fit.noise * variances + doubt)
-    # A fit that the evidence puts behind the best stays as far behind in the criterion.
-    gain = series.n / 2 * np.log(best.risk / fit.risk) + best.dof - fit.dof
-    choices = max(fit.choices, best.choices + best.evidence - fit.evidence + gain)
+    variance = CurveVariance(low + (high - low) * points, fit.noise * fit.variance(points) + doubt)
     error = TRAIN_ERROR * np.sqrt(fit.noise) + 1e-15
     function = partial(_function, curve, variable, level, series.depth, error)
     return Estimate(
-        _family(fit), fit.risk, fit.dof, choices, lambda: spread, function, lambda: variance
+        _family(fit), risk, fit.dof, fit.choices, lambda: spread, function, lambda: variance
     )
 
 
@@ -82,7 +104,7 @@ def _subdivided(breaks: Array) -> Array:
 
 
 def _family(fit: Posterior) -> str:
-    spline = "adaptive spline" if fit.penalties[0].rate else "spline"
+    spline = "adaptive spline" if fit.is_local else "spline"
     return " + ".join([spline, *sorted({part.name for part in fit.parts})])
 
 

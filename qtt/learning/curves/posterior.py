@@ -22,6 +22,7 @@ from qtt.learning.curves.splines import Splines
 ROUNDING_VARIANCE = 1e-30
 STIFFEST = 1e24  # Roughness rows heavier than this, against the shrinkage, drown it in rounding.
 TINY = 1e-12
+WIDE = 8
 
 
 class Part(Protocol):
@@ -58,6 +59,11 @@ class Part(Protocol):
 def triangle(rows: Array) -> Array:
     """The square upper factor of a QR decomposition."""
     size = rows.shape[1]
+    if size > WIDE:  # Cholesky is six times faster, and exact enough unless columns nearly cancel.
+        gram = rows.T @ rows
+        upper, failed = lapack.dpotrf(gram)
+        if not failed and (upper.diagonal() ** 2 > 1e-8 * gram.diagonal()).all():
+            return upper
     upper = np.zeros((size, size))
     upper[: len(rows)] = np.triu(lapack.dgeqrf(rows)[0][:size])
     return upper
@@ -130,7 +136,8 @@ class Posterior:
         self.noise = float(corner[-1, -1] ** 2 / free + ROUNDING_VARIANCE)
         self.likelihood = float(
             np.log(self._prior_factor[:, 0] / self._factor[:, 0]).sum()
-            + (np.log(self._dense_weights[1:]).sum() + np.log(self.series.weights).sum()) / 2
+            + np.log(self._dense_weights[1:]).sum() / 2
+            + self.series.log_precision
             - np.log(np.abs(corner.diagonal()[:-1])).sum()
             - free / 2 * np.log(self.noise)
         )
@@ -155,7 +162,7 @@ class Posterior:
         return np.sum(self._dense_root[self.design.columns[index]] ** 2, axis=1)
 
     def unexplained(self, columns: Part) -> Array:
-        """A square root of the Gram matrix of more columns and y, once the model has had its share."""
+        """A root of the Gram matrix of more columns and y, once the model has had its share."""
         design = Design(self.series, self.splines, (*self.parts, columns))
         scales = np.sqrt(np.column_stack([np.ones(len(self._weights)), self._weights])).ravel()
         rest = banded.triangularise(*design.rows, design.sides, scales, self.splines.size)[2]
@@ -167,11 +174,24 @@ class Posterior:
     def residuals(self) -> Array:
         return self.series.y - self.curve(self.series.x)
 
+    @property
+    def squares(self) -> Array:
+        """What each row adds to the empirical risk, under the weights that the user gave."""
+        series = self.series
+        return (series.weights * self.residuals**2 + series.scatter) / series.precisions
+
     @cached_property
-    def risk(self) -> float:
-        """The mean weighted square of the residuals."""
-        squares = self.series.weights @ self.residuals**2 + self.series.scatter.sum()
-        return float(squares / self.series.n + ROUNDING_VARIANCE)
+    def leverages(self) -> Array:
+        return np.minimum(self.series.weights * self.variance(self.series.x), 1 - TINY)
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the roughness weight varies."""
+        return bool(self.penalties[0].rate)
+
+    @property
+    def is_plain(self) -> bool:
+        return not (self.is_local or self.parts)
 
     @cached_property
     def usages(self) -> list[Usage]:
@@ -207,4 +227,4 @@ class Posterior:
     @property
     def evidence(self) -> float:
         """The log marginal likelihood, less the choices."""
-        return self.likelihood - self.choices
+        return self.likelihood - self.choices - self.series.choices

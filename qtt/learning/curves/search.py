@@ -1,20 +1,22 @@
 """The search over models of one series, steered by their evidence."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
+
+import numpy as np
 
 from qtt.learning.curves.posterior import Posterior
 from qtt.learning.curves.series import Series
 from qtt.learning.curves.steps import with_steps
-from qtt.learning.curves.tuning import first_fit, refit, settle
+from qtt.learning.curves.tuning import first_fit, refit, reweigh, settle
 from qtt.learning.curves.waves import with_wave
 
 DEGREES = (1, 2, 3, 4, 6, 8)
-PATIENCE = 5
-HOPELESS = 5.0  # In nats below the best.
-
-evidence = attrgetter("evidence")
+MANY_ROWS, BINS = 6000, 3000
+COSTLY_DOF = 100  # A search that ends this large is not begun again.
+PATIENCE = 2  # How many more parts may be needed to catch up with a rival.
+SLACK = 1.0  # In nats.
 
 
 @dataclass(frozen=True)
@@ -26,37 +28,85 @@ class Scope:
     parts: bool = True
 
 
+def best_of(fits: Iterable[Posterior]) -> Posterior:
+    return max(fits, key=attrgetter("evidence"))
+
+
 def search(series: Series, scope: Scope) -> list[Posterior]:
-    """Fits with and without parts, for each degree that has a chance."""
-    fits = list(_across_degrees(first_fit(series, 2), scope))
-    if scope.parts:
-        even = max((fit for fit in fits if not fit.penalties[0].rate), key=evidence)
-        enriched = _with_parts(even, rival=max(map(evidence, fits)))
-        if enriched.parts:
-            fits += _across_degrees(settle(refit(enriched, degree=2)), scope)
+    """Every fit that was settled on the way to the best."""
+    if len(series) > MANY_ROWS:
+        return _from_bins(series, scope)
+    degree = min(scope.degrees, key=lambda degree: abs(degree - 2))
+    fits = _explore(first_fit(series, degree), scope)
+    # A fit that adapts locally can mistake uneven noise for detail, and one that cannot, the reverse.
+    best, even = best_of(fits), best_of(fit for fit in fits if fit.is_plain)
+    trials = [trial for fit in dict.fromkeys([best, even]) if (trial := reweigh(fit))]
+    if trials and (uneven := best_of(trials)).evidence > best.evidence - SLACK:
+        fits += [uneven, *_climb(uneven, scope.degrees)]
+        if uneven.dof < COSTLY_DOF:
+            fits += _explore(first_fit(uneven.series, degree), scope)
     return fits
 
 
-def _with_parts(fit: Posterior, rival: float) -> Posterior:
-    """Add steps or a wave, whichever does better, while the evidence gains on a rival's."""
-    while True:
-        trials = [refit(trial) for add in (with_steps, with_wave) if (trial := add(fit))]
-        best = max(trials, key=evidence, default=fit)
-        if not best.evidence - fit.evidence > max(1, (rival - best.evidence) / PATIENCE):
-            return fit
-        fit = settle(best)
+def _from_bins(series: Series, scope: Scope) -> list[Posterior]:
+    """Choose the model on the means of neighbouring rows, then add what those could not show."""
+    fits = [settle(refit(best_of(search(series.binned(BINS), scope)), series=series))]
+    if uneven := reweigh(fits[0]):
+        fits.append(uneven)
+    if scope.parts:
+        fits += _with_parts(best_of(fits), fits)
+    best = best_of(fits)
+    residuals = np.sqrt(best.series.weights) * best.residuals
+    if residuals[1:] @ residuals[:-1] > 4 * (residuals @ residuals) / np.sqrt(len(series)):
+        fits.append(first_fit(series, best.splines.degree))
+    if best_of(fits).dof > BINS / 10:
+        fits += _climb(best_of(fits), scope.degrees)
+    return fits
 
 
-def _across_degrees(start: Posterior, scope: Scope) -> Iterator[Posterior]:
-    """Climb through the degrees until the evidence falls."""
-    best, fit = -float("inf"), start
-    for degree in scope.degrees:
-        fit = start if degree <= start.splines.degree else fit
-        if degree != fit.splines.degree:
-            fit = settle(refit(fit, degree=degree))
-        fits = [fit, settle(refit(fit, local=True))] if scope.local else [fit]
-        yield from fits
-        reached = max(map(evidence, fits))
-        if reached < best - HOPELESS:
-            return
-        best = max(best, reached)
+def _explore(start: Posterior, scope: Scope) -> list[Posterior]:
+    """Splines alone, then with parts."""
+    fits = _splines(start, scope)
+    if not scope.parts:
+        return fits
+    # A roughness weight that varies would hide the parts, so they are sought without it first.
+    if enriched := _with_parts(best_of(fit for fit in fits if fit.is_plain), fits):
+        fits += enriched[:-1] + _splines(enriched[-1], scope)
+    if (best := best_of(fits)).is_local and (enriched := _with_parts(best, fits)):
+        fits += enriched + _climb(enriched[-1], scope.degrees)
+    return fits
+
+
+def _splines(start: Posterior, scope: Scope) -> list[Posterior]:
+    """Fits of several degrees, with one roughness weight and with one that varies."""
+    fits = [start, *_climb(start, scope.degrees)]
+    if scope.local:
+        local = settle(refit(best_of(fits), local=True))
+        fits += [local, *_climb(local, scope.degrees)]
+    return fits
+
+
+def _climb(start: Posterior, degrees: Sequence[int]) -> list[Posterior]:
+    """Raise the degree until the evidence falls. If that gained nothing, lower it."""
+    fits, first = [start], start.splines.degree
+    for way in ([d for d in degrees if d > first], [d for d in degrees[::-1] if d < first]):
+        fit = start
+        for degree in way:
+            fits.append(fit := settle(refit(fit, degree=degree)))
+            if fit.evidence < best_of(fits).evidence - SLACK:
+                break
+        if best_of(fits).evidence > start.evidence + SLACK:
+            break
+    return fits[1:]
+
+
+def _with_parts(fit: Posterior, rivals: list[Posterior]) -> list[Posterior]:
+    """Add steps or a wave, whichever does better, while the evidence gains on the rivals'."""
+    fits, rival = [], best_of(rivals).evidence
+    while trials := [refit(trial) for add in (with_steps, with_wave) if (trial := add(fit))]:
+        best = best_of(trials)
+        if not best.evidence - fit.evidence > max(SLACK, (rival - best.evidence) / PATIENCE):
+            break
+        fit = best_of([best, settle(best)])
+        fits.append(fit)
+    return fits

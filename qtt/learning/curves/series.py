@@ -18,6 +18,8 @@ class Series:
     ----------
     depth
         The deepest level to which (0, 1) may be cut.
+    precisions, choices
+        The factors in the weights that were learned from the residuals, and the nats they cost.
     """
 
     x: Array
@@ -26,6 +28,8 @@ class Series:
     counts: Array
     scatter: Array
     depth: int
+    precisions: Array | float = 1.0
+    choices: float = 0.0
 
     def __len__(self) -> int:
         return len(self.x)
@@ -45,6 +49,19 @@ class Series:
     def density(self) -> float:
         """The weight per unit of x there."""
         return float(self.weights.mean()) / self.spacing
+
+    @cached_property
+    def log_precision(self) -> float:
+        """What the learned precisions add to the log likelihood."""
+        return float(np.sum(self.counts * np.log(self.precisions))) / 2
+
+    def reweighted(self, precisions: Array, choices: float) -> Series:
+        """The same rows under other learned precisions."""
+        ratio = precisions / self.precisions
+        weights, scatter = self.weights * ratio, self.scatter * ratio
+        return Series(
+            self.x, self.y, weights, self.counts, scatter, self.depth, precisions, choices
+        )
 
     def binned(self, rows: int) -> Series:
         """At most so many rows, each the mean of some neighbours and counted as one observation."""

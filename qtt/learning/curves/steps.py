@@ -96,7 +96,7 @@ def with_steps(fit: Posterior) -> Posterior | None:
 def _pursue(root: Array, costs: Array) -> tuple[list[int], list[float]]:
     """Greedily, the columns that take more than their cost off the last one's square."""
     chosen: list[int] = []
-    heights = []
+    heights: list[float] = []
     floor = 1e-20 * np.sum(root[:, :-1] ** 2, axis=0) + 1e-300
     while True:
         squares = np.sum(root[:, :-1] ** 2, axis=0) + floor

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from qtt.learning.curves.noise import profile
 from qtt.learning.curves.penalty import Penalty
 from qtt.learning.curves.posterior import Design, Posterior
 from qtt.learning.curves.series import Series
 from qtt.learning.curves.splines import Splines
 
-CELLS_PER_DOF = 3.0
 CELLS_PER_ROW = 1.5
-FEWEST_CELLS = 8
+FEWEST_CELLS, MOST_CELLS = 8, 2**14
 ROUNDS, SETTLED = 4, 0.5
 UPDATES, TUNED = 8, 0.05
 FIRST_RATE, FASTEST_RATE = 0.3, 3.0
@@ -23,7 +23,7 @@ def first_fit(series: Series, degree: int) -> Posterior:
 
     From the smooth side, fine detail looks like noise and the evidence gives no sign of it.
     """
-    mass = np.linspace(0, max(len(series) / 2, FEWEST_CELLS), len(series) + 2)
+    mass = np.linspace(0, np.clip(len(series) / 2, FEWEST_CELLS, MOST_CELLS), len(series) + 2)
     splines = Splines.sharing(np.r_[0, series.x, 1], mass, degree, series.depth)
     roughness = np.log(series.density) + 2 * degree * np.log(2 * series.spacing)
     penalties = Penalty(np.full(splines.cells, roughness)), Penalty(np.log([1 / splines.size]))
@@ -38,6 +38,18 @@ def tune(design: Design, penalties: Sequence[Penalty]) -> Posterior:
         if abs(fit.evidence - last.evidence) < TUNED:
             break
     return fit
+
+
+def reweigh(fit: Posterior) -> Posterior | None:
+    """The fit under noise that varies along x, if its residuals call for that."""
+    found = None
+    for _ in range(3):
+        series = fit.series
+        noise = profile(series.x, fit.squares, series.counts - fit.leverages)
+        if noise is None:
+            break
+        found = fit = refit(fit, series=series.reweighted(noise.precisions(series.x), noise.cost))
+    return found
 
 
 def settle(fit: Posterior) -> Posterior:
@@ -60,7 +72,8 @@ def refit(
     degree = degree or old.degree
     roughness, shrinkage = fit.penalties[:2]
     dof = fit.usages[0].dof + fit.usages[1].dof[old.degree // 2 :][: old.cells]
-    mass = dof * min(CELLS_PER_DOF, CELLS_PER_ROW * len(series) / dof.sum())
+    most = min(CELLS_PER_ROW * len(series), MOST_CELLS)
+    mass = dof * min(1 + 4 / max(degree, 2), most / dof.sum())  # Low degrees need finer cells.
     mass = np.r_[0, np.cumsum(mass)] + FEWEST_CELLS * old.edges
     splines = Splines.sharing(old.edges, mass, degree, series.depth)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -107,7 +107,7 @@ def with_wave(fit: Posterior) -> Posterior | None:
     return tune(Design(series, fit.splines, (*fit.parts, wave)), (*fit.penalties, penalty))
 
 
-def _naming_cost(cycles: Array | float) -> Array:
+def _naming_cost(cycles: Any) -> Any:
     return 3 + 1.5 * np.log1p(cycles)
 
 
