@@ -85,8 +85,7 @@ def _estimate(fit: Posterior, variable: Variable, level: int | None) -> Estimate
     low, high = variable.domain
     series, curve = fit.series, fit.curve
     risk = float(fit.squares.sum() / series.n)
-    left_out = fit.leverages / (series.counts - fit.leverages) * series.counts
-    spread = float(left_out.sum() / series.n)
+    spread = _spread(fit)
 
     points = _subdivided(curve.breaks)
     doubt = sum(part.doubt(points, fit.coefficients(i)) for i, part in enumerate(fit.parts))
@@ -96,6 +95,15 @@ def _estimate(fit: Posterior, variable: Variable, level: int | None) -> Estimate
     return Estimate(
         _family(fit), risk, fit.dof, fit.choices, lambda: spread, function, lambda: variance
     )
+
+
+def _spread(fit: Posterior) -> float:
+    """The mean variance at an observation left out, over its noise variance."""
+    counts = fit.series.counts
+    left_out = fit.leverages / (counts - fit.leverages)
+    # No model can predict a lone, far-away sample, so it must not decide between them.
+    ceiling = np.sort(left_out)[-1 - min(len(counts) // 20, 2)]
+    return float(counts @ np.minimum(left_out, ceiling) / fit.series.n)
 
 
 def _subdivided(breaks: Array) -> Array:

@@ -72,10 +72,10 @@ def triangle(rows: Array) -> Array:
 class Design:
     """A series reduced to one row for each B-spline, so that a fit's cost is free of its length."""
 
-    def __init__(self, series: Series, splines: Splines, parts: Sequence[Part] = ()) -> None:
+    def __init__(self, series: Series, splines: Splines, parts: Sequence[Part] = (), *more: Array) -> None:
         self.series, self.splines, self.parts = series, splines, tuple(parts)
         size, width = splines.size, splines.degree + 1
-        dense = np.column_stack([dense_columns(self.parts, series.x), series.y])
+        dense = np.column_stack([dense_columns(self.parts, series.x), *more, series.y])
         factor, rotated, rest = banded.triangularise(
             *splines.rows(series.x), dense, np.sqrt(series.weights), size
         )
@@ -161,9 +161,9 @@ class Posterior:
         """Their variances, over the noise variance."""
         return np.sum(self._dense_root[self.design.columns[index]] ** 2, axis=1)
 
-    def unexplained(self, columns: Part) -> Array:
+    def unexplained(self, columns: Array) -> Array:
         """A root of the Gram matrix of more columns and y, once the model has had its share."""
-        design = Design(self.series, self.splines, (*self.parts, columns))
+        design = Design(self.series, self.splines, self.parts, columns)
         scales = np.sqrt(np.column_stack([np.ones(len(self._weights)), self._weights])).ravel()
         rest = banded.triangularise(*design.rows, design.sides, scales, self.splines.size)[2]
         known = len(self._dense)

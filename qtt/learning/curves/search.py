@@ -6,6 +6,7 @@ from operator import attrgetter
 
 import numpy as np
 
+from qtt.learning.curves.ends import with_power
 from qtt.learning.curves.posterior import Posterior
 from qtt.learning.curves.series import Series
 from qtt.learning.curves.steps import with_steps
@@ -101,9 +102,9 @@ def _climb(start: Posterior, degrees: Sequence[int]) -> list[Posterior]:
 
 
 def _with_parts(fit: Posterior, rivals: list[Posterior]) -> list[Posterior]:
-    """Add steps or a wave, whichever does better, while the evidence gains on the rivals'."""
+    """Add steps, a wave or a power, whichever does best, while the evidence gains on the rivals'."""
     fits, rival = [], best_of(rivals).evidence
-    while trials := [refit(trial) for add in (with_steps, with_wave) if (trial := add(fit))]:
+    while trials := [refit(trial) for add in (with_steps, with_wave, with_power) if (trial := add(fit))]:
         best = best_of(trials)
         if not best.evidence - fit.evidence > max(SLACK, (rival - best.evidence) / PATIENCE):
             break

@@ -84,7 +84,7 @@ def with_steps(fit: Posterior) -> Posterior | None:
         return None
     trial = Steps(tuple(_on_grid(series.x[gap : gap + 2], np.array([0.0, 1.0])) for gap in gaps))
     costs = np.array([_naming_cost(*ramp) for ramp in trial.ramps])
-    chosen, heights = _pursue(fit.unexplained(trial) / np.sqrt(2 * fit.noise), costs)
+    chosen, heights = _pursue(fit.unexplained(trial(series.x)) / np.sqrt(2 * fit.noise), costs)
     if not chosen:
         return None
     steps = Steps((*known, *(trial.ramps[i] for i in chosen)))
