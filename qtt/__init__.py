@@ -7,6 +7,7 @@ from qtt.fits.regression import Fit
 from qtt.fits.select import fit_select
 from qtt.functions.compression import compress
 from qtt.functions.function import Function
+from qtt.functions.interpolation import ToleranceWarning, interpolate
 from qtt.learning.plan import Search
 from qtt.selection.criterion import Selection
 from qtt.selection.slope import slope_heuristics
@@ -19,11 +20,13 @@ __all__ = [
     "Search",
     "Selection",
     "Tensorization",
+    "ToleranceWarning",
     "Tree",
     "bases",
     "compress",
     "fit_fixed",
     "fit_select",
+    "interpolate",
     "load",
     "slope_heuristics",
     "tensorize",

@@ -28,6 +28,8 @@ def aligned(f: Function, g: Function, for_product: bool = False) -> tuple[Functi
 
     Their bases are equal too for a sum. For a product they are of one of the `FAMILIES`.
     """
+    if g.precision > f.precision:
+        f = replace(f, precision=g.precision)
     closed = not for_product or all(isinstance(axis.basis, FAMILIES) for axis in f.space.axes)
     if closed and f.space == g.space and f.network.tree == g.network.tree:
         return f, g

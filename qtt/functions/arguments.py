@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from qtt.kernels.compiler import Array
 from qtt.spaces.checks import whole_number
 from qtt.spaces.columns import as_array, named_columns
 from qtt.spaces.domains import is_pair, read_domain
+from qtt.spaces.space import Space
 from qtt.spaces.variables import Variable, default_names
 
 
@@ -68,3 +70,21 @@ def columns_of(variables: Sequence[Variable], which: Any) -> list[int]:
     if not columns or len(set(columns)) < len(columns):
         raise ValueError(f"Give one or more variables, each once, not {which!r}.")
     return columns
+
+
+def shown_point(variables: Sequence[Variable], point: Array) -> Any:
+    """A point as a function takes it: one value, or an array of them."""
+    values = [variable.shown(x)[()] for variable, x in zip(variables, point, strict=True)]
+    if len(values) == 1:
+        return values[0]
+    mixed = any(variable.dates or variable.categories for variable in variables)
+    return np.array(values, object if mixed else float)
+
+
+def check_searchable(space: Space) -> None:
+    """Refuse a search for extrema or roots that has no one answer."""
+    if space.outputs > 1:
+        raise ValueError(f"The function has {space.outputs} outputs: pick one with f.output(k).")
+    for variable in space.variables:
+        if not np.isfinite(variable.domain).all():
+            raise ValueError(f"{variable.name} is unbounded: say where to search, with domain=.")

@@ -11,24 +11,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qtt.functions.pieces import NODES, Level, Pieces, assemble
+from qtt.functions.pieces import Level, Pieces, joined_levels
 from qtt.kernels.cells import legendre
 from qtt.kernels.compiler import Array
 from qtt.network.decomposition import row_skeleton
-from qtt.spaces.bases import gauss_rule
+from qtt.spaces.bases import Legendre, gauss_rule
+from qtt.spaces.quadrature import collocation
 from qtt.spaces.tensorization import Tensorization, largest_level
 
+NODES = 20  # The Gauss nodes of a cell. An even number spares its middle, where 0/0 often lies.
 GUARD = 2.0**-20  # Two more samples lie this near a cell's edges, where Gauss nodes miss a jump.
 GUARD_WEIGHT = 0.1
 SMALL_CELL = 0.03  # Cells of less weight are judged by their part in the norm, not by their error.
-MAX_CELLS = 2**13
+MAX_CELLS = 2**15  # Over all levels.
+SPIKE = 100  # A miss of this many times the norm, between neighbouring floats, is no mere jump.
 FEWEST_MERGED, MOST_MERGED = 8, 1024
 MERGE_GAIN = 4  # Cells with jumps can look alike by chance, so only a large drop in rank counts.
-
-_NODES, _WEIGHTS = gauss_rule(NODES)
-_PLACES = np.array([*_NODES, GUARD, 1 - GUARD])
-_PROJECTION = (legendre.py_func(_NODES, NODES) * _WEIGHTS).T  # type: ignore[attr-defined]
-_AT_GUARDS = legendre.py_func(_PLACES[NODES:], NODES)  # type: ignore[attr-defined]
 
 
 class Hints(NamedTuple):
@@ -58,7 +56,7 @@ class Bisection:
     """The approximation of `count` fibres on a domain, by cells of a box around it.
 
     `sample(fibres, x)` gives their values, and broadcasts. `accuracy` is the relative error aimed
-    at, and `noise` the absolute error of a sample.
+    at.
     """
 
     sample: Callable[[Array, Array], Array]
@@ -67,25 +65,34 @@ class Bisection:
     box: tuple[float, float]
     accuracy: float
     hints: Hints
-    noise: float = 0.0
 
     def run(self) -> Pieces:
+        nodes, self.projection = collocation(Legendre(NODES - 1))
+        self.places = np.array([*nodes, GUARD, 1 - GUARD])
+        self.at_guards = legendre(self.places[NODES:], NODES)
         self.hinted = self.sample(*self.hints) if len(self.hints.x) else np.empty(0)
         fibres = np.arange(self.count)
         cells = _Cells(fibres, np.zeros_like(fibres), np.full(self.count, self.count**-0.5))
         levels: list[Level] = []
         norm, error, deepest = 0.0, 0.0, largest_level(2, self.box)
+        roots = np.sqrt(gauss_rule(NODES)[1])
+        budget = MAX_CELLS
         while len(cells.numbers):
             self.grid = Tensorization(len(levels), 2, self.box)
             x, values, coefficients, errors, special = self._fit(cells)
-            parts = cells.weights * np.hypot.reduce(values[:, :NODES] * np.sqrt(_WEIGHTS), axis=1)
-            allowed = max(self.accuracy * np.hypot.reduce(parts, initial=norm), self.noise)
+            parts = cells.weights * np.hypot.reduce(values[:, :NODES] * roots, axis=1)
+            allowed = self.accuracy * np.hypot.reduce(parts, initial=norm)
             limits = allowed * np.maximum(1, SMALL_CELL / cells.weights) + self._jitter(x, values)
             going = errors > limits
-            if len(levels) == deepest or 2 * np.count_nonzero(going) > MAX_CELLS:
+            budget -= len(going)
+            if len(levels) == deepest or 2 * np.count_nonzero(going) > budget:
                 going[:] = False
             norm = np.hypot.reduce(parts[~going], initial=norm)
-            error = np.hypot.reduce((cells.weights * errors)[~going], initial=error)
+            if len(levels) > deepest - 8:  # A jump is placed as well as x can be written.
+                errors[errors < SPIKE * norm] = 0.0
+            error = np.hypot.reduce(
+                np.minimum(cells.weights * errors, parts)[~going], initial=error
+            )
             rows = np.flatnonzero(going)
             following, mixing = cells.take(rows), None
             # Around jumps, half of the cells are done at each level. Waves leave none done.
@@ -93,7 +100,9 @@ class Bisection:
                 following, mixing = self._merged(following, values[rows], special[rows], allowed)
             levels.append(Level(coefficients, cells.weights, going, mixing, x[~going, :NODES]))
             cells = following.halved()
-        return assemble(levels, self.accuracy * norm, error / (norm or 1))
+        points = np.unique(np.vstack([level.points for level in levels]))
+        cores = joined_levels(levels, self.accuracy * norm)
+        return Pieces(cores, self.box, error / (norm or 1), points)
 
     def _points(self, numbers: Array, places: Array) -> Array:
         """Points in each cell, spread over the part of it that the domain covers."""
@@ -103,10 +112,10 @@ class Bisection:
 
     def _fit(self, cells: _Cells) -> tuple[Array, ...]:
         """Each cell's points, values, polynomial and error, and whether it is unlike all others."""
-        x = self._points(cells.numbers, _PLACES)
+        x = self._points(cells.numbers, self.places)
         values = self.sample(cells.fibres[:, None], x)
-        coefficients = values[:, :NODES] @ _PROJECTION
-        misses = GUARD_WEIGHT * (coefficients @ _AT_GUARDS - values[:, NODES:])
+        coefficients = values[:, :NODES] @ self.projection.T
+        misses = GUARD_WEIGHT * (coefficients @ self.at_guards - values[:, NODES:])
         errors = np.abs(np.hstack([coefficients[:, -2:], misses])).max(axis=1)
         special = np.zeros(len(x), bool)
         if self.box != self.domain:
@@ -151,11 +160,15 @@ class Bisection:
         if not FEWEST_MERGED <= len(free) <= MOST_MERGED:
             return cells, None
         samples = values[free]
-        if (extra := len(free) // MERGE_GAIN - len(_PLACES)) > 0:
+        if (extra := len(free) // MERGE_GAIN - len(self.places)) > 0:
             x = self._points(cells.numbers[free], np.random.default_rng(0).random(extra))
             samples = np.hstack([samples, self.sample(cells.fibres[free, None], x)])
         weights, columns = cells.weights[free, None], samples.shape[1]
-        chosen, shares = row_skeleton(weights * samples, error * np.sqrt(columns))
+        # The rounding of x makes a fast wave noisy, by as much as one step of x changes it.
+        x = self._points(cells.numbers[free], self.places[NODES // 2 :][:1])
+        steps = self.sample(cells.fibres[free, None], np.nextafter(x, np.inf))
+        noise = 2 * np.hypot.reduce(weights * np.abs(steps - samples[:, [NODES // 2]]), axis=None)
+        chosen, shares = row_skeleton(weights * samples, max(error, noise) * np.sqrt(columns))
         if len(chosen) > min(len(free) / MERGE_GAIN, columns / 2):
             return cells, None
         kept = np.union1d(free[chosen], np.flatnonzero(special))

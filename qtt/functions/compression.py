@@ -75,7 +75,7 @@ def compress(
     network = Network.from_cores(decompose(values, splits, FIRST_PASS * error))
     network = rounding.truncate(network, (1 - FIRST_PASS) * error / (rounding.norm(network) or 1))
     function = Function.from_train(axes, _as_coefficients(network.cores(), space, nodes))
-    return replace(function, tabular=is_column)
+    return replace(function, tabular=is_column, precision=tol)
 
 
 def grid_axis(variable: Variable, count: int, endpoint: bool, degree: int) -> tuple[Axis, Array]:

@@ -56,7 +56,8 @@ def read_cores(
             f"{len(cores)} cores cannot be shared equally among {len(variables)} variables: "
             "give domain one pair (a, b) for each variable."
         )
-    axes, complete = [], []
+    axes: list[Axis] = []
+    complete: list[Array] = []
     for column, variable in enumerate(variables):
         own = cores[column * count : (column + 1) * count]
         own = _mirror(own) if backwards else own
@@ -73,8 +74,8 @@ def _checked(cores: Any) -> list[Array]:
     solid = shapes and all(len(shape) == 3 and min(shape) for shape in shapes)
     if not solid or [shape[0] for shape in shapes] + [1] != [1] + [shape[2] for shape in shapes]:
         raise ValueError(
-            "cores must have shapes (left rank, size, right rank), with neighbours' ranks equal and "
-            f"1 at both ends, not {shapes}."
+            "cores must have shapes (left rank, size, right rank), with neighbours' ranks equal "
+            f"and 1 at both ends, not {shapes}."
         )
     return arrays
 

@@ -6,9 +6,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy.linalg
 
 from qtt.functions.arithmetic import NEAR_PRECISION
-from qtt.functions.regridding import in_polynomials
+from qtt.functions.pieces import smoothed
+from qtt.functions.regridding import as_train, centred_on, in_polynomials, with_train
 from qtt.functions.simplification import rounded
 from qtt.functions.windows import without_padding
 from qtt.kernels.compiler import Array
@@ -19,6 +21,11 @@ from qtt.spaces.space import Axis
 
 if TYPE_CHECKING:
     from qtt.functions.function import Function
+
+FEW_CELLS = 2**8
+SMOOTH_DEGREE = 11
+NOISE = 1e-14
+HARMLESS = 1e-10  # The relative error in a derivative that is not worth removing.
 
 
 def derivative(f: Function, column: int, order: int) -> Function:
@@ -33,16 +40,16 @@ def derivative(f: Function, column: int, order: int) -> Function:
             f"{axis.variable.name}, so its derivative of order {order} would be 0 between jumps. "
             f"Fit it with degrees={order + 2}, or compress it with degree={order + 2}."
         )
-    matrix = np.linalg.matrix_power(_differentiation(axis.basis) / _cell_width(axis), order)
-    if isinstance(axis.basis, Legendre | Hermite):
-        axis = replace(axis, basis=replace(axis.basis, degree=max(axis.basis.degree - order, 0)))
-    network = f.network.transformed({f.space.leaves[column][-1]: matrix[: axis.basis.size]})
+    if axis.grid.count > FEW_CELLS and max(f.precision, NOISE) * axis.grid.count**order > HARMLESS:
+        return _denoised_derivative(f, column, order)
+    axis, matrix = _local_derivative(axis, order)
+    network = f.network.transformed({f.space.leaves[column][-1]: matrix})
     return f.with_network(network, {column: axis}, f.loose)
 
 
 def antiderivative(f: Function, column: int) -> Function:
     """The integral along a variable from the lower end of its domain."""
-    axis, leaves = f.space.axes[column], f.space.leaves[column]
+    axis = f.space.axes[column]
     _refuse_categories(axis, "antiderivative")
     if isinstance(axis.basis, Hermite):
         raise ValueError(
@@ -62,6 +69,29 @@ def antiderivative(f: Function, column: int) -> Function:
         }
         result = result.with_network(add(network, network.transformed(at_start).scaled(-1)))
     return rounded(result, NEAR_PRECISION / 100)
+
+
+def _denoised_derivative(f: Function, column: int, order: int) -> Function:
+    """The derivative, taken on the widest cells in which the function is a polynomial.
+
+    Rounding errors are harmless in values, but a narrow cell would divide them by its width.
+    """
+    axis = f.space.axes[column]
+    smooth = replace(axis, basis=Legendre(max(axis.basis.size - 1, SMOOTH_DEGREE)))
+    f, node, fibres = centred_on(f, column)
+    *digits, local = as_train(fibres)
+    noise = max(f.precision, NOISE) * scipy.linalg.norm(local.ravel())
+    *digits, local = smoothed([*digits, local], smooth.basis.size, noise)
+    axis, matrix = _local_derivative(smooth, order)
+    return with_train(f, column, axis, node, [*digits, matrix @ local])
+
+
+def _local_derivative(axis: Axis, order: int) -> tuple[Axis, Array]:
+    """The derivative's axis, and the matrix that gives its coefficients in a cell."""
+    matrix = np.linalg.matrix_power(_differentiation(axis.basis) / _cell_width(axis), order)
+    if isinstance(axis.basis, Legendre | Hermite):
+        axis = replace(axis, basis=replace(axis.basis, degree=max(axis.basis.degree - order, 0)))
+    return axis, matrix[: axis.basis.size]
 
 
 def _differentiation(basis: Basis) -> Array:

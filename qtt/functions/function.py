@@ -10,9 +10,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qtt.functions import arithmetic, derivatives, integrals
+from qtt.functions import arithmetic, derivatives, extrema, integrals, roots, sensitivity
 from qtt.functions.alignment import aligned
-from qtt.functions.arguments import column_of, columns_of, read_values, tolerance
+from qtt.functions.arguments import (
+    check_searchable,
+    column_of,
+    columns_of,
+    read_values,
+    shown_point,
+    tolerance,
+)
 from qtt.functions.cores import read_cores, to_cores
 from qtt.functions.simplification import rounded
 from qtt.functions.tables import merge_cores
@@ -56,6 +63,8 @@ class Function:
         Whether it was learned from a table, so that an array (n, 1) is n points and gives n values.
     loose
         Whether it is an exact sum or product, which is rounded before it enters another.
+    precision
+        The coarsest tolerance that it was rounded to. Derivatives ignore details below it.
 
     Examples
     --------
@@ -70,6 +79,7 @@ class Function:
     outside: str = "raise"
     tabular: bool = False
     loose: bool = False
+    precision: float = 0.0
 
     __array_ufunc__ = None  # So that NumPy leaves `array * f` to this class.
 
@@ -254,7 +264,8 @@ class Function:
     def round(self, tol: float = 1e-12, max_rank: int | None = None) -> Function:
         """A function of lower ranks within relative L² error `tol`, unless `max_rank` cuts more."""
         cap = None if max_rank is None else whole_number(max_rank, "max_rank", least=1)
-        return rounded(self, tolerance(tol), cap)
+        result = rounded(self, tolerance(tol), cap)
+        return replace(result, precision=max(self.precision, float(tol)))
 
     def integrate(self, over: Any = None, *, domain: Any = None) -> Any:
         """The integral: a number for each output, or a function of the variables that are left.
@@ -278,6 +289,42 @@ class Function:
         """The integral divided by the size of what it covers. See `integrate`."""
         columns = columns_of(self.variables, over)
         return integrals.mean(integrals.narrowed(self, columns, domain), columns)
+
+    def variance(self) -> Any:
+        """The mean square deviation from the mean, for each output."""
+        return sensitivity.variance(self)
+
+    def sobol(self, *, domain: Any = None) -> sensitivity.Sobol:
+        """Each variable's share of the variance, as ``.first`` and ``.total``, with ``.plot()``.
+
+        The inputs are independent. Each is uniform on its domain, or on the part given in `domain`,
+        or over its categories; one with a Hermite basis is normal.
+        """
+        return sensitivity.sobol(self._on(domain))
+
+    def maximum(self, *, domain: Any = None) -> tuple[Any, float]:
+        """The pair ``(x, value)`` at the top, over the domain or a part of it.
+
+        In one variable the search is exhaustive. In several, this is the best point found.
+        """
+        part = self._on(domain)
+        check_searchable(part.space)
+        point, value = extrema.maximum(part)
+        return shown_point(self.variables, point), value
+
+    def minimum(self, *, domain: Any = None) -> tuple[Any, float]:
+        """The pair ``(x, value)`` at the bottom. See `maximum`."""
+        x, value = (-self).maximum(domain=domain)
+        return x, 0.0 - value
+
+    def roots(self, *, domain: Any = None) -> Array:
+        """The sorted places where a function of one variable is zero, or jumps across zero.
+
+        A stretch on which it vanishes, to within its own precision, counts once.
+        """
+        part = self._on(domain)
+        check_searchable(part.space)
+        return self.variables[0].shown(roots.roots(part))
 
     def norm(self) -> float:
         """The root of the integral of the square, summed over outputs."""
@@ -313,7 +360,7 @@ class Function:
         space = self.space
         if axes:
             space = Space(tuple((dict(enumerate(space.axes)) | axes).values()), space.outputs)
-        return Function(space, network, self.outside, self.tabular, loose)
+        return Function(space, network, self.outside, self.tabular, loose, self.precision)
 
     def rescaled(self, scale: Array, offset: Array) -> Function:
         """``scale * f + offset``, with an entry of each for each output."""
@@ -345,6 +392,9 @@ class Function:
             f"level {self.level}, degree {self.degree}, ranks up to {max(self.ranks.values())}, "
             f"complexity {self.complexity}>"
         )
+
+    def _on(self, domain: Any) -> Function:
+        return integrals.narrowed(self, range(len(self.variables)), domain)
 
     def _each(self, values: list[Any]) -> Any:
         return values[0] if len(values) == 1 else tuple(values)

@@ -18,6 +18,7 @@ from qtt.network.operators import operate
 from qtt.network.surgery import messages_from, stacked, without
 from qtt.spaces import quadrature
 from qtt.spaces.bases import Hermite
+from qtt.spaces.domains import is_pair, per_variable
 from qtt.spaces.space import Axis, Space
 
 if TYPE_CHECKING:
@@ -81,17 +82,18 @@ def inner(f: Function, g: Function) -> float:
 
 
 def narrowed(f: Function, columns: Sequence[int], domain: Any) -> Function:
-    """The function on a part of its domain: a pair (a, b) for all of some variables, or for each."""
+    """The function on a part of its domain: one pair (a, b) for all `columns`, or one each."""
     if domain is None:
         return f
-    pairs = np.iterable(domain) and all(map(np.iterable, domain))
-    if np.shape(parts := domain if pairs else [domain] * len(columns)) != (len(columns), 2):
-        raise ValueError(
-            f"domain must be a pair (a, b), or {len(columns)} of them, not {domain!r}."
-        )
+    names = [f.variables[column].name for column in columns]
+    parts = [domain] * len(names) if is_pair(domain) else per_variable(domain, names, "domain")
     axes = {}
     for column, part in zip(columns, parts, strict=True):
         variable = f.variables[column]
+        if part is None:
+            continue
+        if np.shape(part) != (2,):
+            raise ValueError(f"The domain of {variable.name} must be a pair (a, b), not {part!r}.")
         if variable.categories:
             raise ValueError(
                 f"{variable.name} holds categories, which have no range: leave it out."

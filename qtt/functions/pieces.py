@@ -1,15 +1,19 @@
-"""A train from the cells that bisection leaves."""
+"""Trains that hold, at each level, the polynomials and the few more functions needed."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy.linalg
 
 from qtt.kernels.compiler import Array
 from qtt.network.decomposition import needed, row_space
-from qtt.spaces.bases import refinement
+from qtt.spaces.bases import Legendre, refinement
+from qtt.spaces.space import Axis
+from qtt.spaces.tensorization import Tensorization
+from qtt.spaces.variables import Variable
 
-NODES = 20  # The Gauss nodes of a cell. An even number spares its middle, where 0/0 often lies.
+MAX_RANK = 256
 
 
 class Level(NamedTuple):
@@ -33,40 +37,61 @@ class Pieces(NamedTuple):
     """
 
     cores: list[Array]
+    box: tuple[float, float]
     error: float
     points: Array
 
-    @property
-    def level(self) -> int:
-        return len(self.cores) - 1
-
-    @property
-    def degree(self) -> int:
-        return int(self.cores[-1].shape[1] - 1)
+    def axis(self, variable: Variable) -> Axis:
+        grid = Tensorization(len(self.cores) - 1, 2, self.box)
+        return Axis(variable, grid, Legendre(self.cores[-1].shape[1] - 1))
 
 
-def assemble(levels: Sequence[Level], allowed: float, error: float) -> Pieces:
-    """Join the levels from the finest up, changing the functions by about `allowed` at most.
-
-    At each level, cells are held in a basis of the polynomials and the few more functions needed.
-    """
+def joined_levels(levels: Sequence[Level], allowed: float) -> list[Array]:
+    """The train of the cells that bisection leaves, changed by about `allowed` at most."""
     done = [(level.weights[:, None] * level.coefficients)[~level.going] for level in levels]
     size = needed(np.hypot.reduce(np.abs(np.vstack(done)), axis=0), allowed / 2)
     rows, cores = levels[-1].coefficients[:, :size], [np.eye(size)[:, :, None]]
     for level in reversed(levels[:-1]):
-        rank = rows.shape[1]
-        joined = rows.reshape(-1, 2 * rank) / np.sqrt(2)
+        halves = rows.reshape(-1, 2, rows.shape[1]) / np.sqrt(2)
         if level.mixing is not None:
-            joined = level.mixing @ joined
-        polynomials = np.zeros((size, 2, rank))
-        polynomials[:, :, :size] = refinement(size, 2) / np.sqrt(2)
-        basis = polynomials.reshape(size, -1)
-        smooth = joined @ basis.T
-        rough = joined - smooth @ basis
-        more = row_space(level.weights[level.going, None] * rough, allowed / len(levels))
-        rows = np.zeros((len(level.going), size + len(more)))
+            halves = np.tensordot(level.mixing, halves, 1)
+        weights = level.weights[level.going, None]
+        weighted, core = _split(weights[..., None] * halves, size, allowed / len(levels), MAX_RANK)
+        rows = np.zeros((len(level.going), len(core)))
         rows[:, :size] = level.coefficients[:, :size]
-        rows[level.going] = np.hstack([smooth, rough @ more.T])
-        cores.append(np.vstack([basis, more]).reshape(-1, 2, rank))
+        rows[level.going] = weighted / weights
+        cores.append(core)
     cores[-1] = np.tensordot(rows, cores[-1], 1)
-    return Pieces(cores[::-1], error, np.unique(np.vstack([level.points for level in levels])))
+    return cores[::-1]
+
+
+def smoothed(cores: Sequence[Array], size: int, noise: float) -> list[Array]:
+    """A train in which any cell within `noise` of a polynomial of this `size` is one exactly.
+
+    All cores but the last must be orthonormal from the left.
+    """
+    rows = cores[-1][:, :, 0] @ np.eye(cores[-1].shape[1], size)
+    result = [np.eye(size)[:, :, None]]
+    for old in reversed(cores[:-1]):
+        rows, core = _split(old @ rows, size, noise)
+        result.append(core)
+    result[-1] = np.tensordot(rows, result[-1], 1)
+    return result[::-1]
+
+
+def _split(parts: Array, size: int, error: float, most: int | None = None) -> tuple[Array, Array]:
+    """Functions on a cell in a new basis, and its core, given their `parts` on the subcells.
+
+    Both bases begin with `size` polynomials.
+    """
+    count, base, rank = parts.shape
+    polynomials = np.zeros((size, base, rank))
+    polynomials[:, :, :size] = refinement(size, base) / np.sqrt(base)
+    rows, basis = parts.reshape(count, -1), polynomials.reshape(size, -1)
+    smooth = rows @ basis.T
+    rough = rows - smooth @ basis
+    leftover = rough @ basis.T  # A second pass removes what rounding left of the polynomials.
+    smooth, rough = smooth + leftover, rough - leftover @ basis
+    is_rough = scipy.linalg.norm(rough.ravel()) > error
+    more = row_space(rough, error)[:most] if is_rough else basis[:0]
+    return np.hstack([smooth, rough @ more.T]), np.vstack([basis, more]).reshape(-1, base, rank)

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qtt.functions.bisection import MAX_CELLS, Bisection, Hints
+from qtt.functions.bisection import Bisection, Hints
 from qtt.functions.integrals import root_mean_square
 from qtt.kernels.compiler import Array
 from qtt.network import rounding
 from qtt.network.decomposition import decompose
+from qtt.network.network import Network
 from qtt.network.regraft import regraft
 from qtt.network.surgery import Node, assembled, branch_of, hanging, span
 from qtt.spaces.bases import Legendre, Piecewise, refinement
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from qtt.functions.function import Function
 
 ACCURACY = 1e-14
+MAX_HINTS = 2**13
 NORM_CHECK = 1e-8  # Looser, as the norm of features that a user wrote is known only by quadrature.
 NEAR_ROUNDING = 1e-11  # The largest error that a move to other cells may make unasked.
 
@@ -37,7 +39,7 @@ def refined(f: Function, column: int, level: int) -> Function:
     cores = [refinement(size, base) / np.sqrt(base)] * (level - axis.grid.level)
     cores[0] = np.tensordot(f.network.tensors[node].T, cores[0], 1)
     finer = replace(axis, grid=replace(axis.grid, level=level))
-    return _with_train(f, column, finer, node, [*cores, np.eye(size)[:, :, None]])
+    return with_train(f, column, finer, node, [*cores, np.eye(size)[:, :, None]])
 
 
 def in_polynomials(f: Function, column: int) -> Function:
@@ -49,17 +51,16 @@ def in_polynomials(f: Function, column: int) -> Function:
         return _unfolded(f, column, axis.basis)
     if (result := moved(f, column, axis.variable.domain)) is None:
         raise ValueError(
-            f"The features of {axis.variable.name} are too rough to turn into polynomials. Fit with "
-            "a basis of qtt.bases, or approximate the function with qtt.interpolate."
+            f"The features of {axis.variable.name} are too rough to turn into polynomials. Fit "
+            "with a basis of qtt.bases, or approximate the function with qtt.interpolate."
         )
     return result
 
 
 def moved(f: Function, column: int, box: tuple[float, float]) -> Function | None:
-    """The function on the binary cells of another box, if these can hold it to near rounding."""
+    """The function on the binary cells of another box, if they hold it to near rounding."""
     axis = f.space.axes[column]
-    f, node = _centred_on(f, column)
-    fibres = assembled(branch_of(f.network)[span(f.network.tree, node)])
+    f, node, fibres = centred_on(f, column)
     count = fibres.tensors[-1].shape[-1]
 
     def sample(which: Array, x: Array) -> Array:
@@ -67,18 +68,17 @@ def moved(f: Function, column: int, box: tuple[float, float]) -> Function | None
         return fibres.messages(lambda place: axis.features(points, place))[-1][which, inverse]
 
     # Hints keep narrow features from being lost.
-    spots = min(axis.grid.count, max(1, MAX_CELLS // count))
+    spots = min(axis.grid.count, max(1, MAX_HINTS // count))
     x = np.linspace(*axis.variable.domain, 2 * spots + 1)[1::2]
     hints = Hints(np.arange(count).repeat(spots), np.tile(x, count))
     pieces = Bisection(sample, count, axis.variable.domain, box, ACCURACY, hints).run()
-    new = Axis(axis.variable, Tensorization(pieces.level, 2, box), Legendre(pieces.degree))
-    result = _with_train(f, column, new, node, pieces.cores)
+    result = with_train(f, column, pieces.axis(axis.variable), node, pieces.cores)
     same_norm = isclose(root_mean_square(f), root_mean_square(result), rel_tol=NORM_CHECK)
     return result if same_norm and pieces.error <= NEAR_ROUNDING else None
 
 
-def _centred_on(f: Function, column: int) -> tuple[Function, int]:
-    """The function with a node that holds just one variable's leaves, and that node.
+def centred_on(f: Function, column: int) -> tuple[Function, int, Network]:
+    """The function with a node that holds just one variable's leaves, that node, and its branch.
 
     The rest is orthonormal towards the node, and so passes its errors on unchanged.
     """
@@ -87,7 +87,8 @@ def _centred_on(f: Function, column: int) -> tuple[Function, int]:
         network = regraft(network, f.space.grouped(Tree.linear(len(f.space.axes))))
     node = network.tree.nodes.index(leaves)
     network = replace(network, bare=network.bare - {node})
-    return f.with_network(rounding.orthogonalise(network, node)), node
+    network = rounding.orthogonalise(network, node)
+    return f.with_network(network), node, assembled(branch_of(network)[span(network.tree, node)])
 
 
 def _unfolded(f: Function, column: int, basis: Piecewise) -> Function:
@@ -101,16 +102,26 @@ def _unfolded(f: Function, column: int, basis: Piecewise) -> Function:
     new = Axis(
         axis.variable, Tensorization(basis.level, 2, axis.grid.domain), Legendre(basis.degree)
     )
-    return _with_train(f, column, new, node, cores)
+    return with_train(f, column, new, node, cores)
 
 
-def _with_train(f: Function, column: int, axis: Axis, node: int, cores: list[Array]) -> Function:
+def as_train(fibres: Network) -> list[Array]:
+    """The cores of a branch, with its open rank first, orthonormal from the left."""
+    identity = np.eye(fibres.tensors[-1].shape[-1])
+    picked = assembled([*branch_of(fibres), Node(identity, -1), Node(identity[:, :, None])])
+    train = regraft(picked, Tree.linear(len(picked.tree.leaves)))
+    first, second, *others = rounding.orthogonalise(train).cores()
+    return [np.tensordot(first[0], second, 1), *others]
+
+
+def with_train(f: Function, column: int, axis: Axis, node: int, cores: list[Array]) -> Function:
     """The function with a train in place of a node and all below it."""
     tree = f.network.tree
+    if len(f.space.axes) == f.outputs == 1 and node == tree.root:
+        return f.with_network(Network.from_cores(cores), {column: axis})
     branch: list[Node] = branch_of(f.network, lambda leaf: (leaf, 0))
     branch[span(tree, node)] = hanging(cores, lambda place: (tree.nodes[node][0], place))
     network = assembled(branch)
     if len(f.space.axes) == 1:  # A plain train is the fastest to evaluate.
-        space = Space((axis,), f.outputs)
-        network = regraft(network, space.grouped(Tree(0)))
+        network = regraft(network, Space((axis,), f.outputs).grouped(Tree(0)))
     return f.with_network(network, {column: axis})

@@ -44,10 +44,13 @@ def row_space(matrix: Array, error: float) -> Array:
     return vectors[: needed(values, error)]
 
 
-def row_skeleton(matrix: Array, error: float) -> tuple[Array, Array]:
-    """A few rows, at least one, and the `mixing` with ``mixing @ matrix[rows]`` within `error`."""
+def row_skeleton(matrix: Array, error: float, most: int | None = None) -> tuple[Array, Array]:
+    """A few rows, at least one, and the `mixing` with ``mixing @ matrix[rows]`` within `error`.
+
+    No more than `most` rows are taken, whatever the error.
+    """
     triangle, order = scipy.linalg.qr(matrix.T, mode="r", pivoting=True, check_finite=False)
-    rank = needed(np.hypot.reduce(np.abs(triangle), axis=1), error)
+    rank = needed(np.hypot.reduce(np.abs(triangle[:most]), axis=1), error)
     mixing = np.zeros((len(matrix), rank))
     if triangle[0, 0]:
         mixing[order] = scipy.linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank]).T

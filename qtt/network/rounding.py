@@ -7,7 +7,7 @@ import numpy as np
 import scipy.linalg
 
 from qtt.kernels import gauge
-from qtt.kernels.compiler import Array
+from qtt.kernels.compiler import Array, plain
 from qtt.network.network import Network, apply, around
 from qtt.spaces.tree import Tree
 
@@ -39,6 +39,13 @@ def orthogonalise(network: Network, centre: int | None = None) -> Network:
         if source not in network.bare:
             shift(tensors, tree, source, target)
     return network.with_tensors(tensors)
+
+
+def orthonormal(network: Network) -> Network:
+    """For a network whose root has an open rank, an orthonormal basis of the tensors it holds."""
+    *tensors, root = orthogonalise(network).tensors
+    basis = np.linalg.qr(root.reshape(-1, root.shape[-1]))[0]
+    return network.with_tensors([*tensors, plain(basis).reshape(*root.shape[:-1], -1)])
 
 
 def norm(network: Network) -> float:

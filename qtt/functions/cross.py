@@ -1,0 +1,118 @@
+"""Cross interpolation in several variables.
+
+First each variable gets a basis: the span of a few fibres, that is, of the function along lines.
+Then a train joins the variables, from the values at as many nodes as each basis has functions.
+A point here has a coordinate for each variable, and a last one that picks an output.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg
+
+from qtt.functions.bisection import Bisection, Hints
+from qtt.functions.function import Function
+from qtt.functions.sampler import Sampler
+from qtt.kernels.compiler import Array
+from qtt.network import rounding
+from qtt.network.decomposition import row_skeleton
+from qtt.network.surgery import Node, assembled, branch_of, hanging
+from qtt.spaces.space import Axis, Space
+
+SPARE = 4  # A rank is believed once this many more rows or columns have failed to raise it.
+MAX_RANK = 256
+MAX_BLOCK = 2**21  # The most values in one matrix.
+SAMPLE_NOISE = 2e-15
+
+
+class _Factor(NamedTuple):
+    """Functions of one variable, each 1 at one of the `nodes` and 0 at the others."""
+
+    branch: list[Node]
+    nodes: Array
+
+
+@dataclass
+class Cross:
+    """One attempt at a relative `accuracy`. Every matrix that it samples takes in the `hints`."""
+
+    sampler: Sampler
+    outputs: int
+    accuracy: float
+    hints: Array
+    rng: np.random.Generator
+    axes: list[Axis] = field(default_factory=list)
+    error: float = 0.0  # The largest relative error known to have been left.
+
+    def run(self) -> Function:
+        count = len(self.sampler.variables)
+        factors = [self._factor(column) for column in range(count)]
+        if self.outputs > 1:
+            picker = Node(np.eye(self.outputs), (count, 0))
+            factors.append(_Factor([picker], np.arange(self.outputs)))
+        branch, rows = factors[0].branch, np.zeros((len(factors[0].nodes), count + 1))
+        rows[:, 0] = factors[0].nodes
+        for column, (nodes_below, nodes) in enumerate(factors[1:], 1):
+            rank, rows = len(rows), rows.repeat(len(nodes), axis=0)
+            rows[:, column] = np.tile(nodes, rank)
+            if column == len(factors) - 1:
+                core = self.sampler.entries(rows)
+            else:
+                chosen, core = self._skeleton(rows, np.arange(count + 1) <= column, rank)
+                rows = rows[chosen]
+            branch = [*branch, *nodes_below, Node(core.reshape(rank, len(nodes), -1))]
+        return Function(Space(tuple(self.axes), self.outputs), assembled(branch))
+
+    def _factor(self, column: int) -> _Factor:
+        variable, anchors = self.sampler.variables[column], self._anchors(column)
+
+        def sample(fibres: Array, x: Array) -> Array:
+            along = np.arange(anchors.shape[1]) == column
+            return self.sampler.entries(np.where(along, x[..., None], anchors[fibres]))
+
+        # A fibre that runs through a hint must be right there.
+        count, domain = len(anchors), variable.domain
+        hints = Hints(np.arange(count), anchors[:, column])
+        pieces = Bisection(sample, count, domain, domain, self.accuracy, hints).run()
+        self.axes.append(axis := pieces.axis(variable))
+        self.error = max(self.error, pieces.error)
+        fibres = rounding.orthonormal(assembled(hanging(pieces.cores, int)))
+        values = fibres.messages(lambda place: axis.features(pieces.points, place))[-1]
+        # The weights keep nodes out of the tiny cells at a jump, where the polynomials are wrong.
+        weighted = values * np.sqrt(np.gradient(pieces.points))
+        chosen = scipy.linalg.qr(weighted, mode="r", pivoting=True)[1][: len(values)]
+        *branch, top = branch_of(fibres, lambda place: (column, place))
+        cardinal = top.tensor @ np.linalg.pinv(values[:, chosen]).T
+        return _Factor([*branch, top._replace(tensor=cardinal)], pieces.points[chosen])
+
+    def _anchors(self, column: int) -> Array:
+        """Points whose fibres along a variable span all others."""
+        others, rank = np.arange(self.hints.shape[1]) != column, 0
+        while True:
+            rows = np.vstack([self.hints, self._drawn(3 * rank + 3 * SPARE)])
+            chosen, _ = self._skeleton(rows, others, rank)
+            rank = len(chosen)
+            if 3 * rank // 2 + SPARE <= len(rows) - len(self.hints) or rank == MAX_RANK:
+                return rows[chosen]
+
+    def _skeleton(self, rows: Array, given: Array, guess: int) -> tuple[Array, Array]:
+        """A few `rows`, and how they mix into all, whatever the coordinates not `given` are."""
+        matrix = np.empty((len(rows), 0))
+        columns = np.vstack([self.hints, self._drawn(guess + SPARE)])
+        while True:
+            block = self.sampler.entries(np.where(given, rows[:, None], columns))
+            matrix = np.hstack([matrix, block])
+            error = max(self.accuracy, SAMPLE_NOISE) * scipy.linalg.norm(matrix.ravel())
+            most = max(1, min(MAX_RANK, MAX_BLOCK // (2 * len(rows))))
+            chosen, mixing = row_skeleton(matrix, error, most)
+            missing = 3 * len(chosen) // 2 + SPARE + len(self.hints) - matrix.shape[1]
+            if missing <= 0 or len(chosen) == len(rows):
+                return chosen, mixing
+            columns = self._drawn(max(missing, SPARE))
+
+    def _drawn(self, count: int) -> Array:
+        """Random points, denser near the ends, where functions are hardest to infer."""
+        shares = self.rng.beta(0.5, 0.5, (count, len(self.sampler.variables)))
+        picks = self.rng.permutation(count + self.outputs)[:count] % self.outputs
+        return np.column_stack([self.sampler.placed(shares.clip(1e-9, 1 - 1e-9)), picks])

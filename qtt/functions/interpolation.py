@@ -1,0 +1,172 @@
+"""A function from a callable, checked on fresh points."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+
+from qtt.functions.arguments import tolerance
+from qtt.functions.bisection import Bisection, Hints
+from qtt.functions.cross import Cross
+from qtt.functions.function import Function
+from qtt.functions.integrals import root_mean_square
+from qtt.functions.sampler import Sampler
+from qtt.kernels.compiler import Array
+from qtt.network.network import Network
+from qtt.network.regraft import regraft
+from qtt.network.surgery import Node, assembled, hanging
+from qtt.spaces.checks import whole_number
+from qtt.spaces.space import Space
+from qtt.spaces.tree import Tree
+from qtt.spaces.variables import read_points
+
+ATTEMPTS = 6
+NEW_HINTS = 8
+MARGIN = 30  # Each step aims this far below the tolerance, as the errors of all steps add up.
+BEST_ACCURACY = 1e-15
+SUSPECT = 30  # One miss of this many tolerances may be the foot of a narrow peak.
+ZERO_SEARCH = 64  # A function that seems to be zero is checked at this many times the points.
+MAX_CHECKS = 2**24
+
+
+class ToleranceWarning(UserWarning):
+    """`qtt.interpolate` could not confirm that its result is within the tolerance."""
+
+
+def interpolate(
+    f: Callable[..., Any],
+    domain: Any = (0.0, 1.0),
+    tol: float = 1e-10,
+    *,
+    points: Any = None,
+    checks: int = 8192,
+    rng: Any = 0,
+) -> Function:
+    """A function of low ranks that approximates a callable, from few of its values.
+
+    Parameters
+    ----------
+    f
+        Takes an array of n points and gives n values, or an array (n, outputs). Several variables
+        come as one argument each, or as the columns of a single array.
+    domain
+        A pair (a, b), one for each variable, or a dict from names to pairs.
+    tol
+        The relative error allowed, in L².
+    points
+        Places that must not be overlooked, such as the tops of very narrow peaks.
+    checks
+        At how many fresh random points each attempt is checked. More find narrower features;
+        fewer suit a costly `f`.
+    rng
+        A seed or a `numpy.random.Generator`.
+
+    Warns
+    -----
+    ToleranceWarning
+        If the tolerance is not met. The message gives the error, and the best attempt is returned.
+
+    Examples
+    --------
+    >>> f = interpolate(np.sqrt)
+    >>> print(f"{f.integrate():.10f}")
+    0.6666666667
+    >>> g = interpolate(lambda x, y: np.sin(x + y), domain=[(0, np.pi), (0, np.pi / 2)])
+    >>> print(f"{g.integrate():.9f}")
+    2.000000000
+    """
+    sampler, tol, rng = Sampler(f, domain), tolerance(tol), np.random.default_rng(rng)
+    checks = whole_number(checks, "checks", least=16, most=MAX_CHECKS)
+    hints, outputs = _first_hints(sampler, points, checks, rng)
+    accuracy, least, best = tol / MARGIN, np.inf, None
+    for attempt in range(ATTEMPTS):
+        accuracy = max(accuracy, BEST_ACCURACY)
+        result, known = _attempt(sampler, outputs, accuracy, hints, rng)
+        result = result.round(max(tol / MARGIN, BEST_ACCURACY))
+        x = _spread(sampler, checks, rng)
+        values = sampler(x)
+        misses = np.abs(result.values(x).reshape(values.shape) - values)
+        size = max(_rms(values), root_mean_square(result) / outputs**0.5, np.finfo(float).tiny)
+        error = max(_rms(misses) / size, known)
+        if error <= tol and misses.max() <= SUSPECT * tol * size:
+            return result
+        stalled = attempt >= 2 and error > least / 2
+        # A larger error on fresh points may be a feature that all earlier attempts lack too.
+        if best is None or error <= _rms(best.values(x).reshape(values.shape) - values) / size:
+            best, least = result, error
+        if stalled or known > max(tol, error / 10):
+            break
+        hints, accuracy = np.vstack([hints, _largest(x, misses, NEW_HINTS)]), accuracy / 4
+    if least > tol:
+        _warn(
+            f"The relative error is about {least:.1e}, above tol={tol:g}, after "
+            f"{sampler.evaluations} evaluations. f may be noisy, unbounded or of high rank: raise "
+            "tol or narrow the domain, or use qtt.fit_select on samples of a noisy f."
+        )
+    assert best is not None
+    return best
+
+
+def _first_hints(
+    sampler: Sampler, points: Any, checks: int, rng: np.random.Generator
+) -> tuple[Array, int]:
+    """The user's points and one where the function is large, and its number of outputs."""
+    x = np.empty((0, len(sampler.variables)))
+    if points is not None:
+        x = read_points(sampler.variables, [points], "raise", tabular=False)[0]
+    given, x = len(x), np.vstack([x, _spread(sampler, 16, rng)])
+    values = np.abs(sampler(x))
+    hints = np.column_stack([x, values.argmax(axis=1)])[:given]
+    for _ in range(ZERO_SEARCH):
+        if values.any():
+            break
+        values = np.abs(sampler(x := _spread(sampler, checks, rng)))
+    if not values.any():
+        _warn(
+            f"f is zero at all {sampler.evaluations} points tried. If it is not zero everywhere, "
+            "say where with points=, or narrow the domain."
+        )
+    return np.vstack([hints, _largest(x, values, 1)]), values.shape[1]
+
+
+def _attempt(
+    sampler: Sampler, outputs: int, accuracy: float, hints: Array, rng: np.random.Generator
+) -> tuple[Function, float]:
+    """An approximation, and the relative error that it is known to have."""
+    if len(sampler.variables) > 1:
+        cross = Cross(sampler, outputs, accuracy, hints, rng)
+        return cross.run(), cross.error
+
+    def sample(which: Array, x: Array) -> Array:
+        return sampler.entries(np.stack(np.broadcast_arrays(x, which), axis=-1))
+
+    variable, wanted = sampler.variables[0], Hints(hints[:, 1].astype(int), hints[:, 0])
+    pieces = Bisection(sample, outputs, variable.domain, variable.domain, accuracy, wanted).run()
+    space = Space((pieces.axis(variable),), outputs)
+    if outputs == 1:
+        return Function(space, Network.from_cores(pieces.cores)), pieces.error
+    top = [Node(np.eye(outputs), len(pieces.cores)), Node(np.eye(outputs)[:, :, None])]
+    network = regraft(assembled(hanging(pieces.cores, int) + top), space.grouped(Tree(0)))
+    return Function(space, network), pieces.error
+
+
+def _spread(sampler: Sampler, count: int, rng: np.random.Generator) -> Array:
+    """Random points with one in each of `count` equal slices of every variable."""
+    slices = np.column_stack([rng.permutation(count) for _ in sampler.variables])
+    return sampler.placed((slices + rng.random(slices.shape)) / count)
+
+
+def _largest(x: Array, sizes: Array, count: int) -> Array:
+    """The points with the largest `sizes`, each followed by the output at which it is."""
+    rows = np.argpartition(-sizes.max(axis=1), count)[:count]
+    return np.column_stack([x[rows], sizes[rows].argmax(axis=1)])
+
+
+def _rms(values: Array) -> float:
+    return float(scipy.linalg.norm(values.ravel()) / np.sqrt(values.size))
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, ToleranceWarning, stacklevel=3)

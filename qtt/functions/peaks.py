@@ -1,0 +1,100 @@
+"""Where a function of several variables is likely to be largest."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qtt.functions.windows import window_of
+from qtt.kernels.compiler import Array
+from qtt.network import rounding
+from qtt.network.regraft import regraft
+from qtt.spaces.space import Axis
+from qtt.spaces.tree import Tree, chained
+
+if TYPE_CHECKING:
+    from qtt.functions.function import Function
+
+RANDOM_POINTS = 2048
+BEAM = 512
+SEARCH_RANK = 32
+SPREADS = (1.0, 3.0, 30.0)  # How many standard deviations above its mean a region may reach.
+
+
+def likely_peaks(f: Function, count: int) -> Array:
+    """The best ends of some beam searches through the network, and the best of random points."""
+    leaves = sorted(range(len(f.space.places)), key=_first_visits(f).__getitem__)
+    network = f.network
+    if network.tree != (chain := Tree(chained(leaves))):
+        network = regraft(rounding.truncate(network, 1e-8, SEARCH_RANK), chain)
+    cores, tails = network.cores(), _tails(f, leaves, network.cores())
+    ends = [_beam_search(f, leaves, cores, tails, spread) for spread in SPREADS]
+    low, high = np.transpose([variable.domain for variable in f.variables])
+    drawn = np.random.default_rng(0).uniform(low, high, (RANDOM_POINTS, len(low)))
+    best = [points[f.values(points).argmax()] for points in ends]
+    return np.unique([*best, *drawn[np.argsort(-f.values(drawn))[: count - len(best)]]], axis=0)
+
+
+def _first_visits(f: Function) -> list[int]:
+    """Each leaf's turn: the tree's own order, but each variable's leaves from coarse to fine."""
+    turns = np.argsort(f.network.tree.leaves)
+    return [turn for leaves in f.space.leaves for turn in sorted(turns[leaves])]
+
+
+def _choices(f: Function, leaf: int) -> tuple[Array, Array]:
+    """What a leaf can add to a place counted in cells, and its features there."""
+    column, place = f.space.places[leaf]
+    axis = f.space.axes[column]
+    if f.space.is_digit(leaf):
+        base = axis.grid.base
+        return np.arange(base) * base ** (axis.grid.level - 1.0 - place), base**0.5 * np.eye(base)
+    places = _local_places(axis)
+    return places, axis.basis(places)
+
+
+def _local_places(axis: Axis) -> Array:
+    if categories := axis.variable.categories:
+        return axis.grid.locate(np.arange(len(categories), dtype=float))[1]
+    if axis.basis.size == 1:
+        return np.array([0.5])
+    _, start, _, stop = window_of(axis)
+    ends = (0, 1 - 1e-9) if axis.grid.level else (start, stop)
+    return np.linspace(*ends, min(3 * axis.basis.size, 128))
+
+
+def _tails(f: Function, leaves: list[int], cores: list[Array]) -> list[tuple[Array, Array]]:
+    """After each core, the mean and the covariance over all choices that are still to come."""
+    tails = [(np.ones(1), np.zeros((1, 1)))]
+    for leaf, core in zip(leaves[:0:-1], cores[:0:-1], strict=True):
+        mean, covariance = tails[-1]
+        matrices = _choices(f, leaf)[1].T @ core
+        means = matrices @ mean
+        within = np.tensordot(matrices @ covariance, matrices, ([1, 2], [1, 2]))
+        tails.append((means.mean(axis=1), within / means.shape[1] + np.cov(means, bias=True)))
+    return tails[::-1]
+
+
+def _beam_search(
+    f: Function,
+    leaves: list[int],
+    cores: list[Array],
+    tails: list[tuple[Array, Array]],
+    spread: float,
+) -> Array:
+    states, places = np.ones((1, 1)), np.zeros((1, len(f.variables)))
+    for leaf, core, (mean, covariance) in zip(leaves, cores, tails, strict=True):
+        column, (steps, features) = f.space.places[leaf][0], _choices(f, leaf)
+        states = np.tensordot(states, features.T @ core, 1).reshape(-1, core.shape[2])
+        variances = np.einsum("ia,ia->i", states @ covariance, states)
+        scores = states @ mean + spread * np.sqrt(np.abs(variances))
+        reached = (places[:, column, None] + steps).ravel()
+        if f.space.is_digit(leaf):
+            window = window_of(f.space.axes[column])
+            scores[(reached > window.last) | (reached + steps[1] <= window.first)] = -np.inf
+        rows = np.argsort(-scores)[: min(BEAM, np.isfinite(scores).sum())]
+        states, places = states[rows], places[rows // len(steps)]
+        places[:, column] = reached[rows]
+    low, high = np.transpose([axis.grid.domain for axis in f.space.axes])
+    points = low + (high - low) * places / [axis.grid.count for axis in f.space.axes]
+    return np.clip(points, *np.transpose([variable.domain for variable in f.variables]))

@@ -1,0 +1,102 @@
+"""Variances, and each variable's share in them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qtt.functions import integrals
+from qtt.functions.windows import orthonormal_coefficients
+from qtt.kernels.compiler import Array
+from qtt.network import algebra, rounding
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from qtt.functions.function import Function
+
+FLAT = 1e-13  # A function that varies by less than this share of its mean is constant.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sobol:
+    """Each variable's share of a function's variance, for independent inputs.
+
+    Attributes
+    ----------
+    names
+        The variables.
+    first
+        The share that each explains alone. Several outputs add a last axis.
+    total
+        The share that it takes any part in, with its interactions.
+    variance
+        The function's variance. If that is 0, so are all the shares.
+    """
+
+    names: tuple[str, ...]
+    first: Array
+    total: Array
+    variance: float | Array
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw bars, the weightiest variable on top. Returns the axes."""
+        from qtt.plots.sensitivity import plot_indices
+
+        return plot_indices(*self._rows(), ax)
+
+    def __repr__(self) -> str:
+        if not np.any(self.variance):
+            return "Sobol indices: all 0, as the function is constant."
+        names, first, total = self._rows()
+        width = max(map(len, [*names, "Sobol indices"]))
+        rows = [
+            f"{names[k]:{width}}  {first[k]:6.4f}  {total[k]:6.4f}"
+            for k in np.argsort(-total, kind="stable")
+        ]
+        return "\n".join([f"{'Sobol indices':{width}}   first   total", *rows])
+
+    def _rows(self) -> tuple[list[str], Array, Array]:
+        names = list(self.names)
+        if self.first.ndim > 1:
+            names = [f"{name}, output {k}" for name in names for k in range(self.first.shape[1])]
+        return names, self.first.ravel(), self.total.ravel()
+
+
+def variance(f: Function) -> float | Array:
+    variances = np.square([_centred(f.output(k))[1] for k in range(f.outputs)])
+    return variances if f.outputs > 1 else float(variances[0])
+
+
+def sobol(f: Function) -> Sobol:
+    results = zip(*(_indices(f.output(k)) for k in range(f.outputs)), strict=True)
+    first, total, variances = (np.stack(r, axis=-1) if f.outputs > 1 else r[0] for r in results)
+    return Sobol(tuple(variable.name for variable in f.variables), first, total, variances)
+
+
+def _centred(f: Function) -> tuple[Function, float]:
+    """The function less its mean, and its standard deviation."""
+    mean = f.mean()
+    centred = f - mean
+    # Now the mean cancels once, within the root's tensor, and never again in a square.
+    centred = centred.with_network(rounding.orthogonalise(centred.network))
+    deviation = integrals.root_mean_square(centred)
+    return centred, deviation if deviation > FLAT * abs(mean) else 0.0
+
+
+def _indices(f: Function) -> tuple[Array, Array, float]:
+    (f, deviation), columns = _centred(f), range(len(f.variables))
+    if not deviation or len(columns) == 1:
+        shares = np.full(len(columns), float(deviation > 0))
+        return shares, shares, deviation * deviation
+    f = f / deviation
+    first = [_mean_square(integrals.mean(f, [k for k in columns if k != c])) for c in columns]
+    without = [_mean_square(integrals.mean(f, [column])) for column in columns]
+    return np.clip(first, 0, 1), np.clip(1 - np.array(without), first, 1), deviation * deviation
+
+
+def _mean_square(f: Function) -> float:
+    coefficients = orthonormal_coefficients(f)
+    return max(algebra.inner(coefficients, coefficients), 0.0)
