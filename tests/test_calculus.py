@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
-from networks import random_function
+from networks import dense_values, random_function
 from numpy.testing import assert_allclose
 
 import qtt
 from qtt import Function, Tensorization, bases
 from qtt.spaces.bases import gauss_rule
+from qtt.spaces.knots import KnotSplines
 from qtt.spaces.space import Axis
 from qtt.spaces.variables import Variable
 
@@ -26,9 +27,10 @@ KINDS = {
     "wavelets": lambda name: axis(name, 0, bases.Wavelets(2, 1)),
     "periodic": lambda name: axis(name, 0, bases.Trigonometric(2)),
     "padded": lambda name: axis(name, 3, bases.Legendre(2), (-1.3, 3.5)),
+    "knots": lambda name: axis(name, 0, KnotSplines((1 / 9, 0.5, 0.5, 7 / 9))),
     "ternary": lambda name: axis(name, 2, bases.Legendre(1), base=3),
 }
-ALIGNED = ["digits", "staircase", "polynomial", "splines", "wavelets", "periodic"]
+ALIGNED = ["digits", "staircase", "polynomial", "splines", "wavelets", "periodic", "knots"]
 
 
 def rule(low=LOW, high=HIGH):
@@ -51,7 +53,7 @@ def assert_near(actual, expected, tol=1e-10):
     assert_allclose(actual, expected, rtol=0, atol=tol * np.abs(expected).max())
 
 
-@pytest.fixture(params=range(16))
+@pytest.fixture(params=range(18))
 def rng(request):
     return np.random.default_rng(request.param)
 
@@ -59,9 +61,55 @@ def rng(request):
 @pytest.fixture
 def f(rng, request):
     seed = request.node.callspec.params["rng"]
-    kinds = [*KINDS][seed % 8], rng.choice([*KINDS])
+    kinds = [*KINDS][seed % 9], rng.choice([*KINDS])
     axes = [KINDS[kind](name) for kind, name in zip(kinds, "uv", strict=True)]
-    return random_function(axes, rng, outputs=1 + seed // 8)
+    return random_function(axes, rng, outputs=1 + seed // 9)
+
+
+def test_values_whatever_the_number_of_points(f, rng):
+    x = np.vstack([rng.uniform(LOW, HIGH, (50, 2)), [[LOW, HIGH], [HIGH, 0.5]]])
+    expected = dense_values(f, x)
+    assert_near(np.array([f(*point) for point in x.tolist()]), expected)
+    for repeats in (1, 100):
+        assert_near(f(np.tile(x, (repeats, 1)))[-len(x) :], expected)
+    assert f(x[:0]).shape == expected[:0].shape
+
+
+def test_extrema_beat_a_fine_grid(f):
+    f = f.output(0)
+    for g, values in ((f, on_grid(f)), (f.fix({"v": 0.2}), f(np.linspace(LOW, HIGH, 10001), 0.2))):
+        (left, least), (right, most) = g.minimum(), g.maximum()
+        slack = 1e-12 * np.abs(values).max()
+        assert least <= values.min() + slack and most >= values.max() - slack
+        assert_allclose([g(left), g(right)], [least, most])
+
+
+def test_roots_are_all_the_changes_of_sign(f):
+    line = f.output(0).fix({"v": 0.2})
+    line, x = line - line.mean(), np.linspace(LOW, HIGH, 100_002)
+    changes = x[np.flatnonzero(np.diff(np.sign(line(x))))]
+    assert_allclose(line.roots(), changes, atol=4e-5)
+
+
+def test_variance_and_sobol_indices(f):
+    values, w = on_grid(f), W / 3
+    values = values - np.einsum("i,j,ij...", w, w, values)
+    variance = np.einsum("i,j,ij...", w, w, values**2)
+    alone = np.array([w @ np.tensordot(w, values, (0, k)) ** 2 for k in (1, 0)]) / variance
+    indices = f.sobol()
+    assert_near(f.variance(), variance)
+    assert_allclose(indices.first, alone, atol=1e-10)
+    assert_allclose(indices.total, 1 - alone[::-1], atol=1e-10)
+
+
+def test_splines_with_other_knots_stay_splines(rng):
+    f, g = (
+        random_function([axis("u", 0, KnotSplines(np.sort(rng.random(6)), degree))], rng)
+        for degree in rng.integers(1, 4, 2)
+    )
+    assert_near((f + g)(X), f(X) + g(X))
+    assert_near((f * g)(X), f(X) * g(X))
+    assert (f * g).level == 0
 
 
 def test_integrals_and_norms(f):

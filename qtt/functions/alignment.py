@@ -12,6 +12,8 @@ from qtt.functions.regridding import in_polynomials, moved, refined
 from qtt.network.regraft import regraft
 from qtt.network.surgery import Node, assembled, branch_of
 from qtt.spaces.bases import Categories, Hermite, Legendre, Trigonometric
+from qtt.spaces.cellwise import Spline, holding
+from qtt.spaces.knots import KnotSplines
 from qtt.spaces.quadrature import collocation
 from qtt.spaces.space import Axis, Space
 from qtt.spaces.variables import Variable, default_names
@@ -26,7 +28,7 @@ FAMILIES = (Legendre, Hermite, Trigonometric, Categories)
 def aligned(f: Function, g: Function, for_product: bool = False) -> tuple[Function, Function]:
     """Both functions with equal variables, cells, outputs and trees.
 
-    Their bases are equal too for a sum. For a product they are of one of the `FAMILIES`.
+    Their bases are equal too for a sum. For a product they are splines, or of one family.
     """
     if g.precision > f.precision:
         f = replace(f, precision=g.precision)
@@ -43,6 +45,14 @@ def aligned(f: Function, g: Function, for_product: bool = False) -> tuple[Functi
     # A tree that was chosen for a function suits it better than one that grew here.
     tree = g.network.tree if f.network.tree not in trees else f.network.tree
     return f.with_network(regraft(f.network, tree)), g.with_network(regraft(g.network, tree))
+
+
+def are_splines(one: Axis, other: Axis) -> bool:
+    """Whether two axes meet best in splines, as digits would never line up with their knots."""
+    bases = one.basis, other.basis
+    whole = one.grid == other.grid and not one.grid.level
+    knotted = any(isinstance(basis, KnotSplines) for basis in bases)
+    return whole and knotted and all(isinstance(basis, Spline) for basis in bases)
 
 
 def _same_variables(f: Function, g: Function) -> tuple[Function, Function]:
@@ -90,7 +100,7 @@ def _repeated(f: Function, outputs: int) -> Function:
 def _same_cells(f: Function, g: Function, column: int) -> tuple[Function, Function]:
     one, other = f.space.axes[column], g.space.axes[column]
     related = type(one.basis) is type(other.basis) and isinstance(one.basis, FAMILIES)
-    if related and one.grid == other.grid:
+    if are_splines(one, other) or (related and one.grid == other.grid):
         return f, g
     if related and isinstance(one.basis, Hermite):
         return f, _restandardised(g, column, one)
@@ -130,11 +140,17 @@ def _restandardised(f: Function, column: int, like: Axis) -> Function:
 
 
 def _same_basis(f: Function, g: Function, column: int) -> tuple[Function, Function]:
-    axis = max((each.space.axes[column] for each in (f, g)), key=lambda axis: axis.basis.size)
-
-    def widened(h: Function) -> Function:
-        padding = np.eye(axis.basis.size, h.space.axes[column].basis.size)
-        network = h.network.transformed({h.space.leaves[column][-1]: padding})
-        return h.with_network(network, {column: axis})
-
-    return widened(f), widened(g)
+    one, other = f.space.axes[column], g.space.axes[column]
+    basis = max(one.basis, other.basis, key=lambda basis: basis.size)
+    changes = [np.eye(basis.size, axis.basis.size) for axis in (one, other)]
+    if are_splines(one, other):
+        assert isinstance(one.basis, Spline) and isinstance(other.basis, Spline)
+        basis = holding(one.basis, other.basis, max(one.basis.degree, other.basis.degree))
+        nodes, to_coefficients = collocation(basis)
+        changes = [to_coefficients @ axis.basis(nodes).T for axis in (one, other)]
+    leaf, axes = f.space.leaves[column][-1], {column: replace(one, basis=basis)}
+    other_leaf = g.space.leaves[column][-1]
+    return (
+        f.with_network(f.network.transformed({leaf: changes[0]}), axes),
+        g.with_network(g.network.transformed({other_leaf: changes[1]}), axes),
+    )

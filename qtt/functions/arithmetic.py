@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qtt.functions.alignment import aligned
+from qtt.functions.alignment import aligned, are_splines
 from qtt.functions.simplification import rounded
 from qtt.kernels.compiler import Array
 from qtt.network import algebra
 from qtt.network.network import Network
 from qtt.spaces.bases import MAX_DEGREE, Basis, Custom, Hermite, Legendre, Trigonometric
+from qtt.spaces.cellwise import Spline, holding
 from qtt.spaces.columns import real_numbers
 from qtt.spaces.quadrature import collocation
 from qtt.spaces.space import Axis
@@ -42,7 +43,7 @@ def multiply(f: Function, g: Function) -> Function:
             leaf, basis = f.space.leaves[column][-1], _product_basis(one, other)
             nodes, to_coefficients = collocation(basis)
             first[leaf], second[leaf] = one.basis(nodes).T, other.basis(nodes).T
-            back[leaf] = to_coefficients / np.sqrt(basis.size)
+            back[leaf] = to_coefficients / np.sqrt(len(nodes))
             axes[column] = replace(one, basis=basis)
     if f.outputs > 1:
         back[len(f.space.places)] = np.eye(f.outputs) / np.sqrt(f.outputs)
@@ -108,6 +109,9 @@ def _tidy(f: Function) -> Function:
 
 
 def _product_basis(one: Axis, other: Axis) -> Basis:
+    if are_splines(one, other):
+        assert isinstance(one.basis, Spline) and isinstance(other.basis, Spline)
+        return holding(one.basis, other.basis, one.basis.degree + other.basis.degree)
     if not isinstance(one.basis, Legendre | Hermite | Trigonometric):
         return max(one.basis, other.basis, key=lambda basis: basis.size)
     assert isinstance(other.basis, type(one.basis))

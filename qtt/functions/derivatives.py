@@ -17,6 +17,8 @@ from qtt.kernels.compiler import Array
 from qtt.network.algebra import add
 from qtt.network.operators import operate
 from qtt.spaces.bases import Basis, Hermite, Legendre, Trigonometric
+from qtt.spaces.cellwise import cellwise, expressed, with_degree
+from qtt.spaces.knots import KnotSplines
 from qtt.spaces.space import Axis
 
 if TYPE_CHECKING:
@@ -31,12 +33,13 @@ HARMLESS = 1e-10  # The relative error in a derivative that is not worth removin
 def derivative(f: Function, column: int, order: int) -> Function:
     """The derivative within each cell."""
     _refuse_categories(f.space.axes[column], "derivative")
-    if not isinstance(f.space.axes[column].basis, Hermite | Trigonometric):
+    if not isinstance(f.space.axes[column].basis, Hermite | Trigonometric | KnotSplines):
         f = in_polynomials(f, column)
     axis = f.space.axes[column]
-    if axis.grid.level and axis.basis.size <= order:
+    assert isinstance(axis.basis, Legendre | Hermite | Trigonometric | KnotSplines)
+    if (axis.grid.level or isinstance(axis.basis, KnotSplines)) and axis.basis.degree < order:
         raise ValueError(
-            f"The function is a polynomial of degree {axis.basis.size - 1} in each cell of "
+            f"The function is a polynomial of degree {axis.basis.degree} in each cell of "
             f"{axis.variable.name}, so its derivative of order {order} would be 0 between jumps. "
             f"Fit it with degrees={order + 2}, or compress it with degree={order + 2}."
         )
@@ -56,10 +59,15 @@ def antiderivative(f: Function, column: int) -> Function:
             f"The domain of {axis.variable.name} has no lower end to integrate from. "
             "Fit it on a bounded domain, without a Hermite basis."
         )
-    f = in_polynomials(f, column)
-    axis, leaves = f.space.axes[column], f.space.leaves[column]
-    network = operate(without_padding(f), leaves, _accumulation(axis))
-    axis = replace(axis, basis=Legendre(axis.basis.size))
+    basis: Basis
+    if isinstance(axis.basis, KnotSplines):
+        basis, cores = _spline_accumulation(axis.basis, _cell_width(axis))
+    else:
+        f = in_polynomials(f, column)
+        axis = f.space.axes[column]
+        basis, cores = Legendre(axis.basis.size), _accumulation(axis)
+    axis, leaves = replace(axis, basis=basis), f.space.leaves[column]
+    network = operate(without_padding(f), leaves, cores)
     result = f.with_network(network, {column: axis})
     if axis.grid.domain[0] != axis.variable.domain[0]:
         start, constant = np.array(axis.variable.domain[:1]), result.space.constant()
@@ -88,6 +96,13 @@ def _denoised_derivative(f: Function, column: int, order: int) -> Function:
 
 def _local_derivative(axis: Axis, order: int) -> tuple[Axis, Array]:
     """The derivative's axis, and the matrix that gives its coefficients in a cell."""
+    if isinstance(axis.basis, KnotSplines):
+        edges, coefficients = cellwise(axis.basis)
+        basis = with_degree(axis.basis, max(axis.basis.degree - order, 0))
+        local = np.linalg.matrix_power(_differentiation(Legendre(axis.basis.degree)), order)
+        widths = _cell_width(axis) * np.diff(edges)[:, None]
+        slopes = coefficients @ local[: basis.degree + 1].T / widths**order
+        return replace(axis, basis=basis), expressed(slopes, basis)
     matrix = np.linalg.matrix_power(_differentiation(axis.basis) / _cell_width(axis), order)
     if isinstance(axis.basis, Legendre | Hermite):
         axis = replace(axis, basis=replace(axis.basis, degree=max(axis.basis.degree - order, 0)))
@@ -114,13 +129,29 @@ def _accumulation(axis: Axis) -> list[Array]:
     base, size = axis.grid.base, axis.basis.size
     digit = np.zeros((2, base, base, 2))
     digit[0, :, :, 0], digit[0, :, :, 1], digit[1, :, :, 1] = np.eye(base), np.tri(base, k=-1), 1
-    k = np.arange(1, size + 1)
-    steps = np.diag(0.5 / np.sqrt(4 * k**2 - 1), -1)
     local = np.zeros((2, size + 1, size, 1))
-    local[0, :, :, 0] = (steps - steps.T)[:, :size]
-    local[:, 0, 0, 0] = 0.5, 1.0
+    local[0, :, :, 0], local[1, 0, 0, 0] = _integration(size), 1.0
     cores = [digit] * axis.grid.level + [_cell_width(axis) * local]
     return [cores[0][:1], *cores[1:]]
+
+
+def _spline_accumulation(basis: KnotSplines, width: float) -> tuple[Basis, list[Array]]:
+    """The splines that hold the integrals from the start of the box, and the operator's core."""
+    edges, coefficients = cellwise(basis)
+    scaled = coefficients * width * np.diff(edges)[:, None]
+    primitives, higher = (
+        scaled @ _integration(basis.degree + 1).T,
+        with_degree(basis, basis.degree + 1),
+    )
+    primitives[:, 1:, 0] += scaled[:, :-1, 0].cumsum(axis=1)
+    return higher, [expressed(primitives, higher)[None, :, :, None]]
+
+
+def _integration(size: int) -> Array:
+    """The matrix from Legendre coefficients to those of the integral from 0."""
+    k = np.arange(1, size + 1)
+    steps = np.diag(0.5 / np.sqrt(4 * k**2 - 1), -1)
+    return (steps - steps.T)[:, :size] + 0.5 * np.outer(np.eye(1, size + 1), np.eye(1, size))
 
 
 def _cell_width(axis: Axis) -> float:

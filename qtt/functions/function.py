@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -21,15 +21,13 @@ from qtt.functions.arguments import (
     tolerance,
 )
 from qtt.functions.cores import read_cores, to_cores
+from qtt.functions.evaluation import Evaluator
 from qtt.functions.simplification import rounded
-from qtt.functions.tables import merge_cores
-from qtt.kernels.cells import look_up
-from qtt.kernels.compiler import Array, plain
+from qtt.kernels.compiler import Array
 from qtt.network import rounding
 from qtt.network.algebra import add
 from qtt.network.network import Network
 from qtt.selection import complexities
-from qtt.spaces.bases import Legendre
 from qtt.spaces.checks import one_of, whole_number
 from qtt.spaces.space import Axis, Space
 from qtt.spaces.tree import Tree
@@ -38,8 +36,6 @@ from qtt.spaces.variables import OUTSIDE, Variable, read_points
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-BLOCK_NUMBERS = 2**21  # How many numbers the messages of a block of points may hold.
-SMALL_TABLE, LARGE_TABLE = 2**10, 2**17
 ROUNDING_ERROR = 1e-15
 
 
@@ -151,10 +147,8 @@ class Function:
         float or ndarray
             A value for each point. Several outputs add a last axis.
         """
-        if len(x) == 1 and isinstance(x[0], float) and outside is None:
-            low, high, look = self._scalar_path
-            if low <= x[0] <= high:
-                return look(np.array(x))[0]
+        if outside is None and (value := self._evaluator.at_plain_point(x)) is not None:
+            return value
         return self.at_points(self.values, x, outside)
 
     def at_points(
@@ -174,15 +168,7 @@ class Function:
 
     def values(self, points: Array) -> Array:
         """The values at an unchecked float array (n, variables): shape (n,) or (n, outputs)."""
-        if self._is_train:
-            look = self._large_tables if len(points) > 4096 else self._small_tables
-            return look(plain(points[:, 0]))
-        values = np.empty((len(points), self.outputs))
-        step = max(64, BLOCK_NUMBERS // (sum(self.network.ranks) + max(self.space.sizes)))
-        for start in range(0, len(points), step):
-            features = partial(self.space.features, points[start : start + step])
-            top = self.network.messages(features, last=self.tree.root)[-1]
-            values[start : start + step] = top.T @ self._output_matrix
+        values = self._evaluator(points)
         return values if self.outputs > 1 else values[:, 0]
 
     @property
@@ -400,35 +386,5 @@ class Function:
         return values[0] if len(values) == 1 else tuple(values)
 
     @cached_property
-    def _output_matrix(self) -> Array:
-        if self.outputs == 1:
-            return np.ones((1, 1))
-        leaf, root = self.network.tensors[-2:]
-        return root[:, :, 0] @ leaf.T
-
-    @cached_property
-    def _is_train(self) -> bool:
-        axis, *others = self.space.axes
-        linear = self.network.tree == Tree.linear(axis.grid.level + 1)
-        return linear and not others and isinstance(axis.basis, Legendre)
-
-    @cached_property
-    def _small_tables(self) -> Callable[[Array], Array]:
-        return self._tables(SMALL_TABLE)
-
-    @cached_property
-    def _large_tables(self) -> Callable[[Array], Array]:
-        return self._tables(LARGE_TABLE)
-
-    def _tables(self, budget: int) -> Callable[[Array], Array]:
-        grid = self.space.axes[0].grid
-        return partial(
-            look_up, *grid.domain, grid.count, *merge_cores(self.network.cores(), budget)
-        )
-
-    @cached_property
-    def _scalar_path(self) -> tuple[float, float, Callable[[Array], Array]]:
-        """The range of plain floats that can skip all checks, and what evaluates them."""
-        if not self._is_train or self.variables[0].dates:
-            return np.inf, -np.inf, self.values
-        return *self.variables[0].domain, self._large_tables
+    def _evaluator(self) -> Evaluator:
+        return Evaluator(self.space, self.network)

@@ -24,6 +24,8 @@ from qtt.spaces.variables import read_points
 
 ATTEMPTS = 6
 NEW_HINTS = 8
+PROBES = 12
+NOISE_MARGIN = 4
 MARGIN = 30  # Each step aims this far below the tolerance, as the errors of all steps add up.
 BEST_ACCURACY = 1e-15
 SUSPECT = 30  # One miss of this many tolerances may be the foot of a narrow peak.
@@ -80,11 +82,12 @@ def interpolate(
     sampler, tol, rng = Sampler(f, domain), tolerance(tol), np.random.default_rng(rng)
     checks = whole_number(checks, "checks", least=16, most=MAX_CHECKS)
     hints, outputs = _first_hints(sampler, points, checks, rng)
+    noise = sampler.noise(_spread(sampler, PROBES, rng))
     accuracy, least, best = tol / MARGIN, np.inf, None
     for attempt in range(ATTEMPTS):
-        accuracy = max(accuracy, BEST_ACCURACY)
+        accuracy = min(max(accuracy, NOISE_MARGIN * noise, BEST_ACCURACY), 0.9)
         result, known = _attempt(sampler, outputs, accuracy, hints, rng)
-        result = result.round(max(tol / MARGIN, BEST_ACCURACY))
+        result = result.round(accuracy)
         x = _spread(sampler, checks, rng)
         values = sampler(x)
         misses = np.abs(result.values(x).reshape(values.shape) - values)
@@ -96,7 +99,7 @@ def interpolate(
         # A larger error on fresh points may be a feature that all earlier attempts lack too.
         if best is None or error <= _rms(best.values(x).reshape(values.shape) - values) / size:
             best, least = result, error
-        if stalled or known > max(tol, error / 10):
+        if stalled or max(known, NOISE_MARGIN * noise) > max(tol, error / 10):
             break
         hints, accuracy = np.vstack([hints, _largest(x, misses, NEW_HINTS)]), accuracy / 4
     if least > tol:
@@ -116,7 +119,7 @@ def _first_hints(
     x = np.empty((0, len(sampler.variables)))
     if points is not None:
         x = read_points(sampler.variables, [points], "raise", tabular=False)[0]
-    given, x = len(x), np.vstack([x, _spread(sampler, 16, rng)])
+    given, x = len(x), np.vstack([x, _spread(sampler, PROBES, rng)])
     values = np.abs(sampler(x))
     hints = np.column_stack([x, values.argmax(axis=1)])[:given]
     for _ in range(ZERO_SEARCH):

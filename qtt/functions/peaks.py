@@ -59,8 +59,9 @@ def _local_places(axis: Axis) -> Array:
     if axis.basis.size == 1:
         return np.array([0.5])
     _, start, _, stop = window_of(axis)
-    ends = (0, 1 - 1e-9) if axis.grid.level else (start, stop)
-    return np.linspace(*ends, min(3 * axis.basis.size, 128))
+    if axis.grid.level:
+        start, stop = 0, 1 - 1e-9
+    return np.linspace(start, stop, min(3 * axis.basis.size, 128))
 
 
 def _tails(f: Function, leaves: list[int], cores: list[Array]) -> list[tuple[Array, Array]]:

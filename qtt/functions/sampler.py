@@ -23,6 +23,7 @@ class Sampler:
         self.variables = variables_on(domain, self.arguments if self.arguments > 1 else None)
         self.low, self.high = np.transpose([variable.domain for variable in self.variables])
         self.evaluations = 0
+        self.resolution = 0.0  # That of the floats which f returns.
 
     def __call__(self, points: Array) -> Array:
         """The values (n, outputs) at points (n, variables)."""
@@ -34,6 +35,14 @@ class Sampler:
         flat = points.reshape(-1, points.shape[-1])
         values = self(flat[:, :-1])[np.arange(len(flat)), flat[:, -1].astype(int)]
         return values.reshape(points.shape[:-1])
+
+    def noise(self, points: Array) -> float:
+        """The relative error of the values, judged by how they bend over a few steps of floats."""
+        step = 16 * np.spacing(np.maximum(np.abs(self.low), np.abs(self.high)))
+        shifted = np.vstack([points - step, points, points + step]).clip(self.low, self.high)
+        below, at, above = np.split(self(shifted), 3)
+        bends = np.median(np.abs(below - 2 * at + above).max(axis=1))
+        return max(float(bends / (np.abs(at).max() or 1)), self.resolution / 2)
 
     def placed(self, shares: Array) -> Array:
         """Points from their places between each variable's ends."""
@@ -50,15 +59,16 @@ class Sampler:
                 "give a value, or a row of outputs, for each point. Several variables come as one "
                 "argument each, or as the columns of one array."
             )
-        values = (
-            values.reshape(len(points), -1) if values.ndim else np.full((len(points), 1), values)
-        )
+        if (dtype := np.asarray(result).dtype).kind == "f":
+            self.resolution = float(np.finfo(dtype).eps)
+        values = np.broadcast_to(values, (len(points), *values.shape[1:])).reshape(len(points), -1)
         if not np.isfinite(values).all():
             row, output = np.argwhere(~np.isfinite(values))[0]
-            where = zip(self.variables, points[row], strict=True)
+            pairs = zip(self.variables, points[row], strict=True)
+            where = ", ".join(f"{variable.name} = {variable.text(x)}" for variable, x in pairs)
             raise ValueError(
-                f"f is {values[row, output]} at {', '.join(f'{v.name} = {v.text(x)}' for v, x in where)}. "
-                "Narrow the domain to where f is defined, or give it a value there with np.where."
+                f"f is {values[row, output]} at {where}. Narrow the domain to where f is defined, "
+                "or give it a value there with np.where."
             )
         return values
 

@@ -1,46 +1,136 @@
-"""Fast evaluation of a tensor train in one variable: runs of digits merge into look-up tables."""
+"""A network merged into a few look-up tables, for fast evaluation.
 
-from collections.abc import Sequence
-from functools import reduce
-from math import prod
+A point's digits pick an entry of a table, at no cost however many they are. The entry is then
+contracted with vectors: features of the point, and what other tables gave.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from heapq import heapify, heappop, heappush
+from typing import NamedTuple
 
 import numpy as np
 
 from qtt.kernels.compiler import Array
+from qtt.network.network import Network
+from qtt.spaces.bases import Categories, Piecewise
+from qtt.spaces.cellwise import cellwise
+from qtt.spaces.knots import KnotSplines
+from qtt.spaces.space import Space
+
+CELLWISE = (Piecewise, KnotSplines, Categories)
+SHARED_COST = 0.25  # A multiplication is this much cheaper in a table that has only one entry.
+TABLE_COST = 40  # The multiplications that take as long as turning to one more table.
 
 
-def merge_cores(cores: Sequence[Array], budget: int) -> tuple[Array, Array]:
-    """The `tables` and `layout` that `kernels.cells.look_up` reads.
+class Digits(NamedTuple):
+    """A run of digits in the number of a variable's cell: ``cell // divisor % size``."""
 
-    A table holds at most `budget` numbers, unless a single core is larger.
+    column: int
+    divisor: int
+    size: int
+
+
+@dataclass(eq=False)
+class Table:
+    """An entry for each value of the `digits`, along the first axis of a tensor.
+
+    Each other axis leads to another table, to the features of a variable, or to the outputs.
     """
-    # The local core becomes a digit with one value, whose right rank is the polynomials.
-    cores = [np.sqrt(core.shape[1]) * core for core in cores[:-1]] + [cores[-1].transpose(0, 2, 1)]
-    tables = [reduce(_merge, run) for run in _runs(cores, budget)]
-    layout, start, cells = [], 0, prod(core.shape[1] for core in cores)
-    for table in tables:
-        left, entries, right = table.shape
-        cells //= entries
-        layout.append((start, entries, left, right, cells))
-        start += table.size
-    flat = np.concatenate([table.transpose(1, 2, 0).ravel() for table in tables])
-    return flat, np.array(layout, np.int64)
+
+    tensor: Array
+    digits: list[Digits] = field(default_factory=list)
+    legs: list[object] = field(default_factory=list)
+    done: bool = False
+
+    def open_legs(self) -> list[Table | str]:
+        return [
+            leg
+            for leg in self.legs
+            if isinstance(leg, str) or (isinstance(leg, Table) and not leg.done)
+        ]
+
+    def absorb(self, tip: Table, budget: int) -> bool:
+        """Take in a neighbour, if that saves time and the result fits the budget."""
+        own, other = self.legs.index(tip) + 1, tip.legs.index(self) + 1
+        rank, entries = self.tensor.shape[own], len(self.tensor) * len(tip.tensor)
+        size = self.tensor.size * tip.tensor.size // rank**2
+        apart = _cost(self.tensor.size, len(self.tensor)) + _cost(tip.tensor.size, len(tip.tensor))
+        is_digit = tip.tensor.ndim == 2 and len(tip.tensor) <= 2 * rank
+        fits = size <= max(budget, self.tensor.size + tip.tensor.size)
+        if not is_digit and not (fits and _cost(size, entries) <= apart):
+            return False
+        coarse, fine = sorted((self, tip), key=lambda t: [(d.column, -d.divisor) for d in t.digits])
+        own, other = (own, other) if coarse is self else (other, own)
+        merged = np.tensordot(coarse.tensor, fine.tensor, (own, other))
+        second = coarse.tensor.ndim - 1
+        merged = merged.transpose(0, second, *range(1, second), *range(second + 1, merged.ndim))
+        self.tensor = merged.reshape(entries, *merged.shape[2:])
+        self.legs = [leg for leg in coarse.legs + fine.legs if leg is not self and leg is not tip]
+        self.digits = _joined(coarse.digits, fine.digits)
+        for leg in tip.legs:
+            if isinstance(leg, Table) and leg is not self:
+                leg.legs[leg.legs.index(tip)] = self
+        return True
 
 
-def _runs(cores: Sequence[Array], budget: int) -> list[Sequence[Array]]:
-    """Cut the train from its far end, each time into the longest run that fits the budget."""
-    runs: list[Sequence[Array]] = []
-    while cores:
-        start, entries = len(cores) - 1, cores[-1].shape[2]
-        for first in range(len(cores) - 1, -1, -1):
-            entries *= cores[first].shape[1]
-            if entries * len(cores[first]) <= budget:
-                start = first
-        runs.insert(0, cores[start:])
-        cores = cores[:start]
-    return runs
+def merged_tables(space: Space, network: Network, budget: int) -> list[Table]:
+    """Tables of at most `budget` numbers, or no more than their parts, each after those it needs.
+
+    They grow inwards from the tips of the tree, the smallest first.
+    """
+    tables = _one_for_each_node(space, network)
+    turns = {table: turn for turn, table in enumerate(tables)}
+    tips = [(t.tensor.size, turns[t]) for t in tables if len(t.open_legs()) <= 1]
+    heapify(tips)
+    finished: list[Table] = []
+    while True:
+        tip = tables[heappop(tips)[1]]
+        inner = next(iter(tip.open_legs()), None)
+        if not isinstance(inner, Table):
+            return [*finished, tip]
+        tip.done = True
+        if not inner.absorb(tip, budget):
+            finished.append(tip)
+        if len(inner.open_legs()) == 1:
+            heappush(tips, (inner.tensor.size, turns[inner]))
 
 
-def _merge(first: Array, second: Array) -> Array:
-    merged = first.reshape(-1, len(second)) @ second.reshape(len(second), -1)
-    return merged.reshape(len(first), -1, second.shape[2])
+def _one_for_each_node(space: Space, network: Network) -> list[Table]:
+    tables: list[Table] = []
+    tree = network.tree
+    for tensor, family, leaf in zip(network.tensors, tree.children, tree.leaf_at, strict=True):
+        table = Table(tensor[None]) if family else _leaf_table(space, leaf, tensor)
+        for child in family:
+            table.legs.append(tables[child])
+            tables[child].legs.append(table)
+        tables.append(table)
+    tables[-1].tensor = tables[-1].tensor[..., 0]
+    return tables
+
+
+def _leaf_table(space: Space, leaf: int, tensor: Array) -> Table:
+    if leaf == len(space.places):
+        return Table(tensor[None], [], ["outputs"])
+    column, place = space.places[leaf]
+    grid, basis = space.axes[column].grid, space.axes[column].basis
+    if place < grid.level:
+        digit = Digits(column, grid.base ** (grid.level - 1 - place), grid.base)
+        return Table(np.sqrt(grid.base) * tensor, [digit])
+    if isinstance(basis, CELLWISE) and not grid.level:
+        entries = np.tensordot(cellwise(basis).coefficients, tensor, (0, 0))
+        return Table(entries, [Digits(column, 1, len(entries))], [column])
+    return Table(tensor[None], [], [column])
+
+
+def _cost(size: int, entries: int) -> float:
+    return TABLE_COST + (size / entries if entries > 1 else SHARED_COST * size)
+
+
+def _joined(coarse: list[Digits], fine: list[Digits]) -> list[Digits]:
+    if coarse and fine:
+        last, (column, divisor, size) = coarse[-1], fine[0]
+        if (last.column, last.divisor) == (column, divisor * size):
+            return [*coarse[:-1], Digits(column, divisor, last.size * size), *fine[1:]]
+    return coarse + fine

@@ -6,6 +6,9 @@ from qtt.kernels.compiler import Array, kernel, strict_kernel
 
 BELOW_ONE = 1 - 2.0**-53
 
+# Where a step finds a point's matrix: by its digits, the same for all, or from the step before.
+LOOKED_UP, SHARED, COMPUTED = 0, 1, 2
+
 
 @strict_kernel
 def edge(cell: int, low: float, high: float, count: int) -> float:
@@ -57,48 +60,122 @@ def legendre(local: Array, size: int) -> Array:
 
 
 @kernel
-def look_up(low: float, high: float, count: int, tables: Array, layout: Array, x: Array) -> Array:
-    """Evaluate a train of merged cores, whose last rank runs over Legendre polynomials.
+def evaluate(
+    tables: Array,
+    edges: Array,
+    variables: Array,
+    steps: Array,
+    digits: Array,
+    room: int,
+    block: int,
+    x: Array,
+    given: Array,
+) -> Array:
+    """Run the steps of `functions.evaluation` on points (variables, n), a block at a time.
 
-    Each row of `layout` describes one table within `tables`: where it starts, its number of
-    entries, its left and right ranks, and how many cells share an entry. An entry is a matrix
-    (right, left).
+    Each point has `room` numbers of memory. A vector at some place in it is stored for all the
+    points of a block together. A step multiplies a vector by a matrix; the last gives values.
     """
-    values = np.empty(len(x))
-    width = 1
-    for table in range(len(layout)):
-        width = max(width, layout[table, 3])
-    state, following = np.empty(width), np.empty(width)
-    for start in range(0, len(x), 512):
-        cells, local = locate(x[start : start + 512], low, high, count)
-        polynomials = legendre(local, layout[-1, 3])
-        entries = np.empty((len(layout), len(cells)), np.int64)
-        for table in range(len(layout)):
-            _split_off(cells, layout[table, 4], entries[table])
-        for i in range(len(cells)):
-            state[0] = 1.0
-            for table in range(len(layout)):
-                left, right = layout[table, 2], layout[table, 3]
-                # Unsigned indices spare numba's test for negative ones, so these loops vectorise.
-                at = np.uint64(layout[table, 0] + entries[table, i] * left * right)
-                for b in range(np.uint64(right)):
-                    total = 0.0
-                    for a in range(np.uint64(left)):
-                        total += state[a] * tables[at + a]
-                    following[b] = total
-                    at += np.uint64(left)
-                for b in range(np.uint64(right)):
-                    state[b] = following[b]
-            total = 0.0
-            for k in range(len(polynomials)):
-                total += state[k] * polynomials[k, i]
-            values[start + i] = total
+    total, outputs = x.shape[1], steps[-1, 5]
+    values, block = np.empty((total, outputs)), max(min(block, total), 1)
+    memory, cells = np.empty(room * block), np.empty((len(x), block))
+    starts, flat = np.empty(block), values.reshape(-1)
+    for i in range(block):
+        memory[i] = 1.0
+    for first in range(0, total, block):
+        count = min(block, total - first)
+        _features(x, given, first, count, edges, variables, cells, memory)
+        for step in steps:
+            kind, at, length, width = step[0], step[1], step[4], step[5]
+            vectors = memory[step[2] * block : step[2] * block + count * length]
+            result = memory[step[3] * block : step[3] * block + count * width]
+            if kind == SHARED and count > 4:
+                matrix = tables[at : at + length * width].reshape(length, width)
+                np.dot(vectors.reshape(count, length), matrix, result.reshape(count, width))
+                continue
+            for i in range(count):
+                starts[i] = at * block + i * length * width if kind == COMPUTED else at
+            for run in range(step[6], step[7] if kind == LOOKED_UP else 0):
+                numbers, divisor, base = cells[digits[run, 0]], digits[run, 1], digits[run, 2]
+                stride = digits[run, 3]
+                for i in range(count):
+                    # Cell numbers are below 2^51, so these floats are exact, and they vectorise.
+                    high = np.floor(numbers[i] / divisor)
+                    starts[i] += (high - np.floor(high / base) * base) * stride
+            _multiply(vectors, memory if kind == COMPUTED else tables, starts, count, result)
+        last, found = memory[steps[-1, 3] * block :], flat[first * outputs :]
+        for k in range(count * outputs):
+            found[k] = last[k]
     return values
 
 
 @kernel
-def _split_off(cells: Array, divisor: int, quotients: Array) -> None:
-    for i in range(len(cells)):
-        # Cell numbers are below 2^51, so this division is exact, and it vectorises.
-        quotients[i] = int(cells[i] / divisor)
-        cells[i] -= quotients[i] * divisor
+def _features(
+    x: Array,
+    given: Array,
+    first: int,
+    count: int,
+    edges: Array,
+    variables: Array,
+    cells: Array,
+    memory: Array,
+) -> None:
+    """Store the cells and local features of a block of points.
+
+    `edges` holds the ends of each variable's box, and then the edges of any bases' own cells.
+    """
+    row = 0
+    for v in range(len(x)):
+        size, own = variables[v, 1], edges[2 * len(x) + variables[v, 4] :][: variables[v, 5]]
+        points, numbers = x[v, first : first + count], cells[v]
+        found, local = locate(points, edges[2 * v], edges[2 * v + 1], variables[v, 0])
+        for i in range(count if len(own) else 0):
+            cell, span = 0, len(own) - 1
+            while span > 1:
+                cell += span // 2 * (local[i] >= own[cell + span // 2])
+                span -= span // 2
+            found[i], local[i] = cell, (local[i] - own[cell]) / (own[cell + 1] - own[cell])
+        for i in range(count):
+            numbers[i] = found[i]
+        features, top, left = given, row, first
+        if variables[v, 3]:
+            row += size
+        else:
+            features, top, left = legendre(local, size), 0, 0
+        target = memory[variables[v, 2] * len(numbers) :]
+        for k in range(size):
+            feature = features[top + k, left:]
+            for i in range(count):
+                target[np.uint64(i * size + k)] = feature[i]
+
+
+@kernel
+def _multiply(vectors: Array, matrices: Array, starts: Array, count: int, result: Array) -> None:
+    """Each of `count` vectors times the matrix that begins at its place in `starts`."""
+    # Unsigned indices spare numba's test for negative ones, so the inner loops vectorise.
+    length, width = np.uint64(len(vectors) // count), np.uint64(len(result) // count)
+    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
+    for i in range(np.uint64(count)):
+        at, v, out = np.uint64(starts[i]), np.uint64(i) * length, np.uint64(i) * width
+        if width == one:
+            total = 0.0
+            for a in range(length):
+                total += vectors[v + a] * matrices[at + a]
+            result[out] = total
+            continue
+        end, weight = v + length, vectors[v]
+        for b in range(width):
+            result[out + b] = weight * matrices[at + b]
+        v, at = v + one, at + width
+        while v + four <= end:
+            p, q, r, s = vectors[v], vectors[v + one], vectors[v + two], vectors[v + three]
+            for b in range(width):
+                upper = p * matrices[at + b] + q * matrices[at + width + b]
+                lower = r * matrices[at + two * width + b] + s * matrices[at + three * width + b]
+                result[out + b] += upper + lower
+            v, at = v + four, at + four * width
+        while v < end:
+            weight = vectors[v]
+            for b in range(width):
+                result[out + b] += weight * matrices[at + b]
+            v, at = v + one, at + width

@@ -19,7 +19,7 @@ def add(first: Network, second: Network) -> Network:
     shapes[-1, -1] = 1  # The terms share the root's rank.
     total = Packed(np.zeros(_entries(shapes)), shapes)
     kernels.add(*first.packed, *second.packed, *total)
-    return first.with_tensors(total.unpacked(first.tensors, first.layout))
+    return first.with_packed(total)
 
 
 def multiply(first: Network, second: Network) -> Network:
@@ -31,7 +31,7 @@ def multiply(first: Network, second: Network) -> Network:
     shapes = first.packed.shapes * second.packed.shapes**first.layout.ranked
     product = Packed(np.empty(_entries(shapes)), shapes)
     kernels.multiply(*first.packed, *second.packed, *product, first.layout.shared)
-    return first.with_tensors(product.unpacked(first.tensors, first.layout))
+    return first.with_packed(product)
 
 
 def inner(first: Network, second: Network) -> float:

@@ -51,6 +51,12 @@ class Network:
     def with_tensors(self, tensors: Iterable[Array]) -> Network:
         return Network(self.tree, tuple(tensors), self.bare)
 
+    def with_packed(self, packed: Packed) -> Network:
+        network = self.with_tensors(packed.unpacked(self.tensors, self.layout))
+        # These are the cached properties, which the next operation need not compute again.
+        vars(network).update(packed=packed, layout=self.layout)
+        return network
+
     def baring(self, nodes: Iterable[int]) -> Network:
         """The same tensor, with these leaves' matrices moved into their parents."""
         tensors, nodes = list(self.tensors), frozenset(nodes)
@@ -65,16 +71,18 @@ class Network:
 
     def transformed(self, matrices: dict[int, Array]) -> Network:
         """The network with the coefficients along some leaves multiplied by a matrix each."""
+        if not matrices:
+            return self
         tensors = list(self.tensors)
         nodes = {self.tree.leaf_nodes[leaf]: matrix for leaf, matrix in matrices.items()}
         for node, matrix in nodes.items():
             tensors[node] = matrix @ tensors[node]
         return Network(self.tree, tuple(tensors), self.bare.difference(nodes)).baring(self.bare)
 
-    @property
+    @cached_property
     def sizes(self) -> tuple[int, ...]:
         """The number of features of each leaf."""
-        return tuple(len(self.tensors[node]) for node in self.tree.leaf_nodes)
+        return tuple([len(self.tensors[node]) for node in self.tree.leaf_nodes])
 
     @cached_property
     def ranks(self) -> tuple[int, ...]:

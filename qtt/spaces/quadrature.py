@@ -13,6 +13,7 @@ from qtt.spaces.bases import (
     Trigonometric,
     gauss_rule,
 )
+from qtt.spaces.knots import KnotSplines
 
 NORMAL_REACH = 38  # The normal density underflows past this many standard deviations.
 CUSTOM_PANELS = 2048
@@ -44,11 +45,15 @@ def gram_root(basis: Basis, low: float, high: float) -> Array:
     if is_orthonormal(basis, low, high):
         return np.eye(basis.size)
     nodes, weights = _rule(basis, low, high)
-    return np.asarray(np.linalg.qr((basis(nodes) * np.sqrt(weights)).T, "r"))
+    rows = np.vstack([(basis(nodes) * np.sqrt(weights)).T, np.zeros((basis.size, basis.size))])
+    return np.asarray(np.linalg.qr(rows, "r"))
 
 
 def collocation(basis: Basis) -> tuple[Array, Array]:
-    """As many places as features, and the matrix from values there to coefficients."""
+    """Some places, and the matrix from values there to coefficients."""
+    if isinstance(basis, KnotSplines):
+        nodes, weights = _rule(basis, 0, 1)
+        return nodes, basis(nodes) * weights
     if isinstance(basis, Legendre):
         nodes, weights = gauss_rule(basis.size)
     elif isinstance(basis, Hermite):
@@ -66,7 +71,9 @@ def _rule(basis: Basis, low: float, high: float) -> tuple[Array, Array]:
         case Legendre():
             breaks, count = np.empty(0), basis.size
         case Piecewise():
-            breaks, count = np.linspace(0, 1, 2**basis.level + 1), basis.size
+            breaks, count = np.linspace(0, 1, 2**basis.level + 1), basis.degree + 1
+        case KnotSplines():
+            breaks, count = np.unique(basis.knots), basis.degree + 1
         case Categories():
             breaks, count = np.linspace(0, 1, basis.size + 1), 1
         case Trigonometric():

@@ -1,0 +1,126 @@
+"""Computing with functions, against closed forms and teneva: ``python -m benchmarks.calculus``."""
+
+from functools import partial
+
+import numpy as np
+import teneva
+
+import qtt
+from benchmarks.report import table
+from benchmarks.timing import seconds
+
+LEVEL = 30
+CHECKS = 8192
+CURVES = {
+    "√x": np.sqrt,
+    "Runge": lambda x: 1 / (1 + 25 * (2 * x - 1) ** 2),
+    "cusp": lambda x: np.abs(x - 1 / 3) ** 1.5,
+    "chirp": lambda x: np.sin(80 * np.pi * x**2),
+    "damped wave": lambda x: np.exp(-2 * x) * np.sin(2 * np.pi * 173.3 * x),
+}
+
+
+def relative(found, expected):
+    return float(np.linalg.norm(np.subtract(found, expected)) / np.linalg.norm(expected))
+
+
+def closed_forms():
+    x = np.linspace(0, 1, 1001)
+    for tol in (1e-6, 1e-10):
+        f, root = (
+            qtt.interpolate(lambda x: np.exp(-x) * np.sin(20 * x), tol=tol),
+            qtt.interpolate(np.sqrt, tol=tol),
+        )
+        wave, peak = np.exp((20j - 1) * x), np.arctan(20) / 20
+        errors = [
+            relative(root.integrate(), 2 / 3),
+            relative((root * root).norm(), 3**-0.5),
+            relative(f.derivative()(x), ((20j - 1) * wave).imag),
+            relative(f.antiderivative()(x), ((wave - 1) / (20j - 1)).imag),
+            relative(f.maximum(), (peak, np.exp(-peak) * np.sin(20 * peak))),
+            relative(f.roots(), np.pi / 20 * np.arange(7)),
+        ]
+        yield tol, *errors
+
+
+def ishigami():
+    alone, joint = np.array([(1 + np.pi**4 / 50) ** 2 / 2, 49 / 8, 0]), 8 * np.pi**8 / 22500
+    expected = np.array([alone, alone + [joint, 0, joint]]) / (alone.sum() + joint)
+    for seed in range(3):
+        x = np.random.default_rng(seed).uniform(-np.pi, np.pi, (1000, 3))
+        y = np.sin(x[:, 0]) * (1 + x[:, 2] ** 4 / 10) + 7 * np.sin(x[:, 1]) ** 2
+        found = qtt.fit_select(x, y, domain=[(-np.pi, np.pi)] * 3, progress=False).function.sobol()
+        yield seed, float(np.abs([found.first, found.total] - expected).max())
+
+
+def compression():
+    x = np.arange(2**22) / 2**22
+    for name in ("√x", "chirp"):
+        values = CURVES[name](x)
+        peer = partial(teneva.svd, values.reshape([2] * 22), 1e-8 * np.linalg.norm(values))
+        peer_error = relative(teneva.full(peer()).ravel(), values)
+        own = partial(qtt.compress, values, peer_error, endpoint=False)
+        yield name, relative(own()(x), values), peer_error, *compared(own, peer)
+
+
+def teneva_cross(f, tol):
+    """The train of a staircase, with the settings that teneva's documentation shows."""
+    scales, info = 0.5 ** np.arange(1, LEVEL + 1), {}
+    start = teneva.rand([2] * LEVEL, 2, seed=0)
+    train = teneva.cross(
+        lambda digits: f(digits @ scales + scales[-1] / 2),
+        start,
+        e=tol,
+        nswp=40,
+        info=info,
+        cache={},
+    )
+    return teneva.truncate(train, tol), info["m"]
+
+
+def interpolation():
+    x = np.random.default_rng(0).random(10**5)
+    for name, f in CURVES.items():
+        train, peer_count = teneva_cross(f, 1e-10)
+        peer_error, sizes = relative(qtt.Function.from_cores(train)(x), f(x)), []
+        own = qtt.interpolate(
+            lambda x, f=f, sizes=sizes: sizes.append(len(x)) or f(x), tol=peer_error
+        )
+        count = sum(size for size in sizes if size != CHECKS)
+        times = compared(
+            partial(qtt.interpolate, f, tol=peer_error), partial(teneva_cross, f, 1e-10)
+        )
+        yield name, relative(own(x), f(x)), peer_error, count, peer_count, *times
+
+
+def algebra():
+    for rank in (4, 32):
+        a, b = (teneva.rand([2] * LEVEL, rank, seed=seed) for seed in (0, 1))
+        f, g = qtt.Function.from_cores(a), qtt.Function.from_cores(b)
+        pairs = {
+            "sum": (partial(f.__add__, g), partial(teneva.add, a, b)),
+            "product": (partial(f.__mul__, g), partial(teneva.mul, a, b)),
+            "rounding of a sum": (
+                partial((f + f).round, 1e-6),
+                partial(teneva.truncate, teneva.add(a, a), 1e-6),
+            ),
+            "integral": (f.integrate, partial(teneva.mean, a)),
+        }
+        for name, (own, peer) in pairs.items():
+            own()
+            yield name, rank, *compared(own, peer)
+
+
+def compared(own, peer):
+    times = [1e3 * seconds(work, 0.2) for work in (own, peer)]
+    return *times, times[1] / times[0]
+
+
+if __name__ == "__main__":
+    times = ["qtt, ms", "teneva, ms", "ratio"]
+    forms = ["integral", "norm", "derivative", "antiderivative", "maximum", "roots"]
+    table(["tol", *forms], closed_forms())
+    table(["Ishigami, seed", "largest error in a Sobol index"], ishigami())
+    table(["compress", "error", "teneva's", *times], compression())
+    table(["interpolate", "error", "teneva's", "evaluations", "teneva's", *times], interpolation())
+    table(["level 30", "rank", *times], algebra())
