@@ -2,6 +2,7 @@
 
 from qtt import bases, theory
 from qtt.files import load
+from qtt.fits.density import Density, fit_density
 from qtt.fits.fixed import fit_fixed
 from qtt.fits.regression import Fit
 from qtt.fits.select import fit_select
@@ -15,6 +16,7 @@ from qtt.spaces.tensorization import Tensorization, tensorize
 from qtt.spaces.tree import Tree
 
 __all__ = [
+    "Density",
     "Fit",
     "Function",
     "Search",
@@ -24,6 +26,7 @@ __all__ = [
     "Tree",
     "bases",
     "compress",
+    "fit_density",
     "fit_fixed",
     "fit_select",
     "interpolate",

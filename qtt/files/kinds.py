@@ -1,9 +1,12 @@
 """All that a file may hold. These names and their classes' fields are the format."""
 
+from qtt.fits.density import Density
 from qtt.fits.regression import Fit
 from qtt.functions.function import Function
 from qtt.learning.bands import Noise
 from qtt.learning.curves.variance import CurveVariance
+from qtt.learning.density.mixture import Factors, Mixture
+from qtt.learning.density.pieces import Pieces
 from qtt.learning.estimates import Board, Estimate
 from qtt.learning.lowrank.uncertainty import TangentVariance
 from qtt.learning.samples import Samples
@@ -28,7 +31,9 @@ KINDS: dict[str, type] = {
     "centres": Centres,
     "curve variance": CurveVariance,
     "custom": bases.Custom,
+    "density": Density,
     "estimate": Estimate,
+    "factors": Factors,
     "fit": Fit,
     "function": Function,
     "grid variance": GridVariance,
@@ -37,8 +42,10 @@ KINDS: dict[str, type] = {
     "knot splines": KnotSplines,
     "lattice variance": LatticeVariance,
     "legendre": bases.Legendre,
+    "mixture": Mixture,
     "network": Network,
     "noise": Noise,
+    "pieces": Pieces,
     "posterior": Posterior,
     "samples": Samples,
     "selection": Selection,

@@ -1,0 +1,140 @@
+"""Learning a probability density."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from qtt.fits.distribution import Distribution
+from qtt.fits.priced import Priced
+from qtt.fits.select import KEPT_SAMPLES
+from qtt.kernels.compiler import Array
+from qtt.learning.crew import crew
+from qtt.learning.density.bins import Bins
+from qtt.learning.density.mixture import Factors, Mixture
+from qtt.learning.density.search import explore
+from qtt.learning.density.tally import Tally
+from qtt.learning.plan import Search, read_plan
+from qtt.learning.reading import input_columns, read_samples
+from qtt.learning.samples import Samples
+from qtt.selection.criterion import Selection
+from qtt.spaces.domains import is_pair, per_variable
+
+MAX_VARIABLES = 100
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Density(Priced, Distribution):
+    """A density learned by `qtt.fit_density`: never negative, of mass 1, and 0 past its domain.
+
+    `function` is the selected candidate as the search found it. A projection may go negative
+    there. The values, `cdf`, `marginal` and `sample` all use it cut off at zero and rescaled.
+    """
+
+    mixtures: tuple[Mixture | None, ...]
+    unit: float
+    samples: Samples | None
+
+    @cached_property
+    def mixture(self) -> Mixture:
+        return self.mixtures[self.index] or Mixture.lone(Factors.correcting(self.function))
+
+    @property
+    def risk_unit(self) -> float:
+        return self.unit
+
+    def save(self, path: str | PathLike[str], samples: bool = True) -> None:
+        """Write a file that `qtt.load` reads, with or without the samples kept for plots."""
+        Priced.save(self if samples else replace(self, samples=None), path)
+
+    def facts(self) -> dict[str, str]:
+        return super().facts() | {
+            "risk": f"{self.risk:.4g} (‖f‖² - 2f(x), expected on new samples)"
+        }
+
+    def seen(self) -> tuple[Array, Array] | None:
+        return self.samples and (self.samples.x, self.samples.weights)
+
+
+def fit_density(
+    x: Any,
+    *,
+    domain: Any = None,
+    counts: Any = None,
+    levels: Any = None,
+    degrees: Any = None,
+    tree: Any = "auto",
+    search: Search | None = None,
+    selection: Selection | None = None,
+    rng: Any = None,
+    progress: bool | None = None,
+    workers: int | None = None,
+) -> Density:
+    """Learn a probability density from samples, and choose its model by the L² contrast.
+
+    Parameters
+    ----------
+    x
+        Samples of shape (n,) or (n, variables), or a table.
+    domain
+        A pair (a, b), or one for each variable. By default it ends close to the samples at a hard
+        edge, and leaves room for a tail.
+    counts
+        How often each row was observed.
+    levels, degrees
+        An integer, the values to try, or a dict from column to either. They hold a variable to
+        polynomials on equal cells: at degree 0, a histogram.
+    tree
+        How `function` joins the variables: ``"linear"``, ``"balanced"`` or a `qtt.Tree`.
+    search, selection, rng, progress, workers
+        As for `qtt.fit_select`. This search draws nothing at random.
+
+    Examples
+    --------
+    >>> fit = fit_density(np.random.default_rng(0).exponential(size=5000))
+    >>> print(f"{fit(1.0):.1f} {fit(-1.0):.1f} {fit.cdf(np.log(2)):.1f}")
+    0.4 0.0 0.5
+    """
+    selection, columns = Selection.read(selection), input_columns(x)[0]
+    if len(columns) > MAX_VARIABLES:
+        raise ValueError(
+            f"x has {len(columns)} variables, and a density's limit is {MAX_VARIABLES}. "
+            "Put the samples in rows and the variables in columns."
+        )
+    with crew(workers, progress) as team:
+        rows = np.zeros(len(next(iter(columns.values()))))
+        samples, labels = read_samples(x, rows, domain, True, None, counts, None)
+        if np.allclose(samples.weights, samples.counts, 1e-9):  # Whole counts must stay whole.
+            samples = replace(samples, weights=samples.counts)
+        plan = read_plan(samples, levels, degrees, None, tree, search, rng)
+        found = explore(
+            Tally.of(suited_bins(samples, domain), samples.x, samples.weights), plan, team
+        )
+        kept = samples.thinned(KEPT_SAMPLES)
+        fit = Density(
+            found.board,
+            selection,
+            "raise",
+            labels.tabular,
+            found.price,
+            found.mixtures,
+            found.unit,
+            kept,
+        )
+        _ = fit.mixture  # Choose now, so that any error comes from this call.
+    return fit
+
+
+def suited_bins(samples: Samples, domain: Any) -> tuple[Bins, ...]:
+    """Each variable's bins, given some of the samples and the user's `domain`."""
+    names = [variable.name for variable in samples.variables]
+    shared = domain is None or is_pair(domain)
+    pairs = [domain] * len(names) if shared else per_variable(domain, names, "domain")
+    return tuple(
+        Bins.suited(variable, values, samples.weights, widen=pair is None)
+        for variable, values, pair in zip(samples.variables, samples.x.T, pairs, strict=True)
+    )

@@ -1,0 +1,158 @@
+"""The cells in which one variable's samples are counted, laid over (0, 1)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from qtt.kernels.compiler import Array
+from qtt.learning.curves.splines import Splines
+from qtt.spaces.domains import natural_domain
+from qtt.spaces.tensorization import largest_level
+from qtt.spaces.variables import Variable
+
+EVEN_LEVEL, DEEPEST = 16, 40
+BULK_CELLS, TAIL_CELLS, EVEN_CELLS = 256, 48, 64
+JOINT_CELLS = 160
+FEW_VALUES = 20
+LAST = 10  # So many samples tell how an end of the range looks.
+
+
+@dataclass(frozen=True, eq=False)
+class Bins:
+    """Partitions that suit some samples of a variable, and then serve for all of them.
+
+    Attributes
+    ----------
+    cells
+        The edges of a pruned dyadic partition, fine where the samples are.
+    rounding
+        For each value that rounding made a tie, the ends of the interval that it stands for.
+    repeats
+        How many copies of one observation the samples hold, on average.
+    """
+
+    variable: Variable
+    cells: Array
+    rounding: Array
+    repeats: float
+
+    @staticmethod
+    def suited(variable: Variable, values: Array, counts: Array, widen: bool) -> Bins:
+        """Bins for values seen so many times each. `widen` lets them choose the domain."""
+        if count := len(variable.categories):
+            return Bins(variable, np.linspace(0, 1, count + 1), np.empty((0, 2)), 1.0)
+        values, rows = np.unique(values, return_inverse=True)
+        counts = np.bincount(rows, counts)
+        is_rounded = _is_rounded(values, counts)
+        rounding = _cells_around(values)[counts > 1] if is_rounded else np.empty((0, 2))
+        if widen:
+            variable = replace(variable, domain=_domain(values, counts, rounding))
+        # An atom, such as an exact zero, is no sign that other samples are copies.
+        usual = counts[counts <= 10 * np.quantile(counts, 0.9)]
+        repeats = 1.0 if is_rounded else max(float(usual @ usual / usual.sum()), 1.0)
+        cells = _cells(to_unit(variable, values), counts, depth(variable))
+        return Bins(variable, cells, to_unit(variable, rounding).clip(0, 1), repeats)
+
+    @cached_property
+    def coarse(self) -> Array:
+        """The edges that a curve is fitted on."""
+        return self._around_ties(self.cells)
+
+    @cached_property
+    def joint(self) -> Array:
+        """The edges within which the variable's tie to others is taken as fixed."""
+        step = 1 if self.variable.categories else -(-len(self.coarse) // JOINT_CELLS)
+        return np.r_[self.coarse[:-1:step], 1]
+
+    @cached_property
+    def edges(self) -> Array:
+        """The edges that samples are counted between."""
+        if self.variable.categories:
+            return self.cells
+        even = np.linspace(0, 1, 2 ** min(EVEN_LEVEL, depth(self.variable)) + 1)
+        return self._around_ties(np.union1d(halved(self.cells, 2), even))
+
+    def _around_ties(self, edges: Array) -> Array:
+        """The edges, with any that would cut a rounded value's interval moved to its two ends."""
+        if not len(self.rounding):
+            return edges
+        left, right = self.rounding[np.searchsorted(self.rounding[1:, 0], edges, "right")].T
+        cuts = (left < edges) & (edges < right)
+        return np.unique(np.r_[edges[~cuts], left[cuts], right[cuts]])
+
+
+def to_unit(variable: Variable, values: Array) -> Array:
+    low, high = variable.domain
+    return (values - low) / (high - low)
+
+
+def cell_of(edges: Array, places: Array) -> Array:
+    return np.searchsorted(edges[1:-1], places, "right")
+
+
+def halved(edges: Array, times: int = 1) -> Array:
+    steps = np.arange((len(edges) - 1) * 2**times + 1) / 2**times
+    return np.interp(steps, np.arange(len(edges)), edges)
+
+
+def depth(variable: Variable) -> int:
+    return min(largest_level(2, variable.domain), DEEPEST)
+
+
+def _cells(places: Array, counts: Array, deepest: int) -> Array:
+    """Cells that share out the samples, their extremes and the domain."""
+    shares = (np.cumsum(counts) - counts / 2) / counts.sum()
+    odds = np.log((shares + 1e-12) / (1 + 1e-12 - shares))
+    mass = min(BULK_CELLS, len(places) / 2) * shares + TAIL_CELLS * odds / max(np.ptp(odds), 10)
+    # Two samples that happen to be close need no deep cells, but an extreme one needs its own.
+    ranks = np.arange(len(places))
+    kept = (ranks % 4 == 0) | (np.minimum(ranks, ranks[::-1]) < 4) | (counts > 4)
+    points = np.r_[0, places[kept], 1]
+    mass = np.r_[mass[0], mass[kept], mass[-1]] + EVEN_CELLS * points
+    edges = Splines.sharing(points, mass, 0, deepest - 3).inner_edges
+    while True:  # A wide cell beside narrow ones would hide where the density falls.
+        widths = np.diff(edges)
+        wide = widths > 2 * np.minimum(np.r_[widths[1:], 1], np.r_[1, widths[:-1]])
+        if not wide.any():
+            return halved(edges, int(deepest > 2))
+        edges = np.union1d(edges, (edges[:-1] + widths / 2)[wide])
+
+
+def _is_rounded(values: Array, counts: Array) -> bool:
+    """Whether ties come from rounding, which spaces values evenly, and not from copying."""
+    if len(values) < FEW_VALUES:
+        return len(values) > 1
+    gaps = np.diff(values)
+    even = np.abs(np.diff(gaps)) < 0.1 * gaps[1:]
+    return bool(np.average(even, weights=np.minimum(counts[:-2], counts[2:])) > 0.3)
+
+
+def _cells_around(values: Array) -> Array:
+    """Halfway to each neighbour; if one is far, as much as on the other side."""
+    gaps, middles = np.diff(values), values[:-1] + np.diff(values) / 2
+    before, after = np.r_[np.inf, gaps], np.r_[gaps, np.inf]
+    left = np.where(before < 1.9 * after, np.r_[0, middles], values - after / 2)
+    right = np.where(after < 1.9 * before, np.r_[middles, 0], values + before / 2)
+    return np.column_stack([left, right])
+
+
+def _domain(values: Array, counts: Array, rounding: Array) -> tuple[float, float]:
+    """Close to the samples at a hard edge; where they thin out, far enough for the tail."""
+    low, high = natural_domain(values)
+    if len(values) == 1:
+        return low, high
+    passed = np.cumsum(counts) - counts / 2
+    last = min(LAST, passed[-1] / 2)
+    starts = np.linspace(0, passed[-1] - last, 101)
+    spans = np.interp(starts + last, passed, values) - np.interp(starts, passed, values)
+    tails = np.where(spans > 3 * np.median(spans), 2 * spans, 0) if len(values) > LAST else spans
+    first, final = values[0] - tails[0], values[-1] + tails[-1]
+    if tails[0] or tails[-1]:
+        wider = natural_domain(np.r_[first, values, final])
+        low, high = (wider[0] if tails[0] else low), (wider[1] if tails[-1] else high)
+    # Samples of one sign may well be unable to have the other.
+    low, high = max(low, 0) if values[0] >= 0 else low, min(high, 0) if values[-1] <= 0 else high
+    return float(rounding.min(initial=low)), float(rounding.max(initial=high))

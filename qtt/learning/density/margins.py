@@ -1,0 +1,66 @@
+"""The candidates for the density of one variable."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from qtt.learning import priced
+from qtt.learning.density import projection
+from qtt.learning.density.bins import depth, halved
+from qtt.learning.density.mixture import Factors, Mixture
+from qtt.learning.density.networks import as_function
+from qtt.learning.density.pieces import Pieces
+from qtt.learning.density.smooth import smooth_density
+from qtt.learning.density.tally import Tally
+from qtt.learning.estimates import Estimate
+from qtt.learning.plan import Plan
+from qtt.spaces.space import Axis
+
+MOST_CELLS, USUAL_CELLS = 2**16, 2**12
+DEGREES = (0, 1, 3)
+RANK_BESIDE_SPLINE = 3
+FEWEST_CELLS = 4
+
+
+def candidates(tally: Tally, column: int, plan: Plan) -> Iterator[tuple[Estimate, Mixture | None]]:
+    """Each estimate, with its density unless that is found from its function."""
+    bins, variable = tally.bins[column], tally.bins[column].variable
+    levels, degrees = (_asked(settings, column) for settings in (plan.levels, plan.degrees))
+    counts = tally.between(column, bins.coarse)
+    is_free = plan.search.smoothing and not (levels or degrees)
+    if variable.categories or (is_free and len(counts) < FEWEST_CELLS):
+        heights = (counts / tally.n / np.diff(bins.coarse))[:, None]
+        yield _candidate(
+            "frequencies", tally, column, Pieces(bins.coarse, heights, heights), len(counts)
+        )
+        return
+    if is_free:
+        cells = halved(bins.cells, 2 if depth(variable) > 2 else 0)
+        pieces, dof = smooth_density(bins.coarse, counts / bins.repeats, cells)
+        yield _candidate("log spline", tally, column, pieces, dof)
+        if len(bins.rounding) or not plan.search.sparse:
+            return  # Digits would find the pattern that rounding leaves.
+    base, most_rank = plan.search.base, RANK_BESIDE_SPLINE if is_free else plan.search.steps
+    finest = min(USUAL_CELLS, tally.n, len(bins.edges) - 1)
+    levels = levels or [level for level in range(13) if base**level <= max(finest, 1)]
+    if base ** levels[-1] > MOST_CELLS:
+        raise ValueError(f"A density has at most {MOST_CELLS} equal cells: lower the levels.")
+    for level, degree in product(levels, degrees or DEGREES[: 1 if is_free else None]):
+        axis = Axis.polynomial(variable, level, degree, base)
+        masses = tally.between(column, projection.subcells(axis)) / tally.n
+        yield from ((estimate, None) for estimate in projection.estimates(masses, axis, most_rank))
+
+
+def _asked(settings: tuple[tuple[int | None, ...], ...] | None, column: int) -> list[int]:
+    return sorted({value for setting in settings or () if (value := setting[column]) is not None})
+
+
+def _candidate(
+    family: str, tally: Tally, column: int, pieces: Pieces, dof: float
+) -> tuple[Estimate, Mixture]:
+    mean = tally.between(column, pieces.edges) @ (pieces.left + pieces.right) / (2 * tally.n)
+    density = Mixture.lone(Factors.lone(tally.bins[column].variable, pieces))
+    risk = float(pieces.gram()[0, 0] - 2 * mean[0])
+    return priced.estimate(family, risk, dof, 0.0, partial(as_function, density)), density

@@ -1,0 +1,162 @@
+"""A smooth density in one variable: a penalised curve for the logarithm of the cells' counts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from operator import attrgetter
+
+import numpy as np
+
+from qtt.kernels.compiler import Array
+from qtt.learning.curves.posterior import Posterior
+from qtt.learning.curves.series import Series
+from qtt.learning.curves.steps import with_steps
+from qtt.learning.curves.tuning import first_fit, refit
+from qtt.learning.curves.waves import with_wave
+from qtt.learning.density.bins import DEEPEST
+from qtt.learning.density.pieces import Pieces
+
+CERTAINTY = 1e7  # So many repeats with unit scatter tell a fit that the noise is known.
+LARGEST_RISE = 5.0
+ROUNDS, SETTLED = 6, 0.3
+DEGREES = (1, 2, 3)
+PATIENCE = 5
+
+evidence = attrgetter("evidence")
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """Poisson counts between edges, seen on the scale asinh((x - centre) / unit)."""
+
+    edges: Array
+    counts: Array
+    centre: float = 0.5
+    unit: float = 1e3
+
+    def warped(self, places: Array) -> Array:
+        low, high = np.arcsinh((np.array([0, 1]) - self.centre) / self.unit)
+        return ((np.arcsinh((places - self.centre) / self.unit) - low) / (high - low)).clip(0, 1)
+
+    @cached_property
+    def widths(self) -> Array:
+        return np.maximum(np.diff(self.warped(self.edges)), 1e-18)
+
+    @cached_property
+    def middles(self) -> Array:
+        return self.warped(self.edges[:-1]) + self.widths / 2
+
+    def means(self, logs: Array) -> Array:
+        return self.widths * np.exp(logs.clip(-100, 100))
+
+    def linearised(self, logs: Array) -> Series:
+        """The least squares whose minimum is Newton's step from these log intensities."""
+        means = self.means(logs)
+        weights = np.maximum(np.maximum(means, (self.counts - means) / LARGEST_RISE), 1e-9)
+        repeats = np.full(len(logs), CERTAINTY / len(logs))
+        return Series(
+            self.middles, logs + (self.counts - means) / weights, weights, repeats, repeats, DEEPEST
+        )
+
+    def first_guess(self) -> Array:
+        """The log intensity over each cell's nearest few samples."""
+        passed, edges = np.r_[0, np.cumsum(self.counts)], self.warped(self.edges)
+        reach = max(np.sqrt(passed[-1]) / 4, 2)
+        passed += edges
+        ends = np.clip([passed[:-1] - reach, passed[1:] + reach], 0, passed[-1])
+        spans = np.diff(np.interp(ends, passed, edges), axis=0)[0]
+        return np.log((ends[1] - ends[0]) / np.maximum(spans, 1e-18))
+
+
+@dataclass(frozen=True, eq=False)
+class LogCurve:
+    """A fit to the counts."""
+
+    data: Counts
+    fit: Posterior
+
+    @cached_property
+    def logs(self) -> Array:
+        return self.fit.curve(self.data.middles)
+
+    @cached_property
+    def evidence(self) -> float:
+        """Laplace's approximation: that of the least squares, with Poisson's likelihood put in."""
+        fit, means = self.fit, self.data.means(self.logs)
+        weights = fit.series.weights
+        gaussian = (np.log(weights).sum() - weights @ fit.residuals**2) / 2
+        return float(fit.evidence - gaussian + self.data.counts @ np.log(means) - means.sum())
+
+    def settled(self, degree: int | None = None, local: bool = False) -> LogCurve:
+        """Reweight and tune until the evidence rests, perhaps at a new degree or `local` weight."""
+        curve = self
+        for step in range(ROUNDS):
+            last, series = curve, self.data.linearised(curve.logs)
+            fit = refit(last.fit, series=series, degree=degree, local=local and not step)
+            curve = LogCurve(self.data, fit)
+            if abs(curve.evidence - last.evidence) < SETTLED:
+                break
+        return curve
+
+    def __call__(self, places: Array) -> Array:
+        """The density, up to a factor."""
+        logs = self.fit.curve(self.data.warped(places)).clip(-100, self.logs.max() + 1)
+        return np.exp(logs) / np.hypot(places - self.data.centre, self.data.unit)
+
+
+def smooth_density(edges: Array, counts: Array, cells: Array) -> tuple[Pieces, float]:
+    """The mean of the fits by their evidence, on `cells`, and its degrees of freedom."""
+    starts = [
+        LogCurve(data, first_fit(data.linearised(data.first_guess()), 2)).settled()
+        for data in [Counts(edges, counts), *_scales(edges, counts)]
+    ]
+    curves = [curve for start in starts for curve in _across_degrees(start)]
+    best = max(curves, key=evidence)
+    enriched = _with_parts(next(s for s in starts if s.data is best.data), best.evidence)
+    if enriched.fit.parts:
+        curves += _across_degrees(enriched)
+    evidences = np.array([curve.evidence for curve in curves])
+    shares = np.exp(evidences - evidences.max())
+    shares /= shares.sum()
+    each = Pieces.corrected(lambda at: np.column_stack([curve(at) for curve in curves]), cells)
+    dof = float(shares @ [curve.fit.dof - 1 for curve in curves])
+    return Pieces(cells, each.left @ shares[:, None], each.right @ shares[:, None]), dof
+
+
+def _across_degrees(start: LogCurve) -> Iterator[LogCurve]:
+    for degree in DEGREES:
+        even = start if degree == start.fit.splines.degree else start.settled(degree)
+        yield from (even, even.settled(local=True))
+
+
+def _with_parts(curve: LogCurve, rival: float) -> LogCurve:
+    """Add steps or a wave, whichever does better, while the evidence gains on a rival's."""
+    while True:
+        fits = [fit for add in (with_steps, with_wave) if (fit := add(curve.fit))]
+        # A wave that the cells cannot resolve would only fit their widths.
+        trials = [
+            LogCurve(curve.data, fit).settled()
+            for fit in fits
+            if fit.curve.frequency * fit.series.spacing < 0.3
+        ]
+        best = max(trials, key=evidence, default=curve)
+        if not best.evidence - curve.evidence > max(1, (rival - best.evidence) / PATIENCE):
+            return curve
+        curve = best
+
+
+def _scales(edges: Array, counts: Array) -> list[Counts]:
+    """Scales on which heavy tails, or a pile at one end, would look ordinary."""
+    passed = np.r_[0, np.cumsum(counts)]
+    shares = np.array([0.01, 0.25, 0.5, 0.75, 0.99])
+    first, low, middle, high, last = np.interp(shares * passed[-1], passed, edges)
+    scales = []
+    if high - low < 0.07:
+        scales.append(Counts(edges, counts, middle, (high - low) / 2))
+    if middle < 0.2:
+        scales.append(Counts(edges, counts, 0, first / 4))
+    if middle > 0.8:
+        scales.append(Counts(edges, counts, 1, (1 - last) / 4))
+    return scales

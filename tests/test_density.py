@@ -1,0 +1,204 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from scipy import stats
+
+import qtt
+from qtt.fits.density import suited_bins
+from qtt.learning.density.tally import Tally
+from qtt.learning.reading import read_samples
+
+
+def draw(law, n, seed=0):
+    return law.rvs(n, random_state=np.random.default_rng(seed))
+
+
+def relative_error(fit, law):
+    """The integrated squared error over the truth's squared norm, between extreme quantiles."""
+    x = law.ppf(np.linspace(1e-4, 1 - 1e-4, 20_000))
+    return np.trapezoid((fit(x) - law.pdf(x)) ** 2, x) / np.trapezoid(law.pdf(x) ** 2, x)
+
+
+def modes(values):
+    rises = np.diff(values[values > 0.02 * values.max()]) > 0
+    return np.count_nonzero(rises[:-1] & ~rises[1:])
+
+
+@pytest.fixture(scope="module")
+def clusters():
+    rng = np.random.default_rng(0)
+    far = rng.random((1500, 1)) < 0.3
+    x = rng.normal(size=(1500, 3)) * np.where(far, 0.5, 1) + far * [3, 2, 0]
+    return x, qtt.fit_density(x)
+
+
+@pytest.mark.parametrize(
+    "law",
+    [
+        stats.norm(1e9, 1e-2),
+        stats.uniform(0.237, 1.5),
+        stats.expon(scale=1e-30),
+        stats.cauchy(),
+        stats.pareto(0.7),
+        stats.lognorm(2),
+        stats.laplace(),
+    ],
+    ids=lambda law: law.dist.name,
+)
+def test_tails_and_edges_are_ordinary(law):
+    x = draw(law, 3000)
+    fit = qtt.fit_density(x)
+    assert relative_error(fit, law) < 0.015
+    assert np.abs(fit.cdf(x) - law.cdf(x)).max() < 0.03
+    assert fit(x).min() > 0
+    assert fit.function.integrate() == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"levels": 2, "degrees": 5}, {"levels": 0}, {"degrees": 0}]
+)
+def test_values_cdf_and_samples_are_one_density(options):
+    x = np.r_[draw(stats.norm(0.3, 0.02), 300), draw(stats.beta(9, 2), 300)]
+    fit = qtt.fit_density(x, domain=(0, 1), **options)
+    values = fit((np.arange(2**16) + 0.5) / 2**16)
+    assert values.min() >= 0
+    assert fit.cdf(np.arange(1, 2**16 + 1) / 2**16) == pytest.approx(
+        values.cumsum() / 2**16, abs=1e-6
+    )
+    assert fit.cdf([-np.inf, -1, 0, 1, 2]) == pytest.approx([0, 0, 0, 1, 1])
+    assert fit([-0.1, 1.1, np.inf]).tolist() == [0, 0, 0]
+    assert stats.kstest(fit.sample(20_000, rng=0), fit.cdf).pvalue > 0.001
+    assert (fit.sample(5, rng=1) == fit.sample(5, rng=1)).all()
+
+
+def test_projections_minimise_the_contrast():
+    x, grid = draw(stats.beta(2, 5), 2000), np.arange(8) / 8 + 0.01
+    fit = qtt.fit_density(x, domain=(0, 1), levels=3, degrees=0)
+    assert fit.candidates[-1].function(grid) == pytest.approx(np.histogram(x, 8, (0, 1))[0] / 250)
+    for fit in (qtt.fit_density(5 * x), qtt.fit_density(5 * x, levels=[0, 3], degrees=2)):
+        for candidate in fit.candidates:
+            f = candidate.function
+            assert candidate.empirical_risk == pytest.approx(f.inner(f) - 2 * f(5 * x).mean(), 1e-3)
+
+
+def test_a_comb_is_found_at_rank_one():
+    rng = np.random.default_rng(0)
+    x = (rng.integers(128, size=500) + rng.random(500) / 2) / 128
+    fit = qtt.fit_density(x, domain=(0, 1))
+    assert (fit.level, max(fit.ranks.values())) == (8, 1)
+    assert np.mean((fit((np.arange(256) + 0.5) / 256) - [2, 0] * 128) ** 2) < 0.1
+
+
+@pytest.mark.parametrize(("n", "step"), [(300, 0.1), (3000, 0.25), (100_000, 0.5), (100_000, 0.01)])
+def test_rounded_samples_give_a_smooth_density(n, step):
+    fit = qtt.fit_density(np.round(draw(stats.norm(), n) / step) * step)
+    assert modes(fit(np.linspace(-3, 3, 5000))) == 1
+    assert relative_error(fit, stats.norm()) < 8 / n + 1e-3
+
+
+def test_copies_are_not_spikes_and_equal_counts():
+    x, grid = draw(stats.norm(), 300), np.linspace(-3, 3, 1000)
+    counts = np.random.default_rng(0).poisson(4, 300)
+    fit = qtt.fit_density(x, counts=counts)
+    assert modes(fit(grid)) == 1
+    assert qtt.fit_density(x.repeat(counts)[::-1].tolist())(grid) == pytest.approx(fit(grid))
+
+
+@pytest.mark.parametrize(
+    "x", [[3.0], [0, 0, 0], [1, 2], [1, 1, 5], [0.1, 0.4, 0.45, 2], [[1, 2], [1, 3]]]
+)
+def test_a_few_samples_give_a_density(x):
+    fit = qtt.fit_density(x)
+    assert (fit(x) > 0).all() and np.isfinite(fit(x)).all()
+    assert fit.function.integrate() == pytest.approx(1)
+
+
+def test_several_variables(clusters):
+    x, fit = clusters
+    truth = 0.7 * stats.norm.pdf(x).prod(axis=1) + 0.3 * stats.norm.pdf(x, [3, 2, 0], 0.5).prod(
+        axis=1
+    )
+    assert np.mean((fit(x) - truth) ** 2 / truth) < 0.03 * truth.mean()
+    assert fit.function(x) == pytest.approx(fit(x), abs=1e-3 * truth.max())
+    assert fit.function.integrate() == pytest.approx(1, abs=1e-3)
+    for candidate in fit.candidates:
+        f = candidate.function
+        assert candidate.empirical_risk == pytest.approx(f.inner(f) - 2 * f(x).mean(), 0.01)
+
+
+def test_marginals_and_samples_agree_with_the_values(clusters):
+    _, fit = clusters
+    grid = np.linspace(*fit.domain[1], 20_001)
+    assert np.trapezoid(fit(2.5, grid, 0.1), grid) == pytest.approx(
+        fit.marginal([2, 0])(0.1, 2.5), 1e-5
+    )
+    new = fit.sample(20_000, rng=0)
+    assert stats.kstest(new[:, 0], fit.marginal("x0").cdf).pvalue > 0.001
+    assert (new < [1.5, 2, 0]).all(axis=1).mean() == pytest.approx(fit.cdf([1.5, 2, 0]), abs=0.01)
+    assert fit.marginal(1).function(grid) == pytest.approx(fit.marginal(1)(grid), abs=1e-3)
+
+
+def test_levels_hold_several_variables_to_their_cells(clusters):
+    fit = qtt.fit_density(clusters[0][:, :2], domain=(-8, 8), levels=4, degrees=0, tree="linear")
+    assert (fit.level, fit.degree) == ((4, 4), (0, 0))
+    assert fit(2.1, 1.1) == pytest.approx(fit(2.9, 1.9)) == fit.function(2.5, 1.5)
+
+
+def test_dates_and_categories():
+    rng = np.random.default_rng(0)
+    late = rng.random(600) < 0.25
+    days = pd.to_timedelta(rng.normal(100 * late, 10), "D")
+    table = pd.DataFrame(
+        {"when": pd.Timestamp("2020-01-01") + days, "kind": np.where(late, "b", "a")}
+    )
+    fit = qtt.fit_density(table)
+    assert fit.marginal("kind")(["a", "b", "c"]) == pytest.approx([0.75, 0.25, 0], abs=0.04)
+    assert fit.function(table) == pytest.approx(fit(table), rel=0.01)
+    new = pd.DataFrame(fit.sample(1000, rng=0))
+    assert ((new.when > "2020-02-20") == (new.kind == "b")).mean() > 0.98
+
+
+def test_tallies_of_chunks_add_up(clusters):
+    samples = read_samples(clusters[0], np.zeros(1500), None, True, None, None, None)[0]
+    bins = suited_bins(samples, None)
+    whole, first, second = (
+        Tally.of(bins, samples.x[rows], samples.weights[rows])
+        for rows in (slice(None), slice(0, None, 2), slice(1, None, 2))
+    )
+    total = first + second
+    assert np.array_equal(total.cells, whole.cells) and np.array_equal(total.counts, whole.counts)
+    assert all(map(np.array_equal, total.margins, whole.margins))
+
+
+@pytest.mark.parametrize("columns", [0, slice(None)])
+def test_files_plots_and_other_selections(clusters, columns, tmp_path):
+    x = clusters[0][:, columns]
+    fit = qtt.fit_density(x)
+    fit.save(tmp_path / "density", samples=False)
+    for copy in (qtt.load(tmp_path / "density"), pickle.loads(pickle.dumps(fit))):
+        assert np.array_equal(copy(x), fit(x)) and repr(copy) == repr(fit)
+        for plot in (copy.plot, copy.plot_selection, copy.plot_tree):
+            assert plot(Figure().subplots()).has_data()
+    for options in ({"calibration": "jump"}, {"shape": "sqrt"}, {"complexity": "representation"}):
+        other = fit.reselect(qtt.Selection(**options))
+        assert other.index == np.argmin([c.empirical_risk + c.penalty for c in other.candidates])
+        assert other(x).min() >= 0
+
+
+@pytest.mark.parametrize(
+    ("x", "options", "message"),
+    [
+        ([], {}, "no samples"),
+        ([1, np.nan], {}, "NaN in row 1"),
+        ([1, 5], {"domain": (0, 2)}, "outside the domain"),
+        ([1, 5], {"counts": [1]}, "lengths differ"),
+        ([1, 5], {"levels": 30}, "lower the levels"),
+        (np.ones((2, 500)), {}, "samples in rows"),
+    ],
+)
+def test_bad_input(x, options, message):
+    with pytest.raises(ValueError, match=message):
+        qtt.fit_density(x, **options)
