@@ -44,7 +44,7 @@ class Noise:
         points, ratios = np.zeros(1), np.ones((1, samples.outputs))
         if len(samples.variables) == 1:
             points, ratios = _local_ratios(samples.thinned(MOST_ROWS), best)
-        return Noise(variance, max(board.n - best.dof, 1.0), points, ratios)
+        return Noise(variance, max(board.n - best.dof, best.freedom, 1.0), points, ratios)
 
     def __call__(self, points: Array) -> Array:
         """The variance at points (n, variables): shape (n, outputs)."""
@@ -60,7 +60,9 @@ def _local_ratios(samples: Samples, best: Estimate) -> tuple[Array, Array]:
     squares = samples.weights[:, None] * squares + samples.scatter
     found = [profile(x, column, samples.counts) for column in squares.T]
     points = np.unique(np.concatenate([x[:1], *(noise.points for noise in found if noise)]))
-    ratios = np.column_stack([1 / n.precisions(points) if n else np.ones(len(points)) for n in found])
+    ratios = np.column_stack(
+        [1 / n.precisions(points) if n else np.ones(len(points)) for n in found]
+    )
     return points, ratios
 
 

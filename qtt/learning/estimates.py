@@ -37,6 +37,8 @@ class Estimate:
         Gives the mean variance at new points over the noise variance: about dof/n if well posed.
     function, variance
         Give the fitted function and its uncertainty.
+    freedom
+        The degrees of freedom behind its estimated risk, if more than the residual's n − dof.
     """
 
     family: str
@@ -46,6 +48,7 @@ class Estimate:
     spread: Callable[[], float]
     function: Callable[[], Function]
     variance: Callable[[], Variance]
+    freedom: float = 0.0
 
     def __post_init__(self) -> None:
         self.spread, self.function = cache(self.spread), cache(self.function)
@@ -53,7 +56,8 @@ class Estimate:
 
     def score(self, n: float) -> float:
         """Its estimated risk on new samples, given n observed values."""
-        return float(criterion.score(np.mean(self.risk), self.dof, self.choices, self.spread(), n))
+        risk, spread = np.mean(self.risk), self.spread()
+        return float(criterion.score(risk, self.dof, self.choices, spread, n, self.freedom))
 
 
 def _non_zeros(function: Function) -> int:
@@ -69,6 +73,7 @@ _COLUMNS: dict[str, Callable[[Estimate], Any]] = {
     "risk": lambda estimate: np.mean(estimate.risk),
     "effective": lambda estimate: estimate.dof,
     "choices": lambda estimate: estimate.choices,
+    "freedom": lambda estimate: estimate.freedom,
     "spread": lambda estimate: estimate.spread(),
 }
 SIZES: dict[str, Callable[[Function], Any]] = {

@@ -68,7 +68,7 @@ class Table(Protocol):
         """The number of observations."""
 
     def column(self, name: str) -> Array:
-        """``"risk"``, ``"choices"``, ``"spread"``, ``"nodes"``, or one of the complexities."""
+        """A complexity, or "risk", "choices", "spread", "freedom" or "nodes"."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,29 +111,34 @@ def residual_variance(risk: Any, dof: Any, n: float) -> Array:
     return np.maximum(risk, ROUNDING_RISK) * n / np.maximum(n - dof, 1e-3)
 
 
-def score(risk: Any, dof: Any, choices: Any, spread: Any, n: float) -> Array:
+def score(risk: Any, dof: Any, choices: Any, spread: Any, n: float, freedom: Any = 0.0) -> Array:
     """A model's risk on new samples, were its own residual the noise.
 
     It needs no calibration, so it can steer a search. The exponential pays for the model's
     choices, and for the luck that a residual with few degrees of freedom may have had.
     """
-    luck = np.exp(np.minimum(2 * (np.add(choices, 1)) / np.maximum(n - dof, 1e-3), 200))
+    freedom = np.maximum(np.maximum(n - dof, freedom), 1e-3)
+    luck = np.exp(np.minimum(2 * (np.add(choices, 1)) / freedom, 200))
     return residual_variance(risk, dof, n) * (1 + np.maximum(spread, dof / n)) * luck
+
+
+def scores(table: Table) -> Array:
+    risks, dofs, choices, spreads = map(table.column, ("risk", "effective", "choices", "spread"))
+    return score(risks, dofs, choices, spreads, table.n, table.column("freedom"))
 
 
 def pilot(table: Table) -> tuple[int, float]:
     """The row with the best score, and the noise variance that it shows."""
     risks, dofs = table.column("risk"), table.column("effective")
-    scores = score(risks, dofs, table.column("choices"), table.column("spread"), table.n)
-    row = best_row(scores, dofs)
+    row = best_row(scores(table), dofs)
     return row, float(residual_variance(risks[row], dofs[row], table.n))
 
 
 def guard(table: Table) -> Array:
-    """The variance at new points beyond that at the samples, which Mallows's penalty misses."""
-    dofs = table.column("effective")
-    noise = np.maximum(residual_variance(table.column("risk"), dofs, table.n), pilot(table)[1])
-    return noise * np.maximum(table.column("spread") - dofs / table.n, 0)
+    """What Mallows's penalty misses of each score: above all, variance between the samples."""
+    sizes = table.column("effective") + table.column("choices")
+    mallows = table.column("risk") + 2 * pilot(table)[1] * sizes / table.n
+    return np.maximum(scores(table) - mallows, 0)
 
 
 def _weights(table: Table, selection: Selection, sizes: Array) -> Array:

@@ -16,6 +16,7 @@ from qtt.learning.curves.variance import CurveVariance
 from qtt.learning.estimates import Estimate
 from qtt.learning.plan import Plan
 from qtt.learning.samples import Samples
+from qtt.selection.criterion import residual_variance
 from qtt.spaces.space import Axis
 from qtt.spaces.tensorization import largest_level
 from qtt.spaces.variables import Variable
@@ -65,7 +66,7 @@ def _charge_for_evidence(found: list[Estimate], evidences: Array, n: float) -> N
     """
     least = found[evidences.argmax()].score(n)
     for estimate, lag in zip(found, evidences.max() - evidences, strict=True):
-        ahead = (n - estimate.dof) / 2 * np.log(least / estimate.score(n))
+        ahead = max(n - estimate.dof, estimate.freedom) / 2 * np.log(least / estimate.score(n))
         estimate.choices += max(lag + ahead, 0)
 
 
@@ -85,7 +86,7 @@ def _estimate(fit: Posterior, variable: Variable, level: int | None) -> Estimate
     low, high = variable.domain
     series, curve = fit.series, fit.curve
     risk = float(fit.squares.sum() / series.n)
-    spread = _spread(fit)
+    spread = _spread(fit, float(residual_variance(risk, fit.dof, series.n)))
 
     points = _subdivided(curve.breaks)
     doubt = sum(part.doubt(points, fit.coefficients(i)) for i, part in enumerate(fit.parts))
@@ -93,17 +94,33 @@ def _estimate(fit: Posterior, variable: Variable, level: int | None) -> Estimate
     error = TRAIN_ERROR * np.sqrt(fit.noise) + 1e-15
     function = partial(_function, curve, variable, level, series.depth, error)
     return Estimate(
-        _family(fit), risk, fit.dof, fit.choices, lambda: spread, function, lambda: variance
+        _family(fit),
+        risk,
+        fit.dof,
+        fit.choices,
+        lambda: spread,
+        function,
+        lambda: variance,
+        (series.n - 1) / 2,
     )
 
 
-def _spread(fit: Posterior) -> float:
-    """The mean variance at an observation left out, over its noise variance."""
-    counts = fit.series.counts
-    left_out = fit.leverages / (counts - fit.leverages)
+def _spread(fit: Posterior, noise: float) -> float:
+    """The mean variance at an observation left out, over the noise variance.
+
+    A prior that is too wide overstates it, so the errors made at such observations bound it.
+    """
+    series = fit.series
+    kept = 1 - fit.leverages / series.counts
+    expected = _trimmed_mean(1 / kept, series.counts)
+    errors = _trimmed_mean(fit.squares / series.counts / kept**2, series.counts)
+    return min(expected, max(errors / noise, 1 + 2 * fit.dof / series.n)) - 1
+
+
+def _trimmed_mean(values: Array, counts: Array) -> float:
     # No model can predict a lone, far-away sample, so it must not decide between them.
-    ceiling = np.sort(left_out)[-1 - min(len(counts) // 20, 2)]
-    return float(counts @ np.minimum(left_out, ceiling) / fit.series.n)
+    ceiling = np.sort(values)[-1 - min(len(values) // 8, 2)]
+    return float(np.average(np.minimum(values, ceiling), weights=counts))
 
 
 def _subdivided(breaks: Array) -> Array:

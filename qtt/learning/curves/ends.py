@@ -67,7 +67,9 @@ def with_power(fit: Posterior) -> Posterior | None:
     if not ends or len(series) < FEWEST_ROWS or series.depth < FINEST:
         return None
     powers = [Power(end, exponent) for end in ends for exponent in EXPONENTS]
-    root = fit.unexplained(np.column_stack([_distance(series.x, p.end) ** p.exponent for p in powers]))
+    root = fit.unexplained(
+        np.column_stack([_distance(series.x, p.end) ** p.exponent for p in powers])
+    )
     squares, products = np.sum(root[:, :-1] ** 2, axis=0) + 1e-300, root[:, -1] @ root[:, :-1]
     gains = products**2 / squares / (2 * fit.noise)
     best = int(np.argmax(gains))

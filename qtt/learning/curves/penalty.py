@@ -62,12 +62,13 @@ class Penalty:
         return Penalty(logs, min(max(rate, SLOWEST_RATE), self.fastest), self.fastest)
 
     def cost(self, usage: Usage) -> float:
-        """The nats that the walk's path takes from the evidence, by Laplace's approximation."""
+        """The nats that fitting the weights takes from the evidence, by Laplace's approximation."""
+        level = float(np.log1p(usage.dof.sum() / 2)) / 2
         if not self.rate:
-            return 0.0
+            return level
         volume = smooth_walk(usage.dof / 2, self.logs, self.rate)[2]
-        return float(np.sum(np.diff(self.logs) ** 2) / (2 * self.rate) + volume)
+        return level + float(np.sum(np.diff(self.logs) ** 2) / (2 * self.rate) + volume)
 
     def freedom(self, usage: Usage) -> float:
         """The effective number of steps that were fitted."""
-        return smooth_walk(usage.dof / 2, self.logs, self.rate)[1]
+        return smooth_walk(usage.dof / 2, self.logs, self.rate)[1] if self.rate else 0.0

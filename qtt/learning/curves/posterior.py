@@ -72,7 +72,9 @@ def triangle(rows: Array) -> Array:
 class Design:
     """A series reduced to one row for each B-spline, so that a fit's cost is free of its length."""
 
-    def __init__(self, series: Series, splines: Splines, parts: Sequence[Part] = (), *more: Array) -> None:
+    def __init__(
+        self, series: Series, splines: Splines, parts: Sequence[Part] = (), *more: Array
+    ) -> None:
         self.series, self.splines, self.parts = series, splines, tuple(parts)
         size, width = splines.size, splines.degree + 1
         dense = np.column_stack([dense_columns(self.parts, series.x), *more, series.y])
@@ -218,13 +220,14 @@ class Posterior:
         """The trace of the hat matrix."""
         return 1 + sum(float(usage.dof.sum()) for usage in self.usages)
 
-    @cached_property
-    def choices(self) -> float:
-        """The nats spent on the penalties' paths and on naming the parts."""
-        paths = sum(map(Penalty.cost, self.penalties, self.usages))
-        return paths + sum(part.choices for part in self.parts)
-
     @property
+    def choices(self) -> float:
+        """The model weight: the nats that name the parts, and one for each fitted penalty weight."""
+        weights = sum(map(Penalty.freedom, self.penalties, self.usages))
+        return weights + sum(part.choices for part in self.parts)
+
+    @cached_property
     def evidence(self) -> float:
-        """The log marginal likelihood, less the choices."""
-        return self.likelihood - self.choices - self.series.choices
+        """The log marginal likelihood, less the nats spent on the penalties, parts and noise."""
+        costs = sum(map(Penalty.cost, self.penalties, self.usages)) + self.series.choices
+        return self.likelihood - costs - sum(part.choices for part in self.parts)

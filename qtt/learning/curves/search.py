@@ -10,7 +10,7 @@ from qtt.learning.curves.ends import with_power
 from qtt.learning.curves.posterior import Posterior
 from qtt.learning.curves.series import Series
 from qtt.learning.curves.steps import with_steps
-from qtt.learning.curves.tuning import first_fit, refit, reweigh, settle
+from qtt.learning.curves.tuning import first_fit, refit, reweigh, settle, stiffened
 from qtt.learning.curves.waves import with_wave
 
 DEGREES = (1, 2, 3, 4, 6, 8)
@@ -81,6 +81,10 @@ def _explore(start: Posterior, scope: Scope) -> list[Posterior]:
 def _splines(start: Posterior, scope: Scope) -> list[Posterior]:
     """Fits of several degrees, with one roughness weight and with one that varies."""
     fits = [start, *_climb(start, scope.degrees)]
+    best = best_of(fits)
+    stiff = stiffened(best)
+    if stiff.dof < best.dof - 2 and stiff.evidence > best.evidence - 5 * SLACK:
+        fits += [stiff := settle(stiff), *_climb(stiff, scope.degrees)]
     if scope.local:
         local = settle(refit(best_of(fits), local=True))
         fits += [local, *_climb(local, scope.degrees)]
@@ -104,7 +108,9 @@ def _climb(start: Posterior, degrees: Sequence[int]) -> list[Posterior]:
 def _with_parts(fit: Posterior, rivals: list[Posterior]) -> list[Posterior]:
     """Add steps, a wave or a power, whichever does best, while the evidence gains on the rivals'."""
     fits, rival = [], best_of(rivals).evidence
-    while trials := [refit(trial) for add in (with_steps, with_wave, with_power) if (trial := add(fit))]:
+    while trials := [
+        refit(trial) for add in (with_steps, with_wave, with_power) if (trial := add(fit))
+    ]:
         best = best_of(trials)
         if not best.evidence - fit.evidence > max(SLACK, (rival - best.evidence) / PATIENCE):
             break

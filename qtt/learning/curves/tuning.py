@@ -13,6 +13,7 @@ from qtt.learning.curves.splines import Splines
 
 CELLS_PER_ROW = 1.5
 FEWEST_CELLS, MOST_CELLS = 8, 2**14
+STIFFENING = 10  # A factor on the bandwidth.
 ROUNDS, SETTLED = 4, 0.5
 UPDATES, TUNED = 8, 0.05
 FIRST_RATE, FASTEST_RATE = 0.3, 3.0
@@ -50,6 +51,13 @@ def reweigh(fit: Posterior) -> Posterior | None:
             break
         found = fit = refit(fit, series=series.reweighted(noise.precisions(series.x), noise.cost))
     return found
+
+
+def stiffened(fit: Posterior) -> Posterior:
+    """The fit tuned from a far smoother start, in case its spline follows chance detail."""
+    roughness, *others = fit.penalties
+    logs = roughness.logs + 2 * fit.splines.degree * np.log(STIFFENING)
+    return tune(fit.design, [replace(roughness, logs=logs), *others])
 
 
 def settle(fit: Posterior) -> Posterior:
