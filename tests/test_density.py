@@ -99,6 +99,20 @@ def test_rounded_samples_give_a_smooth_density(n, step):
     assert relative_error(fit, stats.norm()) < 8 / n + 1e-3
 
 
+def test_a_grid_is_flat_and_significant_digits_leave_no_spike():
+    assert qtt.fit_density(np.arange(100))(np.linspace(0, 99, 999)) == pytest.approx(0.01, 0.01)
+    law = stats.lognorm(1)
+    assert (
+        relative_error(qtt.fit_density([float(f"{x:.2g}") for x in draw(law, 20_000)]), law) < 0.003
+    )
+
+
+@pytest.mark.parametrize("far", [[999.0], [1e9], draw(stats.norm(1e4), 500, seed=1)])
+def test_far_samples_leave_the_rest_alone(far):
+    fit = qtt.fit_density(np.r_[draw(stats.norm(), 500), far])
+    assert relative_error(lambda x: fit(x) * (1 + len(far) / 500), stats.norm()) < 0.02
+
+
 def test_copies_are_not_spikes_and_equal_counts():
     x, grid = draw(stats.norm(), 300), np.linspace(-3, 3, 1000)
     counts = np.random.default_rng(0).poisson(4, 300)

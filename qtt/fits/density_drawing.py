@@ -25,7 +25,7 @@ def draw_density(mixture: Mixture, seen: tuple[Array, Array] | None, ax: Axes | 
     if y:
         draw_surface(ax, x, y[0], values, [*(variable.name for variable in variables), "density"])
         if seen and len(seen[0]) <= MOST_DOTS:
-            ax.autoscale(False)
+            ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
             x, other = (v.shown(column) for v, column in zip(variables, seen[0].T, strict=True))
             draw_samples(ax, x, other, colour="w")
         return ax

@@ -55,10 +55,10 @@ def natural_domain(values: Array) -> tuple[float, float]:
     mean_gap, last = (high - low) / len(distinct), min(ROOM, len(distinct) - 1)
     below = min(max(ROOM * mean_gap, distinct[last] - low), (high - low) / 2)
     above = min(max(ROOM * mean_gap, high - distinct[-1 - last]), (high - low) / 2)
-    return 0.0 - _roundest(-low, below), _roundest(high, above)
+    return 0.0 - roundest(-low, below), roundest(high, above)
 
 
-def _roundest(least: float, room: float) -> float:
+def roundest(least: float, room: float) -> float:
     """The number with the fewest digits from `least` to `least + room`."""
     top = int(np.log10(max(abs(least), room))) + 1
     for exponent in range(min(top, 307), max(top - 15, -307), -1):

@@ -9,7 +9,7 @@ import numpy as np
 
 from qtt.kernels.compiler import Array
 from qtt.learning.curves.splines import Splines
-from qtt.spaces.domains import natural_domain
+from qtt.spaces.domains import natural_domain, roundest
 from qtt.spaces.tensorization import largest_level
 from qtt.spaces.variables import Variable
 
@@ -46,13 +46,13 @@ class Bins:
             return Bins(variable, np.linspace(0, 1, count + 1), np.empty((0, 2)), 1.0)
         values, rows = np.unique(values, return_inverse=True)
         counts = np.bincount(rows, counts)
-        is_rounded = _is_rounded(values, counts)
-        rounding = _cells_around(values)[counts > 1] if is_rounded else np.empty((0, 2))
+        rounded = _rounded(values, counts)
+        rounding = _cells_around(values)[rounded] if rounded.any() else np.empty((0, 2))
         if widen:
             variable = replace(variable, domain=_domain(values, counts, rounding))
         # An atom, such as an exact zero, is no sign that other samples are copies.
         usual = counts[counts <= 10 * np.quantile(counts, 0.9)]
-        repeats = 1.0 if is_rounded else max(float(usual @ usual / usual.sum()), 1.0)
+        repeats = 1.0 if rounded.any() else max(float(usual @ usual / usual.sum()), 1.0)
         cells = _cells(to_unit(variable, values), counts, depth(variable))
         return Bins(variable, cells, to_unit(variable, rounding).clip(0, 1), repeats)
 
@@ -121,38 +121,49 @@ def _cells(places: Array, counts: Array, deepest: int) -> Array:
         edges = np.union1d(edges, (edges[:-1] + widths / 2)[wide])
 
 
-def _is_rounded(values: Array, counts: Array) -> bool:
-    """Whether ties come from rounding, which spaces values evenly, and not from copying."""
+def _rounded(values: Array, counts: Array) -> Array:
+    """Which values stand for an interval. Rounding spaces values evenly, and copying does not."""
     if len(values) < FEW_VALUES:
-        return len(values) > 1
+        return (counts > 1) & (len(values) > 1)
     gaps = np.diff(values)
     even = np.abs(np.diff(gaps)) < 0.1 * gaps[1:]
-    return bool(np.average(even, weights=np.minimum(counts[:-2], counts[2:])) > 0.3)
+    is_lattice = np.average(even, weights=np.minimum(counts[:-2], counts[2:])) > 0.3
+    return is_lattice & ((counts > 1) | np.pad(even, 1, "edge"))
 
 
 def _cells_around(values: Array) -> Array:
-    """Halfway to each neighbour; if one is far, as much as on the other side."""
-    gaps, middles = np.diff(values), values[:-1] + np.diff(values) / 2
-    before, after = np.r_[np.inf, gaps], np.r_[gaps, np.inf]
-    left = np.where(before < 1.9 * after, np.r_[0, middles], values - after / 2)
-    right = np.where(after < 1.9 * before, np.r_[middles, 0], values + before / 2)
-    return np.column_stack([left, right])
+    """Halfway to each neighbour, unless values are missing between the two."""
+    gaps = np.diff(values)
+    beside = np.pad(gaps, 1, "reflect")
+    usual = np.maximum(beside[:-2], beside[2:])
+    whole, middles = gaps < 1.9 * usual, values[:-1] + gaps / 2
+    left = np.where(whole, middles, values[1:] - usual / 2)
+    right = np.where(whole, middles, values[:-1] + usual / 2)
+    return np.column_stack(
+        [np.r_[2 * values[0] - right[0], left], np.r_[right, 2 * values[-1] - left[-1]]]
+    )
 
 
 def _domain(values: Array, counts: Array, rounding: Array) -> tuple[float, float]:
-    """Close to the samples at a hard edge; where they thin out, far enough for the tail."""
     low, high = natural_domain(values)
-    if len(values) == 1:
-        return low, high
-    passed = np.cumsum(counts) - counts / 2
-    last = min(LAST, passed[-1] / 2)
-    starts = np.linspace(0, passed[-1] - last, 101)
-    spans = np.interp(starts + last, passed, values) - np.interp(starts, passed, values)
-    tails = np.where(spans > 3 * np.median(spans), 2 * spans, 0) if len(values) > LAST else spans
-    first, final = values[0] - tails[0], values[-1] + tails[-1]
-    if tails[0] or tails[-1]:
-        wider = natural_domain(np.r_[first, values, final])
-        low, high = (wider[0] if tails[0] else low), (wider[1] if tails[-1] else high)
-    # Samples of one sign may well be unable to have the other.
-    low, high = max(low, 0) if values[0] >= 0 else low, min(high, 0) if values[-1] <= 0 else high
+    if len(values) > 1:
+        low, high = 0.0 - _end(-values[::-1], counts[::-1], -low), _end(values, counts, high)
     return float(rounding.min(initial=low)), float(rounding.max(initial=high))
+
+
+def _end(values: Array, counts: Array, natural: float) -> float:
+    """The upper end: close to the samples at a hard edge, and far enough for a tail."""
+    passed, n = np.cumsum(counts) - counts / 2, counts.sum()
+    last = min(LAST, (passed[-1] - passed[0]) / 2)
+    starts = np.linspace(passed[0], passed[-1] - last, 101)
+    spans = np.interp(starts + last, passed, values) - np.interp(starts, passed, values)
+    # Few samples cannot show an edge.
+    if spans[-1] > min(3, n / 50) * np.median(spans):
+        room = spans[-1] * min(2, 0.5 + n / 100)
+    elif natural % (10 ** np.floor(np.log10(1.2 * np.ptp(values))) / 2):
+        room = spans[-1] / last
+    else:
+        return natural  # So round a number is likely the true edge.
+    end = roundest(values[-1] + room, room) if room else natural
+    # Samples of one sign may well be unable to have the other.
+    return min(end, 0) if values[-1] <= 0 else end

@@ -19,7 +19,7 @@ from qtt.spaces.space import Axis, Space
 from qtt.spaces.tensorization import Tensorization
 from qtt.spaces.tree import Tree
 
-LONE_ERROR, TERM_ERROR = 1e-7, 1e-4  # Relative. Many terms held closely would take high ranks.
+LONE_ERROR, TERM_ERROR = 1e-5, 1e-3  # Relative. Many terms held closely would take high ranks.
 
 
 def as_function(mixture: Mixture, over_variables: Tree | None = None) -> Function:

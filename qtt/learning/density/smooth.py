@@ -85,8 +85,7 @@ class LogCurve:
     def evidence(self) -> float:
         """Laplace's approximation: that of the least squares, with Poisson's likelihood put in."""
         fit, means = self.fit, self.data.means(self.logs)
-        weights = fit.series.weights
-        gaussian = (np.log(weights).sum() - weights @ fit.residuals**2) / 2
+        gaussian = -fit.series.weights @ fit.residuals**2 / 2
         return float(fit.evidence - gaussian + self.data.counts @ np.log(means) - means.sum())
 
     def settled(self, degree: int | None = None, local: bool = False) -> LogCurve:
