@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from qtt.kernels.compiler import Array
-from qtt.spaces.bases import Categories
+from qtt.learning.samples import Samples
+from qtt.spaces.bases import Basis, Categories, Legendre
 from qtt.spaces.knots import KnotSplines
 from qtt.spaces.space import Axis
 from qtt.spaces.tensorization import Tensorization
@@ -16,6 +17,7 @@ from qtt.spaces.variables import Variable
 
 EVEN_SHARE = 0.25  # Of the knots, the share spread over the domain and not over the samples.
 DIGITS = 11  # Values that agree to so many digits of the domain's width share their knots.
+KNOT_ROWS = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,30 +28,39 @@ class Input:
     ----------
     nodes
         The nodes' local coordinates.
-    ranks
-        Their places on a scale that spreads the samples evenly.
     masses
         The share of the samples that is nearest to each.
+    ranks
+        Their places on a scale that spreads the samples evenly.
+    line
+        Their standard scores; 0 if the input has no order.
     bulk
-        Two local coordinates with most of the samples' distinct values between them.
+        Weights on the steps between nodes that add up to the span of most of the samples.
+    trend
+        This input's part in a crude additive fit, which tells where the outputs are large.
     """
 
     axis: Axis
     nodes: Array
-    ranks: Array
     masses: Array
+    ranks: Array
+    line: Array
     bulk: Array
+    trend: Array
 
     @staticmethod
     def suited(variable: Variable, values: Array, most_features: int) -> Input:
         """Indicators for categories, and for numbers cubic splines with knots near quantiles."""
         grid = Tensorization(0, domain=variable.domain)
         local = grid.locate(values)[1]
-        if count := len(variable.categories):
-            nodes = (np.arange(count) + 0.5) / count
-            axis = Axis(variable, grid, Categories(count))
-            return Input(axis, nodes, nodes, _masses(nodes, local), nodes[[0, -1]])
         distinct, counts = np.unique(local.round(DIGITS), return_counts=True)
+        if variable.categories or len(distinct) == 1 or most_features == 1:
+            count = len(variable.categories)
+            basis: Basis = Categories(count) if count else Legendre(0)
+            nodes, zeros = (np.arange(basis.size) + 0.5) / basis.size, np.zeros(basis.size)
+            masses = _masses(nodes, local)
+            return Input(Axis(variable, grid, basis), nodes, masses, zeros, zeros, zeros, zeros)
+
         # A value that many samples share, such as an exact zero, must not draw all the knots.
         masses = np.sqrt(counts) / np.sqrt(counts).sum()
         places = np.unique(np.r_[0.0, distinct, 1.0])
@@ -57,10 +68,12 @@ class Input:
         ranks = (1 - EVEN_SHARE) * shares + EVEN_SHARE * places
         cells = min(most_features - 3, 2 * len(distinct) - 1)
         knots = np.interp(np.linspace(ranks[0], ranks[-1], cells + 1), ranks, places)
-        basis = KnotSplines(tuple(knots[1:-1]))
-        bulk = np.quantile(distinct if len(distinct) > 1 else places, [0.1, 0.9])
-        axis, nodes = Axis(variable, grid, basis), basis.nodes
-        return Input(axis, nodes, np.interp(nodes, places, ranks), _masses(nodes, local), bulk)
+        splines = KnotSplines(tuple(knots[1:-1]))
+        nodes = splines.nodes
+        bulk = np.diff(nodes.clip(*np.quantile(distinct, [0.1, 0.9]))) / np.diff(nodes)
+        line, ranks = (nodes - local.mean()) / local.std(), np.interp(nodes, places, ranks)
+        axis = Axis(variable, grid, splines)
+        return Input(axis, nodes, _masses(nodes, local), ranks, line, bulk, np.zeros(len(nodes)))
 
     @cached_property
     def interpolation(self) -> Array:
@@ -71,24 +84,37 @@ class Input:
         """At some values, the functions that are 1 at one node and 0 at the rest: (n, nodes)."""
         return self.axis.features(values, 0).T @ self.interpolation
 
-    def positions(self, warp: complex) -> Array:
-        """The nodes on a scale from the variable's own (`warp` 0) to its ranks (1).
+    def read_off(self, at_nodes: Array, values: Array) -> Array:
+        """At some values, the broken line through the nodes."""
+        return np.interp(self.axis.grid.locate(values)[1], self.nodes, at_nodes)
 
-        The bulk of the samples has length 1 on it. In between lie scales like the logarithm of a
-        skewed input.
+    def distances(self, warps: Array) -> Array:
+        """Between all pairs of nodes, on scales from the input's own (warp 0) to its ranks (1).
+
+        In between lie scales like the logarithm of a skewed input. The bulk of the samples has
+        length 1 on each.
         """
-        steps = np.diff(self.nodes) ** (1 - warp) * np.diff(self.ranks) ** warp
-        positions = np.r_[0, np.cumsum(steps)]
-        return positions / np.diff(np.interp(self.bulk, self.nodes, positions))
+        if not self.line.any():
+            return 1 - np.eye(len(self.nodes))[None]
+        plain = self.nodes[1:] - self.nodes[:-1]
+        steps = plain * ((self.ranks[1:] - self.ranks[:-1]) / plain) ** warps[:, None]
+        positions = np.zeros((len(warps), len(self.nodes)))
+        positions[:, 1:] = steps.cumsum(axis=1) / (steps @ self.bulk)[:, None]
+        return np.abs(positions[:, :, None] - positions[:, None])
 
-    def distances(self, warp: complex) -> Array:
-        """Between all pairs of nodes."""
-        order = np.arange(len(self.nodes))
-        signs = np.sign(order[:, None] - order)
-        if self.axis.variable.categories:
-            return np.abs(signs)
-        positions = self.positions(warp)
-        return signs * (positions[:, None] - positions)
+
+def suited_inputs(samples: Samples, sizes: Array) -> tuple[Input, ...]:
+    """Inputs with at most so many features each, and their trends by ridge regression on ranks."""
+    samples = samples.thinned(KNOT_ROWS)
+    inputs = list(map(Input.suited, samples.variables, samples.x.T, sizes))
+    scores = [feature.ranks - feature.masses @ feature.ranks for feature in inputs]
+    design = np.array(list(map(Input.read_off, inputs, scores, samples.x.T)))
+    ridge = (0.05 * len(samples.x) + len(inputs)) / 16 * np.eye(len(inputs))
+    slopes = np.linalg.solve(design @ design.T + ridge, design @ samples.y[:, 0])
+    return tuple(
+        replace(feature, trend=slope * score)
+        for feature, slope, score in zip(inputs, slopes, scores, strict=True)
+    )
 
 
 def _masses(nodes: Array, local: Array) -> Array:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import cho_factor, cho_solve, cholesky, lapack
 
 from qtt.kernels.compiler import Array
 
@@ -30,6 +30,11 @@ class Evidence:
             self.cost + other.cost, self.gradient + other.gradient, self.curvature + other.curvature
         )
 
+    def step(self, damping: float) -> Array:
+        """Newton's step, shortened by `damping`."""
+        damped = self.curvature + damping * np.eye(len(self.gradient))
+        return -cho_solve(cho_factor(damped), self.gradient)
+
 
 class Gaussian:
     """Outputs `y` under a covariance.
@@ -41,11 +46,11 @@ class Gaussian:
     """
 
     def __init__(self, covariance: Array, y: Array) -> None:
-        triangle = np.linalg.cholesky(covariance)
-        lower = lapack.dpotri(triangle, lower=1)[0]
-        self.precision = lower + np.tril(lower, -1).T
+        triangle = cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
         self.dual = lapack.dpotrs(triangle, y, lower=1)[0]
         self._cost = float(np.log(triangle.diagonal()).sum() + self.dual @ y / 2)
+        root = lapack.dtrtri(triangle, lower=1, overwrite_c=1)[0]
+        self.precision = root.T @ root
 
     def by_covariance(self) -> Array:
         """The derivative of the cost by each entry of the covariance."""
@@ -70,10 +75,8 @@ def most_likely(
 
     found, damping = posterior(coordinates), 1.0
     for _ in range(steps):
-        values, vectors = np.linalg.eigh(found.curvature)
-        downhill = -found.gradient @ vectors
-        while np.abs(step := vectors @ (downhill / (values + damping))).max() > LONGEST_STEP:
-            damping = 2 * damping + 0.1
+        while np.abs(step := found.step(damping)).max() > LONGEST_STEP:
+            damping = 3 * damping + 0.3
         try:
             tried = posterior(coordinates + step)
         except np.linalg.LinAlgError:  # So little noise is lost in the covariance's rounding.
@@ -84,7 +87,7 @@ def most_likely(
             coordinates, found = coordinates + step, tried
             if gain < SMALL_GAIN and hoped < 2 * SMALL_GAIN:
                 break
-    return coordinates, float(np.sum(1 - 1 / np.maximum(values, 1)))
+    return coordinates, len(coordinates) - float(np.linalg.inv(found.curvature).trace())
 
 
 def neighbourhoods(places: Array, most: int) -> list[Array]:

@@ -11,18 +11,30 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit
 
 from qtt.kernels.compiler import Array
 from qtt.learning.surfaces.inputs import Input
 
-# An input's settings: the log variance of its own curve, the log odds of its share in the product,
-# its log length, the log odds of roughness, and its warp.
-CURVE, SHARE, LENGTH, ROUGHNESS, WARP = range(5)
-OWN_DEVIATIONS = np.array([2.0, 2.0, 1.0, 2.0, 0.3])
-COMMON_DEVIATIONS = np.array([2.0, 2.0, 1.5, 3.0, 0.3])
-SCALE_DEVIATIONS = np.array([2.0, 4.0])  # Of the log variances of the product and of the noise.
+# An input's settings. Each has a usual value, a deviation that all inputs share, and one of its own.
+LINE, CURVE, SHARE, LENGTH, ROUGHNESS, WARP, TILT, LOUDNESS = range(8)
+USUAL, COMMON, OWN = np.array(
+    [
+        (-1.0, 2.0, 1.5),  # The log variance of its straight line.
+        (-1.6, 2.0, 2.0),  # The log variance of its curve.
+        (0.7, 2.0, 2.0),  # The log odds of its share in the product.
+        (0.2, 1.5, 1.0),  # Its log length.
+        (-2.0, 3.0, 2.0),  # The log odds of roughness.
+        (0.4, 0.3, 0.3),  # Its warp.
+        (0.0, 1.0, 0.5),  # How the log variance of all but the curves grows with its trend.
+        (0.0, 0.5, 0.3),  # How that of the noise grows beyond this.
+    ]
+).T
+SCALES = np.array([2.0, 4.0])  # The deviations of the log variances of the product and the noise.
 LEAST_NOISE = 1e-9
-IMAGINARY_STEP = 1e-30
+DIFFERENCE = 1e-4
+TAIL = 1e-3
+TIE = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,66 +59,80 @@ class Prior:
     @cached_property
     def settings(self) -> Array:
         """A row for each input."""
-        count, rows = len(self.inputs), self.coordinates[:-2].reshape(-1, len(OWN_DEVIATIONS))
-        usual = np.array([np.log(0.2 / count), np.log(2 / count), 0.2, -2.0, 0.4])
-        return usual + rows[-1] * COMMON_DEVIATIONS + rows[:-1] * OWN_DEVIATIONS
+        rows = np.sinh(TAIL * self.coordinates[:-2]).reshape(-1, len(OWN)) / TAIL
+        settings = USUAL + rows[-1] * COMMON + rows[:-1] * OWN
+        settings[:, [LINE, CURVE, SHARE]] -= np.log(len(self.inputs))
+        return settings
 
     @property
     def amplitude(self) -> float:
         """The variance of the product part."""
-        return float(np.exp(SCALE_DEVIATIONS[0] * self.coordinates[-2]))
+        return float(np.exp(SCALES[0] * self.coordinates[-2]))
 
     @property
     def noise(self) -> float:
-        """The variance of the noise at weight 1."""
-        return float(np.exp(SCALE_DEVIATIONS[1] * self.coordinates[-1] - 2.5)) + LEAST_NOISE
+        """The variance of the noise at weight 1, where the trend is 0."""
+        return float(np.exp(SCALES[1] * self.coordinates[-1] - 2.5)) + LEAST_NOISE
 
     @cached_property
     def covariances(self) -> list[Array]:
         """For each input, those of its curve and of its factor at the nodes: (2, nodes, nodes)."""
-        return list(map(_covariances, self.inputs, self.settings))
+        pairs = map(_covariances, self.inputs, self.settings[:, None])
+        return [pair[:, 0] for pair in pairs]
 
-    def slopes(self, column: int) -> Array:
-        """The derivatives of an input's covariances by each of its settings, by complex steps."""
-        steps = self.settings[column] + 1j * IMAGINARY_STEP * np.eye(len(OWN_DEVIATIONS))
-        stepped = [_covariances(self.inputs[column], row) for row in steps]
-        return np.imag(stepped) / IMAGINARY_STEP
+    def with_slopes(self, column: int) -> tuple[Array, Array]:
+        """An input's covariances, and their derivatives: (2, settings, nodes, nodes)."""
+        steps = DIFFERENCE * np.eye(len(OWN) + 1, len(OWN), -1)
+        stepped = _covariances(self.inputs[column], self.settings[column] + steps)
+        return stepped[:, 0], (stepped[:, 1:] - stepped[:, :1]) / DIFFERENCE
+
+    def trends(self, points: Array) -> Array:
+        """Each input's trend at some points: (inputs, points)."""
+        pairs = zip(self.inputs, points.T, strict=True)
+        return np.array([feature.read_off(feature.trend, values) for feature, values in pairs])
+
+    def loudness(self, trends: Array) -> Array:
+        """The variance of the noise at points with these trends, over `noise`."""
+        return np.exp((TIE * self.settings[:, TILT] + self.settings[:, LOUDNESS]) @ trends)
 
     def stretch(self, column: int) -> float:
         """How fast the product changes along an input."""
-        return float(
-            np.sqrt(self.variation(column)) * max(np.exp(-self.settings[column, LENGTH]), 1)
-        )
+        shortness = max(np.exp(-self.settings[column, LENGTH]), 1)
+        return float(np.sqrt(self.variation(column)) * shortness)
 
     def variation(self, column: int) -> float:
         """The share of the product's variance that changes with an input."""
         factor, masses = self.covariances[column][1], self.inputs[column].masses
-        return max(1 - float(masses @ factor @ masses), 0.0)
+        return max(1 - float(masses @ factor @ masses / (masses @ factor.diagonal())), 0.0)
+
+    def by_coordinates(self, by_settings: Array, by_scales: Array) -> Array:
+        """The chain rule, from derivatives of shapes (..., inputs, settings) and (..., 2)."""
+        own = (by_settings * OWN).reshape(*by_settings.shape[:-2], -1)
+        both = np.concatenate([own, by_settings.sum(axis=-2) * COMMON], axis=-1)
+        both *= np.cosh(TAIL * self.coordinates[:-2])
+        return np.concatenate([both, by_scales * SCALES], axis=-1)
 
 
-def by_coordinates(by_settings: Array, by_scales: Array) -> Array:
-    """The chain rule, from derivatives of shapes (..., inputs, settings) and (..., 2)."""
-    own = (by_settings * OWN_DEVIATIONS).reshape(*by_settings.shape[:-2], -1)
-    common = by_settings.sum(axis=-2) * COMMON_DEVIATIONS
-    return np.concatenate([own, common, by_scales * SCALE_DEVIATIONS], axis=-1)
-
-
-def correlation(lags: Array, roughness: complex) -> Array:
+def correlation(lags: Array, roughness: Array) -> Array:
     """A blend of analytic, once differentiable and merely continuous functions' correlations."""
-    rough = 1 / (1 + np.exp(-roughness))
+    rough, scaled = expit(roughness), np.sqrt(3) * lags
     return (
-        (1 - rough) ** 2 * np.exp(-(lags**2) / 2)
-        + 2 * rough * (1 - rough) * (1 + np.sqrt(3) * lags) * np.exp(-np.sqrt(3) * lags)
+        (1 - rough) ** 2 * np.exp(-np.minimum(lags**2 / 2, 50))
+        + 2 * rough * (1 - rough) * (1 + scaled) * np.exp(-scaled)
         + rough**2 * np.exp(-lags)
     )
 
 
 def _covariances(feature: Input, settings: Array) -> Array:
-    lags = feature.distances(settings[WARP]) * np.exp(-settings[LENGTH])
-    correlations, share = correlation(lags, settings[ROUGHNESS]), 1 / (1 + np.exp(-settings[SHARE]))
+    """Those of the curve and of the factor, for each row of settings."""
+    each, masses = settings.T[:, :, None, None], feature.masses
+    lags = feature.distances(settings[:, WARP]) * np.exp(-each[LENGTH])
+    correlations, share = correlation(lags, each[ROUGHNESS]), expit(each[SHARE])
     # Centred and scaled, a curve tends to a straight line as its length grows, and not to zero.
-    masses = feature.masses
-    means = correlations @ masses
-    centred = correlations - means - means[:, None] + masses @ means
-    curve = np.exp(settings[CURVE]) * centred / (1 + 1e-6 - masses @ means)
-    return np.array([curve, 1 - share + share * correlations])
+    means = (correlations @ masses)[:, None]
+    mean = (means @ masses)[:, None]
+    centred = correlations - means - (means.mT - mean)
+    curve = np.exp(each[CURVE]) / (1 + 1e-4 - mean) * centred
+    curve += np.exp(each[LINE]) * np.outer(feature.line, feature.line)
+    tilt = np.exp(each[TILT] * feature.trend / 2)
+    return np.array([curve, (1 - share + share * correlations) * tilt * tilt.mT])

@@ -1,5 +1,7 @@
 """The penalised fit of a table of samples, as a candidate."""
 
+from dataclasses import replace
+
 from qtt.learning.estimates import Estimate
 from qtt.learning.samples import Samples
 from qtt.learning.surfaces.candidates import Smoothed
@@ -15,9 +17,10 @@ def estimate(samples: Samples) -> Estimate:
     prior, tuned = tune(samples)
     negligible = prior.noise * min(0.02, 10 / len(samples.x))
     centres = Centres.among(Kernel.of(prior, negligible / 10), samples, negligible)
-    posterior = solve(centres, samples, prior.noise)
+    weighed = replace(samples, weights=samples.weights / prior.loudness(prior.trends(samples.x)))
+    posterior = solve(centres, weighed, prior.noise)
 
     probes = samples.thinned(PROBES)
-    smoothed = Smoothed(probes, *posterior.at_samples(probes), posterior.dof, tuned)
+    smoothed = Smoothed(probes, *posterior.at_samples(weighed.thinned(PROBES)), posterior.dof, tuned)
     function = as_function(centres, posterior.coefficients, probes.x, smoothed.tolerance)
     return smoothed.estimate("penalised surface", samples, function, posterior)
