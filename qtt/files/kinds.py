@@ -12,8 +12,9 @@ from qtt.learning.lowrank.uncertainty import TangentVariance
 from qtt.learning.samples import Samples
 from qtt.learning.surfaces.candidates import WidenedVariance
 from qtt.learning.surfaces.gridded import GridVariance
+from qtt.learning.surfaces.kernel import Kernel
 from qtt.learning.surfaces.patches import LatticeVariance
-from qtt.learning.surfaces.posterior import Centres, Kernel, Posterior
+from qtt.learning.surfaces.posterior import Posterior
 from qtt.network.network import Network
 from qtt.selection.criterion import Selection
 from qtt.selection.weights import Tabulated
@@ -28,7 +29,6 @@ KINDS: dict[str, type] = {
     "axis": Axis,
     "board": Board,
     "categories": bases.Categories,
-    "centres": Centres,
     "curve variance": CurveVariance,
     "custom": bases.Custom,
     "density": Density,

@@ -13,7 +13,7 @@ from qtt.spaces.checks import whole_number
 
 @dataclass(frozen=True)
 class KnotSplines(Basis):
-    """Splines of some `degree` with `knots` inside (0, 1). A repeated knot lowers the smoothness."""
+    """Splines of some `degree` with `knots` inside (0, 1). Repeated knots lower smoothness."""
 
     knots: tuple[float, ...] = ()
     degree: int = 3

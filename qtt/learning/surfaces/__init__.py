@@ -1,38 +1,57 @@
 """Roughness-penalised fits in several variables: tables, grids and rough surfaces."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from qtt.learning.estimates import Estimate
-from qtt.learning.plan import Plan
+from qtt.learning.plan import Plan, Setting
 from qtt.learning.samples import Samples
 from qtt.learning.surfaces import gridded, patches, scattered
 from qtt.learning.surfaces.lattice import Lattice
 from qtt.learning.surfaces.posterior import most_centres
+from qtt.spaces.bases import Categories
 
-LARGE_GRID = 4000  # Past so many rows, a grid is not also tried as a table.
+LARGE_GRID = 3000  # Past so many rows, a grid is not also tried as a table.
 MOST_AXES = 3  # With more, a lattice is too coarse or too large.
 
 
 def estimates(samples: Samples, plan: Plan) -> Iterator[Estimate]:
     """The candidates for one output."""
-    if not (plan.is_free and plan.search.smoothing):
+    given = [basis for basis in plan.bases if basis and not isinstance(basis, Categories)]
+    if given or not plan.search.smoothing or not samples.y.any():
         return
     rows, count = samples.x.shape
-    if lattice := _lattice(samples, plan):
+    lattice = _own_lattice(samples, plan)
+    if lattice and _allows(plan, lattice):
         yield from gridded.estimates(samples, lattice)
         if rows > LARGE_GRID:
             return
-    smooth = scattered.estimate(samples)
-    yield smooth
-    is_rough = smooth.dof > most_centres(rows) / 4 and rows >= patches.NEIGHBOURS
+    is_rough = True
+    for smooth in _as_table(samples, plan):
+        yield smooth
+        is_rough = smooth.dof > min(rows, most_centres(rows)) / 4
     is_surface = count <= MOST_AXES and not any(v.categories for v in samples.variables)
-    if is_rough and is_surface and not lattice:
-        yield patches.estimate(samples, plan.search)
+    if is_rough and is_surface and rows >= patches.NEIGHBOURS and not lattice:
+        lattice = patches.fine_lattice(samples, plan)
+        if _allows(plan, lattice):
+            yield patches.estimate(samples, lattice)
 
 
-def _lattice(samples: Samples, plan: Plan) -> Lattice | None:
+def _as_table(samples: Samples, plan: Plan) -> Iterator[Estimate]:
+    """The fit on untensorized splines, unless the options exclude it."""
+    zeros = (0,) * len(samples.variables)
+    if plan.degrees or not _among(zeros, plan.levels):
+        return
+    if plan.tree in ("auto", "adaptive"):
+        yield scattered.estimate(samples, None)
+    elif isinstance(plan.tree, str) or len(plan.tree.leaves) == len(zeros):
+        tree = plan.first_tree(plan.space(samples, zeros, zeros))
+        if max(map(len, tree.children)) == 2:
+            yield scattered.estimate(samples, tree)
+
+
+def _own_lattice(samples: Samples, plan: Plan) -> Lattice | None:
     """The samples' grid, if it is even, full, and evenly weighted."""
     grid = samples.grid
     if grid is None or len(grid) > MOST_AXES or np.ptp(samples.weights) > 1e-9:
@@ -40,3 +59,17 @@ def _lattice(samples: Samples, plan: Plan) -> Lattice | None:
     if not all(map(Lattice.holds, samples.variables, grid)):
         return None
     return Lattice(samples.variables, grid, plan.search)
+
+
+def _allows(plan: Plan, lattice: Lattice) -> bool:
+    levels = [axis.grid.level for axis in lattice.axes]
+    degrees = [axis.basis.size - 1 for axis in lattice.axes]
+    is_train = plan.tree in ("auto", "adaptive", "linear")
+    return is_train and _among(levels, plan.levels) and _among(degrees, plan.degrees)
+
+
+def _among(values: Sequence[int], settings: tuple[Setting, ...] | None) -> bool:
+    return settings is None or any(
+        all(asked in (None, value) for asked, value in zip(setting, values, strict=True))
+        for setting in settings
+    )

@@ -8,8 +8,7 @@ from qtt.kernels.compiler import Array
 from qtt.learning.samples import Samples
 from qtt.learning.surfaces.inputs import Input
 from qtt.learning.surfaces.likelihood import Evidence, Gaussian, neighbourhoods
-from qtt.learning.surfaces import prior as P
-from qtt.learning.surfaces.prior import LOUDNESS, TILT, Prior
+from qtt.learning.surfaces.prior import LOUDNESS, Prior
 
 BLOCK_ROWS = 400
 
@@ -89,7 +88,6 @@ def _log_noise_slopes(prior: Prior, trends: Array) -> Array:
     """The derivatives of each row's log noise by the coordinates."""
     by_settings = np.zeros((trends.shape[1], *prior.settings.shape))
     by_settings[:, :, LOUDNESS] = trends.T
-    by_settings[:, :, TILT] = P.TIE * trends.T
     return prior.by_coordinates(by_settings, np.tile([0, 1], (len(by_settings), 1)))
 
 

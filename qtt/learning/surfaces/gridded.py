@@ -22,12 +22,16 @@ RANKS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48, 64)
 
 @dataclass(frozen=True, eq=False)
 class GridVariance:
-    """One variance at the grid's points, and for each variable what is added midway between them."""
+    """One variance at the grid's points, and what each variable adds midway between them."""
 
     origins: Array
     steps: Array
     at_points: float
     midway: Array
+
+    def __post_init__(self) -> None:
+        if not self.origins.shape == self.steps.shape == self.midway.shape:
+            raise ValueError("A grid's variance needs an origin, step and height for each axis.")
 
     def __call__(self, points: Array) -> Array:
         phases = np.pi * (points - self.origins) / self.steps

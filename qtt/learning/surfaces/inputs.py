@@ -54,7 +54,7 @@ class Input:
         grid = Tensorization(0, domain=variable.domain)
         local = grid.locate(values)[1]
         distinct, counts = np.unique(local.round(DIGITS), return_counts=True)
-        if variable.categories or len(distinct) == 1 or most_features == 1:
+        if variable.categories or len(distinct) == 1:
             count = len(variable.categories)
             basis: Basis = Categories(count) if count else Legendre(0)
             nodes, zeros = (np.arange(basis.size) + 0.5) / basis.size, np.zeros(basis.size)
@@ -111,6 +111,7 @@ def suited_inputs(samples: Samples, sizes: Array) -> tuple[Input, ...]:
     design = np.array(list(map(Input.read_off, inputs, scores, samples.x.T)))
     ridge = (0.05 * len(samples.x) + len(inputs)) / 16 * np.eye(len(inputs))
     slopes = np.linalg.solve(design @ design.T + ridge, design @ samples.y[:, 0])
+    slopes /= 1 + (50 + 5 * len(inputs)) / len(samples.x)  # In few rows, a trend is mostly noise.
     return tuple(
         replace(feature, trend=slope * score)
         for feature, slope, score in zip(inputs, slopes, scores, strict=True)

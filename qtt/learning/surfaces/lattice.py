@@ -47,16 +47,18 @@ class Lattice:
         """The spline through `values`, within a root mean square `error`."""
         error = max(error, LOSSLESS * values.std())
         build = self._interleaved if self.search.digits == "interleaved" else self._grouped
-        axes, cores, order = build(values, error * np.sqrt(values.size) / 2)
-        function = Function.from_train(axes, cores, order)
+        cores, order = build(values, error * np.sqrt(values.size) / 2)
+        function = Function.from_train(self.axes, cores, order)
         # The norm is a mean over the padded box, of which the lattice fills only a part.
-        filled = prod(len(edges) - 1 for edges in self._edges) / prod(a.grid.count for a in axes)
+        filled = prod(len(edges) - 1 for edges in self._edges) / prod(
+            a.grid.count for a in self.axes
+        )
         tol = error / 2 * np.sqrt(filled) / (rounding.norm(function.network) or 1)
         return Function(function.space, rounding.truncate(function.network, tol))
 
-    def _grouped(self, values: Array, error: float) -> tuple[list[Axis], list[Array], None]:
+    def _grouped(self, values: Array, error: float) -> tuple[list[Array], None]:
         """Split the variables first, so that only their few curves are turned into splines."""
-        axes, cores = self._axes(3), []
+        axes, cores = self.axes, []
         for column, core in enumerate(decompose(values, list(enumerate(self.shape)), error)):
             cells, level = self._cells(core, 1, column, axes[column]), axes[column].grid.level
             splits = [(0, len(core)), *[(1, self.search.base)] * level]
@@ -65,25 +67,22 @@ class Lattice:
             parts[0] = np.tensordot(first[0], parts[0], 1)
             parts[-1] = parts[-1] @ last[..., 0]
             cores += parts
-        return axes, cores, None
+        return cores, None
 
-    def _interleaved(
-        self, values: Array, error: float
-    ) -> tuple[list[Axis], list[Array], list[int]]:
-        axes = self._axes(3 if values.size * 4**values.ndim <= DENSE_CUBICS else 1)
-        for column, axis in enumerate(axes):
+    def _interleaved(self, values: Array, error: float) -> tuple[list[Array], list[int]]:
+        for column, axis in enumerate(self.axes):
             values = self._cells(values, 2 * column, column, axis)
-        space = Space(tuple(axes))
+        space = Space(tuple(self.axes))
         order = space.interleaved()
         splits = [
             (2 * space.places[leaf][0] + (not space.is_digit(leaf)), space.sizes[leaf])
             for leaf in order
         ]
-        return axes, decompose(values, splits, error), order
+        return decompose(values, splits, error), order
 
     @cached_property
     def _edges(self) -> list[Array]:
-        """The edges of each variable's cells: its points, and one more where the domain needs it."""
+        """Each variable's points, and one more at an end where its domain goes on."""
         edges = []
         for variable, points in zip(self.variables, self.points, strict=True):
             step, (low, high) = (points[-1] - points[0]) / (len(points) - 1), variable.domain
@@ -91,7 +90,11 @@ class Lattice:
             edges.append(points[0] + step * np.arange(-before, len(points) + after))
         return edges
 
-    def _axes(self, degree: int) -> list[Axis]:
+    @cached_property
+    def axes(self) -> list[Axis]:
+        """Cells between the points, padded to a whole level, with the spline's pieces on them."""
+        cubics = prod(self.shape) * 4 ** len(self.shape)
+        degree = 1 if self.search.digits == "interleaved" and cubics > DENSE_CUBICS else 3
         axes, base = [], self.search.base
         for variable, edges, count in zip(self.variables, self._edges, self.shape, strict=True):
             level = next(level for level in range(64) if base**level >= len(edges) - 1)

@@ -36,6 +36,12 @@ class Evidence:
         return -cho_solve(cho_factor(damped), self.gradient)
 
 
+def inverse_root(covariance: Array) -> Array:
+    """The inverse of the lower Cholesky factor. It reads the upper triangle, and overwrites it."""
+    triangle = cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
+    return lapack.dtrtri(triangle, lower=1, overwrite_c=1)[0]
+
+
 class Gaussian:
     """Outputs `y` under a covariance.
 
@@ -46,11 +52,10 @@ class Gaussian:
     """
 
     def __init__(self, covariance: Array, y: Array) -> None:
-        triangle = cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
-        self.dual = lapack.dpotrs(triangle, y, lower=1)[0]
-        self._cost = float(np.log(triangle.diagonal()).sum() + self.dual @ y / 2)
-        root = lapack.dtrtri(triangle, lower=1, overwrite_c=1)[0]
-        self.precision = root.T @ root
+        root = inverse_root(covariance)
+        whitened = root @ y
+        self.precision, self.dual = root.T @ root, root.T @ whitened
+        self._cost = float(whitened @ whitened / 2 - np.log(root.diagonal()).sum())
 
     def by_covariance(self) -> Array:
         """The derivative of the cost by each entry of the covariance."""

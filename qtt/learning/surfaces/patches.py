@@ -9,12 +9,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
+from math import prod
 
 import numpy as np
 
 from qtt.kernels.compiler import Array
 from qtt.learning.estimates import Estimate
-from qtt.learning.plan import Search
+from qtt.learning.plan import Plan
 from qtt.learning.samples import Samples
 from qtt.learning.surfaces.candidates import Smoothed
 from qtt.learning.surfaces.lattice import Lattice
@@ -34,6 +35,10 @@ class LatticeVariance:
     low: Array
     high: Array
     table: Array
+
+    def __post_init__(self) -> None:
+        if not self.low.shape == self.high.shape == (self.table.ndim,):
+            raise ValueError("A lattice's variance needs two ends for each axis of its table.")
 
     def __call__(self, points: Array) -> Array:
         from scipy.ndimage import map_coordinates
@@ -71,23 +76,33 @@ class Field:
         return self.between(places, places) + np.diag(self.noise / weights)
 
 
-def estimate(samples: Samples, search: Search) -> Estimate:
+def fine_lattice(samples: Samples, plan: Plan) -> Lattice:
+    """A lattice over the domain that resolves the samples, or that has the finest level asked."""
+    rows, count = samples.x.shape
+    sides = [round(min(POINTS_PER_SAMPLE * rows, MOST_POINTS) ** (1 / count))] * count
+    if plan.levels:
+        pairs = zip(plan.levels[-1], sides, strict=True)
+        asked = [side if level is None else plan.search.base**level + 1 for level, side in pairs]
+        if prod(asked) <= 2 * MOST_POINTS and prod(asked) >= rows:
+            sides = asked
+    pairs_ = zip(samples.variables, sides, strict=True)
+    points = tuple(np.linspace(*variable.domain, side) for variable, side in pairs_)
+    return Lattice(samples.variables, points, plan.search)
+
+
+def estimate(samples: Samples, lattice: Lattice) -> Estimate:
     """The fit under the most likely field."""
     rows, count = samples.x.shape
     low, high = np.transpose([variable.domain for variable in samples.variables])
-    across, side = (
-        rows ** (1 / count),
-        round(min(POINTS_PER_SAMPLE * rows, MOST_POINTS) ** (1 / count)),
-    )
+    across = rows ** (1 / count)
     places = (samples.x - low) / (high - low) * across
     blocks = neighbourhoods(places, TUNING_ROWS)
     judge = partial(_evidence, samples, places, blocks[:: -(-len(blocks) // TUNING_BLOCKS)])
     coordinates, tuned = most_likely(judge, np.zeros(4 + count), TUNING_STEPS)
 
-    ticks = np.linspace(0, across, side)
+    ticks = [np.linspace(0, across, side) for side in lattice.shape]
     values, variances, residuals, leverages = _solve(Field(coordinates), samples, places, ticks)
     smoothed = Smoothed(samples, residuals, leverages, float(leverages.sum()), tuned)
-    lattice = Lattice(samples.variables, tuple(np.linspace(low, high, side).T), search)
     function = lattice.function(values, smoothed.tolerance)
     variance = LatticeVariance(low, high, variances.astype(np.float32))
     return smoothed.estimate("penalised patches", samples, function, variance)
@@ -109,21 +124,20 @@ def _evidence(samples: Samples, places: Array, blocks: list[Array], coordinates:
 
 
 def _solve(
-    field: Field, samples: Samples, places: Array, ticks: Array
+    field: Field, samples: Samples, places: Array, ticks: list[Array]
 ) -> tuple[Array, Array, Array, Array]:
     """The mean and variance on the lattice; and each row's residual and leverage."""
     from scipy.spatial import KDTree
 
     count, tree = places.shape[1], KDTree(places)
-    values, variances = np.empty((2, *[len(ticks)] * count))
+    values, variances = np.empty((2, *map(len, ticks)))
     # A row that crowds beyond the reach of every patch is not fitted.
     residuals, leverages = np.zeros((2, len(places)))
     nearest = np.full(len(places), np.inf)
-    pieces = np.array_split(
-        np.arange(len(ticks)), int(np.ceil(ticks[-1] / IN_PATCH ** (1 / count)))
-    )
-    for patch in product([piece for piece in pieces if len(piece)], repeat=count):
-        mesh = np.stack(np.meshgrid(*(ticks[piece] for piece in patch), indexing="ij"), axis=-1)
+    cuts = int(np.ceil((len(places) / IN_PATCH) ** (1 / count)))
+    pieces = [np.array_split(np.arange(len(axis)), min(cuts, len(axis))) for axis in ticks]
+    for patch in product(*pieces):
+        mesh = np.stack(np.meshgrid(*map(np.take, ticks, patch), indexing="ij"), axis=-1)
         points = mesh.reshape(-1, count)
         distances, rows = tree.query(points.mean(axis=0), min(NEIGHBOURS, len(places)))
         gaussian = Gaussian(field.observed(places[rows], samples.weights[rows]), samples.y[rows, 0])

@@ -1,174 +1,152 @@
-"""Penalised least squares under a prior, solved through a bounded number of centres.
+"""Penalised least squares under a kernel: a sum with one product of curves for each centre.
 
-The minimiser is a sum with one product of curves for each sample. Samples whose terms the others
-already span are left out of that sum, but all of them enter the normal equations.
+In a small table every row is a centre. In a large one, rows whose terms the others already span
+are left out of the sum, but all of them enter the normal equations.
 """
-
-from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.linalg import blas, cho_solve, cholesky, lapack, solve_triangular
+from scipy.linalg import blas, lapack, solve_triangular
 
 from qtt.kernels.compiler import Array
 from qtt.learning.samples import Samples
-from qtt.learning.surfaces.prior import Prior
-from qtt.spaces.space import Space
+from qtt.learning.surfaces.kernel import Kernel
+from qtt.learning.surfaces.likelihood import inverse_root
 
+EXACT_ROWS = 3000
 FEWEST_CENTRES, MOST_CENTRES = 500, 2000
-WORK = 1e11  # The most that rows times centres squared may be.
-BLOCK_NUMBERS = 2**19
-
-
-@dataclass(frozen=True, eq=False)
-class Kernel:
-    """A prior's covariance, as square roots: for each input, matrices (features, rank)."""
-
-    space: Space
-    amplitude: float
-    curves: tuple[Array, ...]
-    factors: tuple[Array, ...]
-
-    @staticmethod
-    def of(prior: Prior, negligible: float) -> Kernel:
-        """The prior without the directions whose variance is `negligible`."""
-        curves, factors = [], []
-        for column, feature in enumerate(prior.inputs):
-            curve, factor = prior.covariances[column]
-            curves.append(feature.interpolation @ _root(curve, negligible))
-            if column in prior.interacting:
-                factors.append(feature.interpolation @ _root(factor, negligible / prior.amplitude))
-            else:
-                factors.append(np.eye(len(factor), 1))
-        space = Space(tuple(feature.axis for feature in prior.inputs))
-        return Kernel(space, prior.amplitude, tuple(curves), tuple(factors))
-
-    def embed(self, points: Array) -> list[Array]:
-        """Scaled features (points, rank): of the constant with all curves, then of each factor."""
-        curves, factors = [np.ones((len(points), 1))], []
-        for column, (curve, factor) in enumerate(zip(self.curves, self.factors, strict=True)):
-            features = self.space.features(points, column).T
-            curves.append(features @ curve)
-            factors.append(features @ factor)
-        return [np.hstack(curves), *factors]
-
-    def between(self, first: list[Array], second: list[Array]) -> Array:
-        """The covariances of two sets of embedded points."""
-        narrow = [k for k in range(1, len(first)) if first[k].shape[1] == 1]
-        ends = [np.prod([side[k][:, 0] for k in narrow], axis=0) for side in (first, second)]
-        product = np.ones((len(first[0]), len(second[0]))) * np.outer(
-            self.amplitude * ends[0], ends[1]
-        )
-        for one, other in zip(first[1:], second[1:], strict=True):
-            if one.shape[1] != 1:
-                product *= one @ other.T
-        product += first[0] @ second[0].T
-        return product
-
-    def variances(self, embedded: list[Array]) -> Array:
-        """The diagonal of `between`."""
-        curves, *factors = (np.square(part).sum(axis=1) for part in embedded)
-        return curves + self.amplitude * np.prod(factors, axis=0)
-
-
-@dataclass(frozen=True, eq=False)
-class Centres:
-    """The points that carry the terms, and the lower Cholesky factor of their covariance."""
-
-    kernel: Kernel
-    points: Array
-    triangle: Array
-
-    @staticmethod
-    def among(kernel: Kernel, samples: Samples, negligible: float) -> Centres:
-        """Take the sample that the centres explain worst, until what is left is `negligible`."""
-        points = samples.thinned(MOST_CENTRES).x
-        embedded = kernel.embed(points)
-        covariance = kernel.between(embedded, embedded)
-        floor = max(negligible, 1e-14 * covariance.max())
-        triangle, order, rank, _ = lapack.dpstrf(covariance.T, floor, lower=1, overwrite_a=1)
-        rank = min(rank, most_centres(len(samples.x)))
-        return Centres(
-            kernel, points[order[:rank] - 1], np.asfortranarray(np.tril(triangle[:rank, :rank]))
-        )
-
-    def features(self, points: Array) -> Iterator[tuple[slice, Array, Array]]:
-        """For each block of points: its rows, features whose coefficients have a standard normal
-        prior (centres, rows), and the variance that those features miss."""
-        centres = self.kernel.embed(self.points)
-        step = max(512, BLOCK_NUMBERS // max(len(self.points), sum(self.kernel.space.sizes)))
-        for start in range(0, len(points), step):
-            rows = slice(start, start + step)
-            embedded = self.kernel.embed(points[rows])
-            between = self.kernel.between(embedded, centres).T
-            features = blas.dtrsm(1.0, self.triangle, between, lower=1, overwrite_b=1)
-            missed = self.kernel.variances(embedded) - np.square(features).sum(axis=0)
-            yield rows, features, np.maximum(missed, 0)
+WORK = 4e11  # The most that rows times centres squared may be.
 
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """The coefficients of the centres' features: their mean, and a root of their covariance.
+    """The function's variance after observations at some `points`, with these `noises`.
 
-    Called on points, it gives the function's variance there.
+    It holds no matrix of points by points, so that its file stays small.
     """
 
-    centres: Centres
-    mean: Array
-    root: Array
-    noise: float
+    kernel: Kernel
+    points: Array
+    noises: Array
+
+    def __post_init__(self) -> None:
+        if self.points.shape != (*self.noises.shape, len(self.kernel.curves)):
+            raise ValueError("A posterior needs a noise for each point, and all of its inputs.")
 
     def __call__(self, points: Array) -> Array:
-        variance = np.empty(len(points))
-        for rows, features, missed in self.centres.features(points):
-            variance[rows] = missed + self._spanned(features)
-        return variance
+        left = np.empty(len(points))
+        for rows, between, variances in self.kernel.against(points, self._embedded):
+            explained = blas.dtrmm(1.0, self._root, between.T, lower=1, overwrite_b=1)
+            left[rows] = variances - np.square(explained).sum(axis=0)
+        return np.maximum(left, 0)
 
-    @property
-    def dof(self) -> float:
-        """The trace of the hat matrix."""
-        return len(self.mean) - float(np.square(self.root).sum())
+    @cached_property
+    def _embedded(self) -> list[Array]:
+        return self.kernel.embed(self.points)
 
-    @property
-    def coefficients(self) -> Array:
-        """The weight of each centre's term."""
-        return solve_triangular(self.centres.triangle, self.mean, trans="T", lower=True)
+    @cached_property
+    def _root(self) -> Array:
+        return _observed_root(self.kernel, self.points, self.noises)[0]
 
-    def at_samples(self, samples: Samples) -> tuple[Array, Array]:
-        """The residual and the leverage of each row."""
-        fitted, variance = np.empty((2, len(samples.x)))
-        for rows, features, _ in self.centres.features(samples.x):
-            fitted[rows], variance[rows] = self.mean @ features, self._spanned(features)
-        return samples.y[:, 0] - fitted, variance * samples.weights / self.noise
 
-    def _spanned(self, features: Array) -> Array:
-        return np.square(blas.dtrmm(1.0, self.root, features, lower=1)).sum(axis=0)
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """The centres and the weights of their terms, and how the fit depends on the samples.
+
+    Attributes
+    ----------
+    residuals, leverages
+        For each row of `probes`: y minus the fit, and how much the fit there moves with y.
+    dof
+        The sum of the leverages over all rows.
+    """
+
+    centres: Array
+    coefficients: Array
+    residuals: Array
+    leverages: Array
+    dof: float
+    posterior: Posterior
+
+
+def probes(samples: Samples) -> Samples:
+    """The rows that stand for all."""
+    return samples.thinned(EXACT_ROWS)
 
 
 def most_centres(rows: int) -> int:
     """How many centres a fit to so many rows may have."""
-    return min(rows, MOST_CENTRES, max(FEWEST_CENTRES, int(np.sqrt(WORK / rows))))
+    return int(np.clip(np.sqrt(WORK / rows), FEWEST_CENTRES, MOST_CENTRES))
 
 
-def solve(centres: Centres, samples: Samples, noise: float) -> Posterior:
+def solve(kernel: Kernel, samples: Samples, noise: float, negligible: float) -> Solution:
+    """The fit, for a noise of this variance at weight 1."""
+    if len(samples.x) > EXACT_ROWS:
+        return _through_centres(kernel, samples, noise, negligible)
+    root, noises = _observed_root(kernel, samples.x, noise / samples.weights)
+    coefficients = root.T @ (root @ samples.y[:, 0])
+    leverages = 1 - noises * np.einsum("ij,ij->j", root, root)
+    posterior, residuals = Posterior(kernel, samples.x, noises), noises * coefficients
+    return Solution(samples.x, coefficients, residuals, leverages, leverages.sum(), posterior)
+
+
+def _observed_root(kernel: Kernel, points: Array, noises: Array) -> tuple[Array, Array]:
+    """The inverse root of the observations' covariance, and their noises with its rounding."""
+    embedded = kernel.embed(points)
+    covariance = kernel.between(embedded, embedded)
+    noises = noises + 1e-15 * covariance.trace()
+    covariance[np.diag_indices(len(points))] += noises
+    return inverse_root(covariance), noises
+
+
+def _through_centres(kernel: Kernel, samples: Samples, noise: float, negligible: float) -> Solution:
     """Sum the normal equations in blocks. What the centres cannot represent counts as noise."""
-    count, roots = len(centres.points), np.sqrt(samples.weights)
-    matrix, side = np.zeros((count, count), order="F"), np.zeros(count)
-    for rows, features, missed in centres.features(samples.x):
+    few = probes(samples)
+    centres, triangle = _centres(kernel, few.x, negligible, most_centres(len(samples.x)))
+    count, roots = len(centres), np.sqrt(samples.weights)
+    matrix, side, misfit = np.zeros((count, count), order="F"), np.zeros(count), 0.0
+    for rows, features, missed in _whitened(kernel, centres, triangle, samples.x):
         features *= roots[rows]
-        matrix = blas.dsyrk(1.0, features, 1.0, matrix, lower=1, overwrite_c=1)
+        matrix = blas.dsyrk(1.0, features, 1.0, matrix, overwrite_c=1, lower=1)
         side += features @ (roots[rows] * samples.y[rows, 0])
-        noise += missed @ samples.weights[rows] / samples.n
-    matrix[np.diag_indices(count)] += noise + 1e-14 * matrix.diagonal()
-    triangle = cholesky(matrix, lower=True, overwrite_a=True)
-    mean = cho_solve((triangle, True), side)
-    root = np.sqrt(noise) * lapack.dtrtri(triangle, lower=1, overwrite_c=1)[0]
-    return Posterior(centres, mean, root, float(noise))
+        misfit += missed @ samples.weights[rows] / samples.n
+    ridge = noise + misfit + 1e-14 * matrix.diagonal()
+    matrix[np.diag_indices(count)] += ridge
+    root = inverse_root(matrix.T)
+    mean = root.T @ (root @ side)
+
+    residuals, leverages = few.y[:, 0].copy(), few.weights.copy()
+    for rows, features, _ in _whitened(kernel, centres, triangle, few.x):
+        residuals[rows] -= mean @ features
+        leverages[rows] *= np.square(blas.dtrmm(1.0, root, features, lower=1)).sum(axis=0)
+    # Each probe stands for its share of all the observations.
+    posterior = Posterior(kernel, few.x, (noise + misfit) / few.weights * few.n / samples.n)
+    coefficients = solve_triangular(triangle, mean, trans="T", lower=True)
+    dof = count - float(np.square(root).sum(axis=0) @ ridge)
+    return Solution(centres, coefficients, residuals, leverages, dof, posterior)
 
 
-def _root(covariance: Array, negligible: float) -> Array:
-    values, vectors = np.linalg.eigh(covariance)
-    kept = values >= min(max(negligible, 1e-15 * values[-1]), values[-1])
-    return vectors[:, kept] * np.sqrt(np.maximum(values[kept], 0))
+def _centres(kernel: Kernel, points: Array, negligible: float, most: int) -> tuple[Array, Array]:
+    """Take the point that the centres explain worst, until what is left is `negligible`.
+
+    Returns the centres, and the lower Cholesky factor of their covariance.
+    """
+    embedded = kernel.embed(points)
+    covariance = kernel.between(embedded, embedded)
+    floor = min(max(negligible, 1e-14 * covariance.max()), covariance.max() / 2)
+    triangle, order, rank, _ = lapack.dpstrf(covariance.T, floor, lower=1, overwrite_a=1)
+    rank = min(rank, most)
+    return points[order[:rank] - 1], np.asfortranarray(np.tril(triangle[:rank, :rank]))
+
+
+def _whitened(
+    kernel: Kernel, centres: Array, triangle: Array, points: Array
+) -> Iterator[tuple[slice, Array, Array]]:
+    """For each block of points: its rows, features (centres, rows) whose coefficients have a
+    standard normal prior, and the variance that those features miss."""
+    for rows, between, variances in kernel.against(points, kernel.embed(centres)):
+        features = blas.dtrsm(1.0, triangle, between.T, lower=1, overwrite_b=1)
+        yield rows, features, np.maximum(variances - np.square(features).sum(axis=0), 0)

@@ -16,7 +16,7 @@ from scipy.special import expit
 from qtt.kernels.compiler import Array
 from qtt.learning.surfaces.inputs import Input
 
-# An input's settings. Each has a usual value, a deviation that all inputs share, and one of its own.
+# An input's settings. Each has a usual value, a deviation common to all inputs, and its own.
 LINE, CURVE, SHARE, LENGTH, ROUGHNESS, WARP, TILT, LOUDNESS = range(8)
 USUAL, COMMON, OWN = np.array(
     [
@@ -26,15 +26,13 @@ USUAL, COMMON, OWN = np.array(
         (0.2, 1.5, 1.0),  # Its log length.
         (-2.0, 3.0, 2.0),  # The log odds of roughness.
         (0.4, 0.3, 0.3),  # Its warp.
-        (0.0, 1.0, 0.5),  # How the log variance of all but the curves grows with its trend.
-        (0.0, 0.5, 0.3),  # How that of the noise grows beyond this.
+        (0.0, 1.0, 0.5),  # How the log variance of the product grows with its trend.
+        (0.0, 1.0, 0.5),  # How that of the noise does.
     ]
 ).T
 SCALES = np.array([2.0, 4.0])  # The deviations of the log variances of the product and the noise.
 LEAST_NOISE = 1e-9
 DIFFERENCE = 1e-4
-TAIL = 1e-3
-TIE = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +57,7 @@ class Prior:
     @cached_property
     def settings(self) -> Array:
         """A row for each input."""
-        rows = np.sinh(TAIL * self.coordinates[:-2]).reshape(-1, len(OWN)) / TAIL
+        rows = self.coordinates[:-2].reshape(-1, len(OWN))
         settings = USUAL + rows[-1] * COMMON + rows[:-1] * OWN
         settings[:, [LINE, CURVE, SHARE]] -= np.log(len(self.inputs))
         return settings
@@ -93,7 +91,7 @@ class Prior:
 
     def loudness(self, trends: Array) -> Array:
         """The variance of the noise at points with these trends, over `noise`."""
-        return np.exp((TIE * self.settings[:, TILT] + self.settings[:, LOUDNESS]) @ trends)
+        return np.exp(self.settings[:, LOUDNESS] @ trends)
 
     def stretch(self, column: int) -> float:
         """How fast the product changes along an input."""
@@ -108,9 +106,8 @@ class Prior:
     def by_coordinates(self, by_settings: Array, by_scales: Array) -> Array:
         """The chain rule, from derivatives of shapes (..., inputs, settings) and (..., 2)."""
         own = (by_settings * OWN).reshape(*by_settings.shape[:-2], -1)
-        both = np.concatenate([own, by_settings.sum(axis=-2) * COMMON], axis=-1)
-        both *= np.cosh(TAIL * self.coordinates[:-2])
-        return np.concatenate([both, by_scales * SCALES], axis=-1)
+        common = by_settings.sum(axis=-2) * COMMON
+        return np.concatenate([own, common, by_scales * SCALES], axis=-1)
 
 
 def correlation(lags: Array, roughness: Array) -> Array:

@@ -1,66 +1,93 @@
-"""From a sum over centres, of rank in the thousands, to a tensor train of low ranks.
+"""From a sum over centres, of rank in the thousands, to a tree network of low ranks.
 
 Ranks are cut where the samples lie, and not over the whole domain: what the function does far from
 all samples would take far more rank, and matters to nobody.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from qtt.functions.function import Function
 from qtt.kernels.compiler import Array
-from qtt.learning.surfaces.posterior import Centres
+from qtt.learning.samples import Samples
+from qtt.learning.surfaces.kernel import Kernel
+from qtt.learning.surfaces.posterior import Solution
 from qtt.network.algebra import add
 from qtt.network.network import Network, products
 from qtt.spaces.tree import Tree
 
 MOST_RANK = 96
+PROBES = 1500
 
 
-def as_function(centres: Centres, coefficients: Array, probes: Array, error: float) -> Function:
-    """The sum of the centres' terms, within about a root mean square `error` near the `probes`."""
-    kernel, space = centres.kernel, centres.kernel.space
-    curves, *factors = kernel.embed(centres.points)
-    features = [space.features(probes, column).T for column in range(len(factors))]
-    error /= np.sqrt(2 * len(factors))
+class Part(NamedTuple):
+    """Every term's factor in the inputs below a node.
 
-    constant, *parts = np.split(
-        coefficients @ curves, np.cumsum([1, *(root.shape[1] for root in kernel.curves[:-1])])
-    )
-    additive = [root @ part for root, part in zip(kernel.curves, parts, strict=True)]
-    terms = [root @ factor.T for root, factor in zip(kernel.factors, factors, strict=True)]
-    # The inputs that interact most meet in the middle, so that the rest see low ranks.
-    strongest = np.argsort([-root.shape[1] for root in kernel.factors], kind="stable")
-    order = [*strongest[::2][::-1].tolist(), *strongest[1::2].tolist()]
-    tree = Tree(Tree.linear(len(order)).grafted(order))
-    product = _products(tree, terms, features, kernel.amplitude * coefficients, error)
-    return Function(space, add(product, _sum_of_curves(tree, additive, constant[0])))
+    Attributes
+    ----------
+    coordinates
+        In the node's basis: (rank, terms).
+    values
+        At the probes: (probes, terms). None where no input interacts, and the factor is 1.
+    """
+
+    coordinates: Array
+    values: Array | None
 
 
-def _products(
-    tree: Tree, terms: list[Array], features: list[Array], weights: Array, error: float
-) -> Network:
-    """A network for the weighted sum over j of the product over inputs v of ``terms[v][:, j]``."""
-    whole = np.tile(weights, (len(features[0]), 1))
-    for term, values in zip(terms, features, strict=True):
-        whole *= values @ term
+def as_function(
+    kernel: Kernel, found: Solution, samples: Samples, error: float, tree: Tree | None
+) -> Function:
+    """The sum of the centres' terms, within about a root mean square `error` near the samples."""
+    tree, probes = tree or _train(kernel), samples.thinned(PROBES).x
+    curves, *factors = kernel.embed(found.centres)
+    starts = np.cumsum([1, *(root.shape[1] for root in kernel.curves[:-1])])
+    constant, *parts = np.split(found.coefficients @ curves, starts)
+    additive = _sum_of_curves(tree, list(map(np.matmul, kernel.curves, parts)), constant[0])
+
+    ones = np.ones(len(found.centres))
+    leaves = [Part(np.eye(size, 1) * ones, None) for size in kernel.space.sizes]
+    for column, root, factor in zip(kernel.interacting, kernel.factors, factors, strict=True):
+        coordinates = root @ factor.T
+        leaves[column] = Part(coordinates, kernel.space.features(probes, column).T @ coordinates)
+    error /= np.sqrt(2 * len(factors) + 1)
+    product = _sum_of_products(tree, leaves, kernel.amplitude * found.coefficients, error)
+    return Function(kernel.space, add(product, additive))
+
+
+def _train(kernel: Kernel) -> Tree:
+    """The inputs that interact most meet in the middle, so that the rest see low ranks."""
+    widths = np.zeros(len(kernel.curves))
+    widths[list(kernel.interacting)] = [root.shape[1] for root in kernel.factors]
+    widest = np.argsort(-widths, kind="stable")
+    strong, idle = np.split(widest, [len(kernel.interacting)])
+    order = np.r_[idle, strong[::2][::-1], strong[1::2]]
+    return Tree(Tree.linear(len(order)).grafted(order.tolist()))
+
+
+def _sum_of_products(tree: Tree, leaves: list[Part], weights: Array, error: float) -> Network:
+    """A network for the weighted sum over terms of the product of their leaves' factors."""
+    whole = weights[None]
+    for _, values in leaves:
+        whole = whole if values is None else whole * values
     tensors: list[Array] = []
-    # For each node still without a parent: every term's part in that node's inputs, as coordinates
-    # in the node's basis, and its exact values at the probes.
-    pending: list[tuple[Array, Array]] = []
+    orphans: list[Part] = []
     for node, leaf in enumerate(tree.leaf_at):
-        if leaf >= 0:
-            shape, spanned = terms[leaf].shape[:1], terms[leaf]
-            inside = features[leaf] @ spanned
-        else:
-            (second, second_values), (first, inside) = pending.pop(), pending.pop()
-            shape, spanned = (len(first), len(second)), products([first, second])
-            inside *= second_values
+        parts = [leaves[leaf]] if leaf >= 0 else [orphans.pop(-2), orphans.pop()]
+        spanned = products([part.coordinates for part in parts])
+        varying = [part.values for part in parts if part.values is not None]
+        inside = varying[0] * varying[1] if len(varying) == 2 else next(iter(varying), None)
         if node == tree.root:
-            mixing = weights[:, None]
+            tensor = spanned @ weights[:, None]
+        elif inside is None:
+            tensor = np.eye(len(spanned), 1)
+            orphans.append(Part(spanned[:1], None))
         else:
             mixing, coordinates = _dominant(inside, whole / inside, error)
-            pending.append((coordinates, inside))
-        tensors.append((spanned @ mixing).reshape(*shape, -1))
+            tensor = spanned @ mixing
+            orphans.append(Part(coordinates, inside))
+        tensors.append(tensor.reshape(*(len(part.coordinates) for part in parts), -1))
     return Network(tree, tuple(tensors))
 
 
@@ -69,19 +96,18 @@ def _dominant(inside: Array, outside: Array, error: float) -> tuple[Array, Array
 
     Returns the combinations of terms that span what is kept, and the terms' coordinates in them.
     """
-    rng, size = np.random.default_rng(0), 12
-    while True:
+    rng = np.random.default_rng(0)
+    for size in (32, MOST_RANK + 16):
         sketch = inside @ (outside.T @ rng.normal(size=(len(outside), size)))
         projected = np.linalg.qr(sketch)[0].T @ inside
-        left, values, right = np.linalg.svd(projected @ outside.T, full_matrices=False)
+        right, values, left = np.linalg.svd(outside @ projected.T, full_matrices=False)
         tails = np.sqrt(np.cumsum(values[::-1] ** 2))[::-1]
         rank = int(np.count_nonzero(tails > max(error * len(inside), 1e-14 * tails[0])))
-        if rank <= 0.7 * size or size > MOST_RANK:
+        if rank <= 0.8 * size:
             break
-        size *= 3
     rank = min(max(rank, 1), MOST_RANK)
-    mixing = outside.T @ right[:rank].T / np.maximum(values[:rank], 1e-300)
-    return mixing, left[:, :rank].T @ projected
+    mixing = outside.T @ right[:, :rank] / np.maximum(values[:rank], 1e-300)
+    return mixing, left[:rank] @ projected
 
 
 def _sum_of_curves(tree: Tree, curves: list[Array], constant: float) -> Network:

@@ -57,7 +57,11 @@ def _sizes(prior: Prior, rows: int) -> Array:
     sizes = np.full(len(prior.inputs), ROUGH_FEATURES)
     strengths = [
         feature.masses @ curve.diagonal() + prior.amplitude * prior.variation(column)
-        for column, (feature, (curve, _)) in enumerate(zip(prior.inputs, prior.covariances))
+        for column, (feature, (curve, _)) in enumerate(
+            zip(prior.inputs, prior.covariances, strict=True)
+        )
     ]
-    sizes[np.argsort(strengths)[-MOST_INTERACTING:]] = np.clip(across, FEWEST_FEATURES, MOST_FEATURES)
+    sizes[np.argsort(strengths)[-MOST_INTERACTING:]] = np.clip(
+        across, FEWEST_FEATURES, MOST_FEATURES
+    )
     return sizes
