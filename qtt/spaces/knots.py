@@ -63,7 +63,7 @@ class KnotSplines(Basis):
         # The constant stands in for the widest B-spline, which keeps the rest far from dependent.
         widest = np.argmax(weights @ self._combine(spanning, points))
         spanning = np.c_[np.ones(self.size), np.delete(spanning, widest, axis=1)]
-        triangle = np.linalg.qr(np.sqrt(weights)[:, None] * self._combine(spanning, points), "r")
+        triangle = np.linalg.qr(np.sqrt(weights)[:, None] * self._combine(spanning, points))[1]
         triangle *= np.sign(triangle.diagonal())[:, None]
         return solve_triangular(triangle, spanning.T, trans="T").T
 
