@@ -16,7 +16,7 @@ from qtt.selection.criterion import Selection, Verdict, select
 def estimate(
     family: str, risk: float, dof: float, choices: float, function: Callable[[], Function]
 ) -> Estimate:
-    """A candidate that has no error bands, and no variance for the guard to charge."""
+    """A candidate that has no error bands."""
     no_bands: Any = None
     return Estimate(family, risk, dof, choices, lambda: 0.0, function, lambda: no_bands)
 
@@ -29,8 +29,9 @@ def pilot(board: Board, price: float) -> int:
 
 def select_at(price: float, board: Board, selection: Selection, risk_unit: float = 1.0) -> Verdict:
     """Apply a selection. "auto" scales its shape to cost the pilot `price` a degree of freedom."""
+    selection = replace(selection, guard=False)  # The guard is for the noise of least squares.
     if selection.calibration != "auto":
         return select(board, selection, risk_unit)
-    row, unit = pilot(board, price), select(board, replace(selection, calibration=1, guard=False))
+    row, unit = pilot(board, price), select(board, replace(selection, calibration=1))
     cost, shape = (board.estimates[row].dof + unit.weights[row]) / board.n, unit.penalties[row]
     return select(board, replace(selection, calibration=price * (cost / shape if shape else 1)))
