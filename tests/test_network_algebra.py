@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 
 from qtt import Tree
 from qtt.network import algebra, rounding
+from qtt.network.capped import capped_product
 from qtt.network.network import Network
 from qtt.network.operators import operate
 from qtt.network.regraft import regraft
@@ -31,6 +32,8 @@ def test_product_and_inner_product(network, rng):
     other = random_network(network.tree, network.sizes, rng)
     product = network.dense() * other.dense()
     assert_holds(algebra.multiply(network, other), product * np.sqrt(product.size))
+    capped = capped_product(network.baring(other.bare), other.baring(network.bare))
+    assert_holds(capped, product * np.sqrt(product.size))
     assert_allclose(algebra.inner(network, other), product.sum())
 
 
@@ -71,7 +74,8 @@ def test_an_operator_on_a_run_of_leaves(network, rng):
 
 
 def test_a_product_too_large_is_refused():
-    wide = Network.from_cores([np.ones((1, 2, 200)), np.ones((200, 2, 200)), np.ones((200, 2, 1))])
+    middle = [np.ones((200, 2, 200))] * 40
+    wide = Network.from_cores([np.ones((1, 2, 200)), *middle, np.ones((200, 2, 1))])
     with pytest.raises(ValueError, match="round"):
         algebra.multiply(wide, wide)
 

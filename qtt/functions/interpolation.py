@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from qtt.functions.arguments import tolerance
+from qtt.functions.arguments import ToleranceWarning, tolerance
 from qtt.functions.bisection import Bisection, Hints
 from qtt.functions.cross import Cross
 from qtt.functions.function import Function
@@ -31,10 +31,6 @@ BEST_ACCURACY = 1e-15
 SUSPECT = 30  # One miss of this many tolerances may be the foot of a narrow peak.
 ZERO_SEARCH = 64  # A function that seems to be zero is checked at this many times the points.
 MAX_CHECKS = 2**24
-
-
-class ToleranceWarning(UserWarning):
-    """`qtt.interpolate` could not confirm that its result is within the tolerance."""
 
 
 def interpolate(
