@@ -69,7 +69,10 @@ def test_a_train_deeper_than_the_recursion_limit():
 
 
 def test_an_svd_that_does_not_converge_is_done_again(monkeypatch):
-    monkeypatch.setattr(rounding.lapack, "dgesdd", lambda *_, **__: (None, None, None, 1))
+    def fail(tensor):
+        raise np.linalg.LinAlgError
+
+    monkeypatch.setattr(rounding.gauge, "singular_basis", fail)
     assert_allclose(rounding.singular_basis(np.diag([3.0, 2.0])[None])[0], [3, 2])
 
 

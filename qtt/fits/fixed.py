@@ -11,7 +11,7 @@ from qtt.functions.function import Function
 from qtt.learning.crew import one_blas_thread
 from qtt.learning.lowrank import starts
 from qtt.learning.lowrank.design import Design
-from qtt.learning.lowrank.learner import least_squares
+from qtt.learning.lowrank.problem import Problem
 from qtt.learning.lowrank.sweeps import sweep
 from qtt.learning.plan import Plan, Search, Setting, read_plan
 from qtt.learning.reading import read_samples
@@ -73,7 +73,7 @@ def fit_fixed(
         plan = read_plan(samples, level, degree, bases, tree, Search(base=base), rng)
         design = Design.whitened(_space(samples, plan), samples.x)
         start = _start(design, plan, ranks)
-        network = design.unmixed(sweep(least_squares(design, samples), start, sweeps))
+        network = design.unmixed(sweep(Problem.of(design, samples), start, sweeps))
     function = Function(design.space_of(network), network).rescaled(samples.scale, samples.offset)
     return replace(function, outside=outside, tabular=labels.tabular)
 

@@ -105,7 +105,7 @@ def _add_block(block: Array, shape: Array, target: Array, strides: Array) -> int
         for k in range(width):
             target[np.uint64(start) + k] += block[at + k]
         at += width
-    return int(np.int64(at))
+    return np.int64(at).item()
 
 
 @kernel

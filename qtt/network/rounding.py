@@ -5,34 +5,20 @@ from functools import lru_cache
 
 import numpy as np
 import scipy.linalg
-from scipy.linalg import lapack
 
 from qtt.kernels import gauge
 from qtt.kernels.compiler import Array, plain
 from qtt.network.network import Network, apply, around
 from qtt.spaces.tree import Tree
 
-LARGE = 2**15  # From this many entries on, LAPACK's blocks beat the kernel.
-REDUNDANT = 2e-14  # A slice with less than this share outside the others' span adds only noise.
-GRAM_PRECISION = 1e-7  # Gram matrices cannot tell smaller singular values from zero.
 
-
-def shift(tensors: list[Array], tree: Tree, source: int, target: int, noise: float = 0.0) -> None:
-    """In place, make a node's tensor orthonormal towards a neighbour, which takes up the rest.
-
-    The rank may lose directions that hold less than a share `noise` of every slice.
-    """
-    old, leg = tensors[source], tree.leg(source, target)
-    view = around(old, leg)
-    rows = view.transpose(1, 0, 2).copy().reshape(view.shape[1], -1)
-    if old.size < LARGE:
-        basis, mixing = gauge.gram_schmidt(rows, noise)
-    else:
-        columns, mixing = scipy.linalg.qr(rows.T, True, mode="economic", check_finite=False)
-        basis = columns.T
-    new = np.ascontiguousarray(basis.reshape(len(basis), len(view), -1).transpose(1, 0, 2))
+def shift(tensors: list[Array], tree: Tree, source: int, target: int) -> None:
+    """In place, make a node's tensor orthonormal towards a neighbour, which takes up the rest."""
+    old, other = tensors[source], tensors[target]
+    leg, other_leg = tree.leg(source, target), tree.leg(target, source)
+    new, moved = gauge.orthogonalise(around(old, leg), around(other, other_leg))
     tensors[source] = new.reshape(old.shape[:leg] + (-1,) + old.shape[leg + 1 :])
-    tensors[target] = apply(mixing, tensors[target], tree.leg(target, source))
+    tensors[target] = moved.reshape(other.shape[:other_leg] + (-1,) + other.shape[other_leg + 1 :])
 
 
 @lru_cache(maxsize=256)
@@ -46,12 +32,12 @@ def edges_towards(tree: Tree, centre: int) -> tuple[tuple[int, int], ...]:
     return (*upward, *((tree.parents[node], node) for node in reversed(path[:-1])))
 
 
-def orthogonalise(network: Network, centre: int | None = None, noise: float = 0.0) -> Network:
+def orthogonalise(network: Network, centre: int | None = None) -> Network:
     """The same tensor with every node orthonormal towards `centre`, by default the root."""
     tensors, tree = list(network.tensors), network.tree
     for source, target in edges_towards(tree, tree.root if centre is None else centre):
         if source not in network.bare:
-            shift(tensors, tree, source, target, noise)
+            shift(tensors, tree, source, target)
     return network.with_tensors(tensors)
 
 
@@ -72,11 +58,7 @@ def canonical(network: Network) -> tuple[Network, dict[int, Array]]:
 
     The root and bare leaves have none. All nodes are orthonormal towards the root.
     """
-    return _in_singular_bases(orthogonalise(network))
-
-
-def _in_singular_bases(network: Network) -> tuple[Network, dict[int, Array]]:
-    tensors, tree = list(network.tensors), network.tree
+    tensors, tree = list(orthogonalise(network).tensors), network.tree
     spectra: dict[int, Array] = {}
     for node in range(tree.root, -1, -1):
         for leg, child in enumerate(tree.children[node]):
@@ -90,13 +72,11 @@ def _in_singular_bases(network: Network) -> tuple[Network, dict[int, Array]]:
 
 def singular_basis(tensor: Array) -> tuple[Array, Array]:
     """The singular values along the middle of three axes, and their vectors as rows."""
-    matrix = _unfolded(tensor)
-    if len(matrix) > (width := matrix.shape[1]) > 16:  # This spares the left singular vectors.
-        matrix = np.triu(lapack.dgeqrf(matrix)[0][:width])
-    _, values, vectors, failed = lapack.dgesdd(matrix, full_matrices=False)
-    if failed:  # The fast driver, rarely, fails to converge.
+    try:
+        return gauge.singular_basis(tensor)
+    except (ValueError, np.linalg.LinAlgError):  # The fast driver, rarely, fails to converge.
+        matrix = tensor.transpose(0, 2, 1).reshape(-1, tensor.shape[1])
         return scipy.linalg.svd(matrix, full_matrices=False, lapack_driver="gesvd")[1:]
-    return values, np.ascontiguousarray(vectors)
 
 
 def leading(network: Network, ranks: dict[int, int]) -> Network:
@@ -112,11 +92,8 @@ def leading(network: Network, ranks: dict[int, int]) -> Network:
 
 def truncate(network: Network, tol: float = 0.0, max_rank: int | None = None) -> Network:
     """A network of lower ranks within relative error `tol`, unless `max_rank` cuts deeper."""
-    network = orthogonalise(admissible(network), noise=min(REDUNDANT, tol / 100))
+    network, spectra = canonical(network)
     size = scipy.linalg.norm(network.tensors[-1].ravel()) or 1.0
-    if max_rank is None and _all_above(network, size, max(tol, GRAM_PRECISION)):
-        return network
-    network, spectra = _in_singular_bases(network)
     kept = ranks_within([values / size for values in spectra.values()], tol)
     ranks = {node: min(rank, max_rank or rank) for node, rank in zip(spectra, kept, strict=True)}
     return admissible(leading(network, ranks))
@@ -138,32 +115,3 @@ def admissible(network: Network) -> Network:
         if tensors[source].shape[tree.leg(source, target)] ** 2 > tensors[source].size:
             shift(tensors, tree, source, target)
     return network.with_tensors(tensors)
-
-
-def _all_above(network: Network, size: float, share: float) -> bool:
-    """Whether every singular value of an orthogonalised network is above a share of its `size`.
-
-    Then nothing can be cut, and Cholesky's test shows it far sooner than an SVD.
-    """
-    tree = network.tree
-    grams = {tree.root: np.ones((1, 1))}
-    for node in reversed(network.layout.nodes.tolist()):
-        tensor = network.tensors[node] / size if node == tree.root else network.tensors[node]
-        weighted = tensor.reshape(-1, len(grams[node])) @ grams[node]
-        for leg, child in enumerate(tree.children[node]):
-            if child not in network.bare:
-                view = around(tensor, leg)
-                gram = grams[child] = _unfolded(view).T @ _unfolded(weighted.reshape(view.shape))
-                if lapack.dpotrf(gram - _scalar_matrix(share**2, len(gram)))[1]:
-                    return False
-    return True
-
-
-@lru_cache(maxsize=64)
-def _scalar_matrix(value: float, size: int) -> Array:
-    return value * np.eye(size)
-
-
-def _unfolded(tensor: Array) -> Array:
-    """The middle of three axes as the columns of a matrix."""
-    return tensor.transpose(0, 2, 1).reshape(-1, tensor.shape[1])

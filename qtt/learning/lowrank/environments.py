@@ -1,7 +1,6 @@
 """The least-squares problem of one node while all others are held."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import prod
 from typing import Protocol
 
@@ -10,27 +9,9 @@ import numpy as np
 from qtt.kernels import chain
 from qtt.kernels import tree as tree_kernels
 from qtt.kernels.compiler import Array
-from qtt.learning.lowrank.design import Design, train_core
+from qtt.learning.lowrank.design import train_core
+from qtt.learning.lowrank.problem import Problem
 from qtt.network.network import Network, contract, products
-
-
-@dataclass(frozen=True, eq=False)
-class Problem:
-    """Weighted least squares, with a weight and a target for each column of a design."""
-
-    design: Design
-    weights: Array
-    targets: Array
-
-    def residuals(self, network: Network) -> Array:
-        return self.targets - self.design.values(network)
-
-    def squares(self, residuals: Array) -> float:
-        return float(self.weights @ residuals**2)
-
-    def environment(self, network: Network) -> "Environment":
-        kind = TrainEnvironment if self.design.is_train(network) else TreeEnvironment
-        return kind(self, network)
 
 
 class Environment(Protocol):
@@ -41,6 +22,11 @@ class Environment(Protocol):
 
     def equations(self, tensors: list[Array], centre: int) -> tuple[Array, Array, Array]:
         """The arguments of `kernels.solve.damped_update`: Gram matrices, sides and the tensor."""
+
+
+def environment_for(problem: Problem, network: Network) -> Environment:
+    kind = TrainEnvironment if problem.design.is_train(network) else TreeEnvironment
+    return kind(problem, network)
 
 
 class TreeEnvironment:

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
-from qtt.learning.lowrank.environments import Problem, normal_equations
-from qtt.learning.lowrank.newton import Model
+from qtt.kernels.compiler import Array
+from qtt.learning.lowrank.problem import Model, Problem
 from qtt.learning.lowrank.tangent import surroundings
 from qtt.network import rounding
-from qtt.network.network import Network
+from qtt.network.network import Network, products
 
-PRICE = 3.0  # Of a coefficient, in noise variances: Mallows's 2, and 1 for having been chosen.
+PRICE = 4.0  # In noise variances: what a coefficient must gain beyond its leave-one-out cost.
 
 
 def resized(network: Network, sizes: Sequence[int]) -> Network:
@@ -20,41 +20,52 @@ def resized(network: Network, sizes: Sequence[int]) -> Network:
     return network.transformed({leaf: np.eye(new, old) for leaf, (new, old) in pairs if new != old})
 
 
-def best_sizes(
-    problem: Problem, model: Model, options: dict[int, list[int]], free: float
-) -> list[int]:
-    """For each leaf in `options`, the size at which refitting that leaf alone pays best.
+def best_sizes(problem: Problem, model: Model, options: dict[int, list[int]]) -> list[int]:
+    """For each leaf in `options`, the size at which refitting that leaf alone predicts best.
 
-    `free` is the number of degrees of freedom that the model leaves to its residual.
+    Shrinkage makes a spare feature nearly free, so with it each leaf gets the next size.
     """
     tree, design, sizes = model.network.tree, problem.design, list(model.network.sizes)
     nodes = {tree.leaf_nodes[leaf] for leaf in options}
     network = rounding.canonical(Network(tree, model.network.tensors, model.network.bare - nodes))[
         0
     ]
-    roots = np.sqrt(problem.weights)
+    roots, free = np.sqrt(problem.weights), problem.freedom(model)
     for node, _, above in surroundings(network, design.features_for(network)):
         if node not in nodes:
             continue
         leaf, rank = tree.leaf_at[node], len(above)
-        present = sizes[leaf]
-        most = max(2 * present + 6, min((s for s in options[leaf] if s > present), default=0))
-        allowed = np.array(
-            [s for s in options[leaf] if s <= most and (s - present) * rank <= free / 2]
-        )
-        features = design.features(leaf, max(allowed[-1], present))
-        gram, side = normal_equations([features, above], roots[None], roots * model.residuals)
-        np.fill_diagonal(gram, gram.diagonal() * (1 + 1e-10) + 1e-300)
-        lower, failed = lapack.dpotrf(gram, lower=True)
-        if failed:
-            continue
-        # In this orthogonal basis, each feature's gain is independent of those after it.
-        coefficients = np.zeros(len(gram))
-        coefficients[: present * rank] = network.tensors[node].ravel()
-        update = lapack.dtrtrs(lower, side, lower=True)[0]
-        gains = np.square(lower.T @ coefficients + update).reshape(-1, rank).sum(axis=1)
-        lost = np.r_[np.cumsum(gains[::-1])[::-1], 0.0][allowed]
-        squares = max(model.squares - update @ update, 1e-10 * model.squares, 1e-30 * free) + lost
-        left = np.maximum(free - (allowed - present) * rank, 1)
-        sizes[leaf] = int(allowed[np.argmin(np.log(squares) - PRICE * np.log(left))])
+        offered, present = options[leaf], sizes[leaf]
+        most = max(2 * present + 4, next_size(offered, present))
+        tried = np.array([s for s in offered if s <= most and (s - present) * rank <= free / 2])
+        columns = products([design.features(leaf, tried[-1]), above * roots])
+        errors = _left_out(problem, model, columns, network.tensors[node].ravel(), tried * rank)
+        prices = PRICE * tried * rank / free
+        best = int(tried[np.argmin(np.log(errors) + prices)])
+        sizes[leaf] = next_size(offered, best) if problem.shrinks else best
     return sizes
+
+
+def next_size(offered: Sequence[int], size: int) -> int:
+    return min((other for other in offered if other > size), default=offered[-1])
+
+
+def _left_out(
+    problem: Problem, model: Model, columns: Array, coefficients: Array, counts: Array
+) -> Array:
+    """The leave-one-out squares of linear fits on the first `counts` of some weighted columns.
+
+    A high degree can chase a few outlying samples, which the training error would reward.
+    """
+    gram = columns @ columns.T
+    np.fill_diagonal(gram, gram.diagonal() * (1 + 1e-10) + 1e-12 * gram[0, 0] + 1e-300)
+    lower = lapack.dpotrf(gram, lower=True)[0]
+    # In this orthonormal basis, each column's part is independent of those after it.
+    basis = blas.dtrsm(1.0, lower, columns.T, side=1, lower=1, trans_a=1, overwrite_b=1).T
+    residuals = np.sqrt(problem.weights) * model.residuals
+    update = basis @ residuals
+    parts = update + coefficients @ lower[: len(coefficients)]
+    dropped = np.arange(len(parts)) >= counts[:, None]
+    left = (residuals - update @ basis) + (dropped * parts) @ basis
+    kept = np.maximum(1 - ~dropped @ basis**2 / problem.counts, 1e-6)
+    return np.square(left / kept).sum(axis=1) + problem.scatter + 1e-30 * problem.n

@@ -1,83 +1,90 @@
-"""Raising the ranks of the nodes with the largest truncation error."""
+"""Raising ranks where the truncation error is largest, and lowering them where it is noise."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from qtt.learning.lowrank.environments import Problem
-from qtt.learning.lowrank.features import resized
-from qtt.learning.lowrank.newton import Model, shifted
+from qtt.kernels.compiler import Array
+from qtt.learning.lowrank.problem import Model, Problem
+from qtt.learning.lowrank.shrinkage import envelope
 from qtt.learning.lowrank.starts import admissible_ranks
 from qtt.learning.lowrank.sweeps import sweep
 from qtt.network import rounding
 from qtt.network.algebra import add
 from qtt.network.network import Network
-from qtt.selection.complexities import dimension
 
 NEAR_THE_WORST = 0.8
-SIGNIFICANT = 8.0
+SIGNIFICANT = 2.5  # How many times what noise would put there a direction must hold.
 
 
-def grow(
-    problem: Problem, model: Model, sizes: list[int], bold: bool, rng: np.random.Generator
-) -> Network | None:
-    """The model's network with some ranks raised by one, or None if none can be.
+def enriched(problem: Problem, model: Model, wide: bool, rng: np.random.Generator) -> Network:
+    """The model's network plus a rank-one fit to its residual: every rank rises by one.
 
-    A rank-one fit to the residual adds a singular value at each node, which estimates the error
-    of truncating there. It may use `sizes` features of each leaf. If `bold`, every node whose
-    error stands clear of the residual is raised, and not just the worst.
+    Unless `wide`, a shrunk correction keeps to the features that matter in the model.
     """
-    network = resized(model.network, sizes)
-    tree = network.tree
-    start = _rank_one_start(problem, network, rng)
-    enriched = add(network, sweep(replace(problem, targets=model.residuals), start, 2))
-    count = problem.design.count
-    if bold and dimension(rounding.admissible(enriched).shapes) < count / 2:
-        enriched = sweep(shifted(problem, model.offset), enriched, 1)
-    enriched, spectra = rounding.canonical(enriched)
+    network, constants = model.network, problem.design.space.constant()
+    guided = problem.shrinks and not wide
+    widths = _widths(network) if guided else [np.ones(size) for size in network.sizes]
+    # From the constant itself, a fitted residual has no gradient.
+    vectors = [
+        constant[: len(width)]
+        + (0.1 if wide else 0.5) * width * rng.normal(size=len(width)) / np.linalg.norm(width)
+        for constant, width in zip(constants, widths, strict=True)
+    ]
 
+    def ridge(node: int, tensor: Array) -> Array | float:
+        leaf = network.tree.leaf_at[node]
+        return 1.0 if leaf < 0 else widths[leaf] ** -2
+
+    start = Network.rank_one(network.tree, vectors, network.bare)
+    rest = replace(problem, targets=model.residuals)
+    correction = sweep(rest, start, 3, ridge=ridge) if problem.shrinks else sweep(rest, start, 2)
+    return add(network, correction)
+
+
+def _widths(network: Network) -> list[Array]:
+    """For each leaf, how large each feature's part in a correction may be expected to be.
+
+    A correction is rougher than the model, so the widths fall more slowly than its coefficients.
+    """
+    network, spectra = rounding.canonical(network)
+    widths = []
+    for node in network.tree.leaf_nodes:
+        energy = envelope(np.square(network.tensors[node] * spectra.get(node, 1.0)).sum(axis=1))
+        widths.append((energy / (energy[0] or 1.0) + 1e-20) ** 0.3)
+    return widths
+
+
+def worst_raised(network: Network, enriched: Network) -> Network | None:
+    """`enriched`, cut back to the network's ranks but where that costs most; None if none can rise.
+
+    The singular value that it adds at a node estimates the error of truncating there.
+    """
+    enriched, spectra = rounding.canonical(enriched)
+    tree, sizes = network.tree, network.sizes
     ranks = [tensor.shape[-1] for tensor in network.tensors]
-    errors = {
-        node: values[ranks[node]] for node, values in spectra.items() if len(values) > ranks[node]
-    }
-    present = admissible_ranks(tree, ranks, sizes)
-    wanted, least = list(ranks), np.inf
+    errors = {node: s[ranks[node]] for node, s in spectra.items() if len(s) > ranks[node]}
+    present, worst = admissible_ranks(tree, ranks, sizes), None
     for node in sorted(errors, key=errors.__getitem__, reverse=True):
-        cost = _cost(network, node)
-        clear = bold and (errors[node] * count) ** 2 > SIGNIFICANT * cost * model.squares
-        # Some ranks can rise only together, so the list goes on until one really does.
-        if errors[node] < NEAR_THE_WORST * least and not clear:
-            if admissible_ranks(tree, wanted, sizes) != present:
+        if worst is None or errors[node] < NEAR_THE_WORST * worst:
+            # Some ranks can rise only together, so the list goes on until one really does.
+            if worst is not None and admissible_ranks(tree, ranks, sizes) != present:
                 break
-            least = errors[node]
-        least = errors[node] if least == np.inf else least
-        wanted[node] += 1
-    raised = admissible_ranks(tree, wanted, sizes)
+            worst = errors[node]
+        ranks[node] += 1
+    raised = admissible_ranks(tree, ranks, sizes)
     if raised == present:
         return None
     return rounding.leading(enriched, {node: raised[node] for node in spectra})
 
 
-def pruned(network: Network, price: float) -> Network:
-    """The network less the directions whose squared singular value is under `price` an entry."""
+def pruned(network: Network, resolution: float) -> Network:
+    """The network less the directions that hold no more than noise would put in their entries."""
     network, spectra = rounding.canonical(network)
-    ranks = {
-        node: max(int(np.count_nonzero(values**2 > price * _cost(network, node) / 2)), 1)
-        for node, values in spectra.items()
-    }
+    ranks = {}
+    for node, values in spectra.items():
+        entries = network.tensors[node].size + network.tensors[network.tree.parents[node]].size
+        ranks[node] = max(
+            int(np.count_nonzero(values**2 > SIGNIFICANT * resolution * entries / len(values))), 1
+        )
     return rounding.admissible(rounding.leading(network, ranks))
-
-
-def _cost(network: Network, node: int) -> float:
-    """The entries that one direction of a node takes up."""
-    tensor, above = network.tensors[node], network.tensors[network.tree.parents[node]]
-    return float((tensor.size + above.size) / tensor.shape[-1])
-
-
-def _rank_one_start(problem: Problem, network: Network, rng: np.random.Generator) -> Network:
-    """The constant, perturbed: from the constant itself, a fitted residual has no gradient."""
-    vectors = [
-        constant[:size] + rng.normal(size=size) * 0.3 / np.sqrt(size)
-        for constant, size in zip(problem.design.space.constant(), network.sizes, strict=True)
-    ]
-    return Network.rank_one(network.tree, vectors, network.bare)

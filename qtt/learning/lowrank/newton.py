@@ -1,71 +1,81 @@
 """Levenberg-Marquardt on all tensors at once. It converges where sweeps crawl."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import lapack
 
 from qtt.kernels.compiler import Array
-from qtt.learning.lowrank.environments import Problem
+from qtt.learning.lowrank.problem import Model, Problem
+from qtt.learning.lowrank.shrinkage import Shrinkage
 from qtt.learning.lowrank.tangent import Tangent
 from qtt.network.network import Network
 
 
-@dataclass(frozen=True, eq=False)
-class Model:
-    """A network plus a constant, with its residuals and their weighted sum of squares.
+class Penalty:
+    """A shrinkage's penalty near one network, and its derivatives along the tangent."""
 
-    The constant is apart so that a product of factors stays rank one whatever the origin of y.
-    """
+    def __init__(self, tangent: Tangent, shrinkage: Shrinkage | None, size: int) -> None:
+        self.ridges: dict[int, Array] = {}
+        self.matrix, self.gradient = np.zeros((size, size)), np.zeros(size)
+        for node, span in tangent.ranges.items():
+            if shrinkage is None:
+                break
+            tensor, values = tangent.network.tensors[node], tangent.spectra[node]
+            directions, rank = tangent.directions[node], len(values)
+            ridge = (shrinkage.ridge(tensor * values) * values**2).reshape(-1, rank)
+            for column in range(rank):
+                rows = slice(span.start + column, span.stop, rank)
+                self.matrix[rows, rows] = (directions * ridge[:, column]) @ directions.T
+            self.gradient[span] = (directions @ (ridge * tensor.reshape(-1, rank))).ravel()
+            self.ridges[node] = ridge.ravel()
 
-    network: Network
-    offset: float
-    residuals: Array
-    squares: float
-
-    @staticmethod
-    def of(problem: Problem, network: Network, offset: float = 0.0) -> "Model":
-        residuals = problem.residuals(network) - offset
-        return Model(network, offset, residuals, problem.squares(residuals))
+    def __call__(self, network: Network) -> float:
+        return sum(
+            ridge @ network.tensors[node].ravel() ** 2 for node, ridge in self.ridges.items()
+        )
 
 
-def shifted(problem: Problem, offset: float) -> Problem:
-    """The problem that is left for the network."""
-    return replace(problem, targets=problem.targets - offset) if offset else problem
-
-
-def linearise(
-    problem: Problem, tangent: Tangent, residuals: Array, offset: bool
-) -> tuple[Array, Array]:
+def linearise(problem: Problem, tangent: Tangent, residuals: Array) -> tuple[Array, Array]:
     """The Gauss-Newton matrix and the gradient, summed over blocks of samples."""
-    size = tangent.size + offset
+    size = tangent.size + problem.fits_offset
     matrix, gradient = np.zeros((size, size)), np.zeros(size)
     for columns, part in problem.design.blocks(size):
         roots = np.sqrt(problem.weights[columns])
-        jacobian = tangent.jacobian(part.features_for(tangent.network), roots, offset)
+        jacobian = tangent.jacobian(part.features_for(tangent.network), roots, problem.fits_offset)
         matrix += jacobian @ jacobian.T
         gradient += jacobian @ (roots * residuals[columns])
     return matrix, gradient
 
 
-def polish(problem: Problem, model: Model, steps: int, tol: float, offset: bool) -> Model:
-    """Take up to so many steps, until one gains less than the share `tol` of the squares."""
-    caution = 1e-2
-    for _ in range(steps):
+def polish(problem: Problem, model: Model, steps: int, tol: float) -> Model:
+    """Take up to so many steps, until one gains less than the share `tol` of the objective."""
+    caution = 1e-4
+    for step in range(steps):
         tangent = Tangent(model.network)
-        matrix, gradient = linearise(problem, tangent, model.residuals, offset)
-        diagonal, before = matrix.diagonal().copy(), model.squares
+        matrix, gradient = linearise(problem, tangent, model.residuals)
+        shrinkage = problem.shrinkage(model)
+        penalty = Penalty(tangent, shrinkage, len(matrix))
+        matrix += penalty.matrix
+        diagonal = matrix.diagonal() * (1 + 1e-12)
+        before = after = model.squares + penalty(tangent.network)
         # A coordinate turns a unit vector, so damping in proportion to the squares bounds angles.
-        while caution < 1e4:
-            np.fill_diagonal(matrix, diagonal * (1 + 1e-12) + caution * before)
-            _, step, failed = lapack.dposv(matrix.T, gradient)
-            moved_offset = model.offset + (step[-1] if offset else 0.0)
+        while after >= before and caution < 1e4:
+            np.fill_diagonal(matrix, diagonal + caution * model.squares)
+            factor, move, failed = lapack.dposv(matrix.T, gradient - penalty.gradient)
             if not failed:
-                trial = Model.of(problem, tangent.moved(step), moved_offset)
-                if trial.squares < before:
-                    model, caution = trial, caution / 4
-                    break
+                offset = model.offset + (move[-1] if problem.fits_offset else 0.0)
+                trial = problem.model(tangent.moved(move), offset)
+                after = min(before, trial.squares + penalty(trial.network))
             caution *= 8
-        if model.squares >= before * (1 - tol):
+        if after >= before:
+            break
+        model, caution = trial, caution / 64
+        if shrinkage:
+            inverse = lapack.dpotri(factor, overwrite_c=True)[0].T
+            held = 2 * np.vdot(np.tril(inverse), penalty.matrix)
+            held -= inverse.diagonal() @ penalty.matrix.diagonal()
+            model = replace(model, dof=min(len(matrix) - held, problem.design.count))
+        if step and after > before * (1 - tol):
             break
     return model

@@ -6,7 +6,7 @@ from math import inf, log
 
 from qtt.learning.estimates import Estimate
 from qtt.learning.lowrank.learner import Learner
-from qtt.learning.lowrank.newton import Model
+from qtt.learning.lowrank.problem import Model
 from qtt.learning.lowrank.starts import deepened
 from qtt.learning.plan import Plan, Setting
 from qtt.learning.samples import Samples
@@ -68,8 +68,8 @@ class Walk:
                 grown.append((estimate, model))
                 yield estimate
             if len(levels) > 1:
-                estimate, best = min(grown, key=lambda pair: pair[0].score(learner.n))
-                scores.append(estimate.score(learner.n))
+                estimate, best = min(grown, key=lambda pair: pair[0].score(learner.problem.n))
+                scores.append(estimate.score(learner.problem.n))
                 if not self.plan.levels and self._is_stalled(scores, 3):
                     return
 
@@ -79,35 +79,40 @@ class Walk:
         return Learner(self.samples, space, adaptive, is_centred(self.plan), self.plan.seed)
 
     def _start(self, learner: Learner, coarser: Model | None) -> Model:
-        tree = self.plan.first_tree(learner.space)
+        tree = self.plan.first_tree(learner.design.space)
         if coarser is None or not learner.design.has_train(tree):
             return learner.first(tree)
         network = coarser.network
         while len(network.sizes) < len(tree.leaves):
             network = deepened(network, self.plan.search.base)
-        return learner.prune(learner.adapt(learner.fit(rounding.admissible(network), 0.0)))
+        return learner.settled(learner.problem.model(rounding.admissible(network), 0.0), True)
 
     def _growing(
         self, learner: Learner, model: Model | None, brief: bool
     ) -> Iterator[tuple[Model, Estimate]]:
-        search, scores, first_tree = self.plan.search, [], self.plan.first_tree(learner.space)
-        adapts = self._adapts_tree(learner.space)
+        search, scores, first_tree = (
+            self.plan.search,
+            [],
+            self.plan.first_tree(learner.design.space),
+        )
+        adapts, wide = self._adapts_tree(learner.design.space), False
         for step in range(search.steps):
             if step and model:
-                model = learner.grow(model, bold=not search.exhaustive)
+                model = learner.rearranged(model) if adapts and step > 1 else model
+                # A step that gained little may have missed a term of higher degree.
+                wide = len(scores) > 1 and scores[-1] > scores[-2] / 2 and not wide
+                model = learner.grown(model, not search.exhaustive, wide)
             if model is None:
                 return
-            if step and adapts:
-                model = learner.rearrange(model)
             choices = self.choices
             if model.network.tree != first_tree:
-                choices += weights.of_binary_trees(len(learner.space.places))
+                choices += weights.of_binary_trees(len(learner.design.space.places))
             estimate = learner.estimate(model, choices)
             yield model, estimate
             if not search.exhaustive:
-                scores.append(estimate.score(learner.n))
+                scores.append(estimate.score(learner.problem.n))
                 crowded = estimate.dof > min(0.9 * learner.design.count, MOST_DOF)
-                if crowded or self._is_stalled(scores, 1 if brief else 4):
+                if crowded or self._is_stalled(scores, 1 if brief else 3):
                     return
 
     def _adapts_tree(self, space: Space) -> bool:

@@ -1,9 +1,14 @@
 """Alternating least squares: solve for one tensor at a time, walking round the tree."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
+import numpy as np
+
+from qtt.kernels.compiler import Array
 from qtt.kernels.solve import damped_update
-from qtt.learning.lowrank.environments import Problem
+from qtt.learning.lowrank.environments import environment_for
+from qtt.learning.lowrank.problem import Problem
 from qtt.network.network import Network
 from qtt.network.rounding import edges_towards, shift
 from qtt.spaces.tree import Tree
@@ -11,10 +16,19 @@ from qtt.spaces.tree import Tree
 DAMPING = 1e-9
 
 
-def sweep(problem: Problem, network: Network, sweeps: int, enough: float = -1.0) -> Network:
-    """Sweep so many times, or until one lowers the sum of squares by less than `enough`."""
+def sweep(
+    problem: Problem,
+    network: Network,
+    sweeps: int,
+    enough: float = -1.0,
+    ridge: Callable[[int, Array], Array | float] | None = None,
+) -> Network:
+    """Sweep so many times, or until one lowers the sum of squares by less than `enough`.
+
+    `ridge` gives, for a node and its tensor, the penalty on each squared entry.
+    """
     tree, tensors = network.tree, list(network.tensors)
-    environment = problem.environment(network)
+    environment = environment_for(problem, network)
     for source, target in edges_towards(tree, 0):
         if source not in network.bare:
             shift(tensors, tree, source, target)
@@ -23,7 +37,10 @@ def sweep(problem: Problem, network: Network, sweeps: int, enough: float = -1.0)
         total = 0.0
         for centre, solve, following in tour(tree, network.bare):
             if solve:
-                tensor, fall = damped_update(*environment.equations(tensors, centre), DAMPING)
+                grams, sides, tensor = environment.equations(tensors, centre)
+                if ridge:
+                    grams[0].flat[:: tensor.size + 1] += np.ravel(ridge(centre, tensors[centre]))
+                tensor, fall = damped_update(grams, sides, tensor, DAMPING)
                 tensors[centre] = tensor.reshape(tensors[centre].shape)
                 total += fall
             if following != centre:

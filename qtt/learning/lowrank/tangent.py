@@ -36,12 +36,15 @@ class Tangent:
 
     Attributes
     ----------
+    spectra
+        The singular values at each node of `network`, which is in their basis.
     lengths
         For each coordinate, the norm of the change in the function that a unit step makes.
     """
 
     def __init__(self, network: Network) -> None:
         self.network, spectra = canonical(network)
+        self.spectra = spectra | {network.tree.root: np.ones(1)}
         self.directions: dict[int, Array] = {}
         self.ranges: dict[int, slice] = {}
         lengths, self.size = [], 0
@@ -53,10 +56,11 @@ class Tangent:
                 self.directions[node] = _complement(matrix)
             else:
                 continue
-            lengths.append(np.tile(spectra.get(node, 1.0), len(self.directions[node])))
+            lengths.append(np.tile(self.spectra[node], len(self.directions[node])))
             self.ranges[node] = slice(self.size, self.size + len(lengths[-1]))
             self.size += len(lengths[-1])
         self.lengths = np.concatenate(lengths)
+        self.lengths = np.maximum(self.lengths, 1e-14 * self.lengths.max())
 
     def jacobian(self, features: Callable[[int], Array], roots: Array, offset: bool) -> Array:
         """Derivatives (coordinates, samples) times `roots`; with `offset`, a last row for it."""

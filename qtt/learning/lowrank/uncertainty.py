@@ -7,8 +7,9 @@ from scipy.linalg import blas, lapack
 
 from qtt.kernels.compiler import Array
 from qtt.learning.lowrank.design import Design
-from qtt.learning.lowrank.environments import Problem
-from qtt.learning.lowrank.newton import linearise
+from qtt.learning.lowrank.newton import Penalty, linearise
+from qtt.learning.lowrank.problem import Problem
+from qtt.learning.lowrank.shrinkage import Shrinkage
 from qtt.learning.lowrank.tangent import Tangent, surroundings
 from qtt.network.network import Network, products
 from qtt.spaces.space import Space
@@ -51,59 +52,58 @@ class TangentVariance:
         return variance if self.space.outputs == 1 else variance.reshape(self.space.outputs, -1).T
 
 
-def spread(problem: Problem, counts: Array, network: Network, offset: bool) -> float:
-    """The mean variance at new points over the noise variance.
+@dataclass(frozen=True, eq=False)
+class Linearised:
+    """A fitted network as a linear model, on a part of the samples with this `share` of weight."""
 
-    It is the larger of the variance at a sample left out and, where cells could hide an explosion
-    from the samples, the variance integrated over the domain.
-    """
-    tangent, design = Tangent(network), problem.design
-    factor = _inverse_factor(problem, tangent, offset)
-    left_out = 0.0
-    for columns, part in design.blocks(len(factor)):
-        roots = np.sqrt(problem.weights[columns] / counts[columns])
-        jacobian = tangent.jacobian(part.features_for(tangent.network), roots, offset)
-        scaled = blas.dtrmm(1.0, factor, jacobian.T, side=1, lower=1, trans_a=1, overwrite_b=1)
-        leverages = np.einsum("ik,ik->i", scaled, scaled)
-        left_out += counts[columns] @ (leverages / np.maximum(1 - leverages, 1e-12))
-    result = left_out / counts.sum()
-    if len(design.space.axes) == 1 or len(design.space.places) > len(design.space.axes):
-        integral = np.square(factor[:, : tangent.size] * _lengths(tangent)).sum()
-        result = max(result, integral / design.space.outputs)
-    return result if result < UNDETERMINED else EXPLOSIVE
+    problem: Problem
+    share: float
+    network: Network
+    shrinkage: Shrinkage | None
 
+    def spread(self) -> float:
+        """The mean variance at new points over the noise variance.
 
-def variance(
-    problem: Problem, space: Space, network: Network, offset: bool, noise: float
-) -> TangentVariance:
-    """The variance of a network fitted in `problem`, as a function on `space`."""
-    tangent, design = Tangent(network), problem.design
-    steps = np.sqrt(noise) * _inverse_factor(problem, tangent, offset).T
-    if len(steps) > DRAWS:
-        mixture = np.linalg.qr(np.random.default_rng(0).normal(size=(len(steps), DRAWS)))[0]
-        steps = steps @ mixture * np.sqrt(len(steps) / DRAWS)
-    draws = []
-    for node, (tensor, leaf) in enumerate(
-        zip(tangent.network.tensors, network.tree.leaf_at, strict=True)
-    ):
-        change = tangent.change(node, steps) if node in tangent.ranges else np.empty((0, 0))
-        if change.size and leaf in design.mixing:
-            mixing = design.mixing[leaf][: len(tensor), : len(tensor)]
-            change = (mixing.T @ change.reshape(len(tensor), -1)).reshape(change.shape)
-        draws.append(change)
-    return TangentVariance(
-        space, design.unmixed(tangent.network), tuple(draws), steps[tangent.size :]
-    )
+        It is the larger of the variance at a sample left out and, where cells could hide an
+        explosion from the samples, the variance integrated over the domain.
+        """
+        problem, tangent, space = self.problem, Tangent(self.network), self.problem.design.space
+        factor, left_out = self._inverse_factor(tangent), 0.0
+        for columns, part in problem.design.blocks(len(factor)):
+            counts, features = problem.counts[columns], part.features_for(tangent.network)
+            roots = np.sqrt(problem.weights[columns] / counts)
+            jacobian = tangent.jacobian(features, roots, problem.fits_offset)
+            scaled = blas.dtrmm(1.0, factor, jacobian.T, side=1, lower=1, trans_a=1, overwrite_b=1)
+            leverages = np.einsum("ik,ik->i", scaled, scaled)
+            left_out += counts @ (leverages / np.maximum(1 - leverages, 1e-12))
+        result = left_out / problem.counts.sum()
+        if len(space.axes) == 1 or len(space.places) > len(space.axes):
+            integral = np.square(factor[:, : tangent.size] * tangent.lengths).sum()
+            result = max(result, integral / space.outputs)
+        return result if result < UNDETERMINED else EXPLOSIVE
 
+    def variance(self, noise: float) -> TangentVariance:
+        tangent, design = Tangent(self.network), self.problem.design
+        steps = np.sqrt(noise) * self._inverse_factor(tangent).T
+        if len(steps) > DRAWS:
+            mixture = np.linalg.qr(np.random.default_rng(0).normal(size=(len(steps), DRAWS)))[0]
+            steps = steps @ mixture * np.sqrt(len(steps) / DRAWS)
+        network, draws = tangent.network, []
+        for node, tensor in enumerate(network.tensors):
+            change = tangent.change(node, steps) if node in tangent.ranges else np.empty((0, 0))
+            if change.size and (leaf := network.tree.leaf_at[node]) in design.mixing:
+                mixing = design.mixing[leaf][: len(tensor), : len(tensor)]
+                change = (mixing.T @ change.reshape(len(tensor), -1)).reshape(change.shape)
+            draws.append(change)
+        space, offset_draws = design.space_of(network), steps[tangent.size :]
+        return TangentVariance(space, design.unmixed(network), tuple(draws), offset_draws)
 
-def _lengths(tangent: Tangent) -> Array:
-    """The tangent's lengths, but none so small that its coordinate is rounding error."""
-    return np.maximum(tangent.lengths, 1e-14 * tangent.lengths.max())
-
-
-def _inverse_factor(problem: Problem, tangent: Tangent, offset: bool) -> Array:
-    """Lower triangular F with FᵀF the inverse of the Gauss-Newton matrix."""
-    matrix = linearise(problem, tangent, np.zeros(problem.design.count), offset)[0]
-    floor = np.r_[_lengths(tangent) ** 2, [1.0] * offset] * len(problem.weights)
-    np.fill_diagonal(matrix, matrix.diagonal() * (1 + 1e-11) + 1e-11 * floor)
-    return lapack.dtrtri(np.linalg.cholesky(matrix), lower=1)[0]
+    def _inverse_factor(self, tangent: Tangent) -> Array:
+        """Lower triangular F with FᵀF the inverse of the penalised Gauss-Newton matrix."""
+        problem = self.problem
+        matrix = linearise(problem, tangent, np.zeros(problem.design.count))[0] / self.share
+        matrix += Penalty(tangent, self.shrinkage, len(matrix)).matrix
+        # The floor gives what no sample sees a huge variance, and not an infinite one.
+        floor = np.r_[tangent.lengths**2, [1.0] * problem.fits_offset] * problem.n
+        np.fill_diagonal(matrix, matrix.diagonal() * (1 + 1e-11) + 1e-11 * floor + 1e-100)
+        return lapack.dtrtri(np.linalg.cholesky(matrix), lower=1)[0]
