@@ -10,6 +10,7 @@ from qtt.learning.estimates import Board, Estimate
 from qtt.learning.samples import Samples
 from qtt.selection import criterion
 
+ROUNDING_VARIANCE = 1e-26
 MOST_ROWS = 20_000  # That the noise's profile is read from.
 
 
@@ -74,4 +75,4 @@ def half_widths(
 
     variance = board.estimates[row].variance()(points).reshape(len(points), len(board.scale))
     quantile = stdtrit(noise.freedom, (1 + coverage) / 2)
-    return quantile * np.sqrt(variance + with_noise * noise(points))
+    return quantile * np.sqrt(variance + with_noise * noise(points) + ROUNDING_VARIANCE)

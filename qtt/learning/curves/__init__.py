@@ -21,7 +21,7 @@ from qtt.spaces.space import Axis
 from qtt.spaces.tensorization import largest_level
 from qtt.spaces.variables import Variable
 
-FEWEST_ROWS = 4
+FEWEST_ROWS = 2
 DEEPEST = 40
 KEPT, HOPELESS = 4, 100.0  # A count, and nats.
 WAVE_DEGREE, CELLS_PER_CYCLE = 11, 4  # These hold a wave to 1e-13.

@@ -11,7 +11,7 @@ MOST_GROUPS = 50
 FEWEST_DOF = 3  # In a group.
 FIRST_RATE, FASTEST_RATE = 0.3, 2.0
 UPDATES = 12
-TOLL = 3.0  # The nats that it costs to let the noise vary at all.
+TOLL = 2.0  # The nats that it costs to let the noise vary at all.
 QUIETEST = 1e-4  # The least variance, relative to the mean.
 
 

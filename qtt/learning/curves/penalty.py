@@ -12,6 +12,7 @@ from qtt.kernels.walk import smooth_walk
 
 LARGEST_MOVE = 5.0
 SLOWEST_RATE = 1e-3
+RATE_COST = 1.0
 
 
 class Usage(NamedTuple):
@@ -67,7 +68,8 @@ class Penalty:
         if not self.rate:
             return level
         volume = smooth_walk(usage.dof / 2, self.logs, self.rate)[2]
-        return level + float(np.sum(np.diff(self.logs) ** 2) / (2 * self.rate) + volume)
+        path = float(np.sum(np.diff(self.logs) ** 2) / (2 * self.rate) + volume)
+        return level + path + (RATE_COST if self.fastest else 0.0)
 
     def freedom(self, usage: Usage) -> float:
         """The effective number of steps that were fitted."""

@@ -19,7 +19,7 @@ from qtt.learning.curves.penalty import Penalty, Usage
 from qtt.learning.curves.series import Series
 from qtt.learning.curves.splines import Splines
 
-ROUNDING_VARIANCE = 1e-30
+ROUNDING_VARIANCE = 1e-26  # Less noise than this is the rounding of the fit itself.
 STIFFEST = 1e24  # Roughness rows heavier than this, against the shrinkage, drown it in rounding.
 TINY = 1e-12
 WIDE = 8

@@ -9,7 +9,7 @@ import numpy as np
 from qtt.learning.curves.ends import with_power
 from qtt.learning.curves.posterior import Posterior
 from qtt.learning.curves.series import Series
-from qtt.learning.curves.steps import with_steps
+from qtt.learning.curves.steps import with_clear_steps, with_steps
 from qtt.learning.curves.tuning import first_fit, refit, reweigh, settle, stiffened
 from qtt.learning.curves.waves import with_wave
 
@@ -55,6 +55,8 @@ def _from_bins(series: Series, scope: Scope) -> list[Posterior]:
     if uneven := reweigh(fits[0]):
         fits.append(uneven)
     if scope.parts:
+        if stepped := with_clear_steps(best_of(fits)):
+            fits += [stepped, settle(refit(stepped, local=True))]
         fits += _with_parts(best_of(fits), fits)
     best = best_of(fits)
     residuals = np.sqrt(best.series.weights) * best.residuals
@@ -71,7 +73,12 @@ def _explore(start: Posterior, scope: Scope) -> list[Posterior]:
     if not scope.parts:
         return fits
     # A roughness weight that varies would hide the parts, so they are sought without it first.
-    if enriched := _with_parts(best_of(fit for fit in fits if fit.is_plain), fits):
+    plain = best_of(fit for fit in fits if fit.is_plain)
+    stepped = with_clear_steps(start)
+    if stepped and stepped.parts and stepped.evidence > start.evidence:
+        fits += (more := _splines(stepped, scope))
+        plain = best_of([plain, *(fit for fit in more if not fit.is_local)])
+    if enriched := _with_parts(plain, fits):
         fits += enriched[:-1] + _splines(enriched[-1], scope)
     if (best := best_of(fits)).is_local and (enriched := _with_parts(best, fits)):
         fits += enriched + _climb(enriched[-1], scope.degrees)

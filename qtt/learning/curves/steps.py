@@ -10,13 +10,16 @@ import numpy as np
 from qtt.kernels.compiler import Array
 from qtt.learning.curves.penalty import Penalty
 from qtt.learning.curves.posterior import Design, Posterior
-from qtt.learning.curves.tuning import tune
+from qtt.learning.curves.series import Series
+from qtt.learning.curves.tuning import settle, tune
 
 PROPOSALS = 24
 MOST_STEPS = 100
 REACH = 30  # How many rows a step may move in one revision.
 NEGLIGIBLE = 1e-3
 CELLS_PER_GAP = 16
+NEIGHBOURS = np.array([-2, -1, 1, 2])
+CLEAR = 4  # How many times a clear step exceeds the changes beside it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,24 +76,59 @@ class Steps:
 def with_steps(fit: Posterior) -> Posterior | None:
     """The fit with all the steps added that promise to pay for themselves, if there are any."""
     series = fit.series
-    kept = [i for i, part in enumerate(fit.parts) if not isinstance(part, Steps)]
     known = [ramp for part in fit.parts if isinstance(part, Steps) for ramp in part.ramps]
     # A jump pulls the residuals on its two sides apart, so their running sum peaks there.
     pull = np.r_[0, np.abs(np.cumsum(series.weights * fit.residuals)[:-1]), 0]
     peaks = np.flatnonzero((pull[1:-1] > pull[:-2]) & (pull[1:-1] >= pull[2:]))
     peaks = peaks[(peaks > 0) & (peaks < len(series) - 2)]
     gaps = peaks[np.argsort(-pull[peaks + 1])[:PROPOSALS]]
-    if not len(gaps) or len(known) >= min(MOST_STEPS, len(series) / 6):
+    if not len(gaps) or len(known) >= _most_steps(series):
         return None
-    trial = Steps(tuple(_on_grid(series.x[gap : gap + 2], np.array([0.0, 1.0])) for gap in gaps))
-    costs = np.array([_naming_cost(*ramp) for ramp in trial.ramps])
-    chosen, heights = _pursue(fit.unexplained(trial(series.x)) / np.sqrt(2 * fit.noise), costs)
+    ramps = _across(series, gaps)
+    costs = np.array([_naming_cost(*ramp) for ramp in ramps])
+    root = fit.unexplained(Steps(ramps)(series.x))
+    chosen, heights = _pursue(root / np.sqrt(2 * fit.noise), costs)
     if not chosen:
         return None
-    steps = Steps((*known, *(trial.ramps[i] for i in chosen)))
-    design = Design(series, fit.splines, [*(fit.parts[i] for i in kept), steps])
-    penalty = Penalty(np.log([fit.noise / np.mean(np.square(heights))]))
-    return tune(design, [*fit.penalties[:2], *(fit.penalties[2 + i] for i in kept), penalty])
+    return _holding(fit, Steps((*known, *(ramps[i] for i in chosen))), heights, fit.penalties[0])
+
+
+def with_clear_steps(fit: Posterior) -> Posterior | None:
+    """The fit with an even roughness weight and just the steps that the eye would see, if any.
+
+    A spline that interpolates its way over such steps leaves no residual to find them by.
+    """
+    series = fit.series
+    if len(series) < 2 * len(NEIGHBOURS):
+        return None
+    widths, rises = np.diff(series.x) + 1e-300, np.diff(series.y)
+    around = np.clip(np.arange(len(rises))[:, None] + NEIGHBOURS, 0, len(rises) - 1)
+    slopes = (rises[around].sum(axis=1) / widths[around].sum(axis=1))[:, None]
+    unrest = np.abs(rises[around] - slopes * widths[around]).max(axis=1)
+    heights = np.abs(rises - slopes[:, 0] * widths)
+    # A wide gap can hide a bend that its narrow neighbours do not show.
+    stretch = np.maximum(widths / widths[around].sum(axis=1), 1)
+    gaps = np.flatnonzero(heights > CLEAR * stretch * (unrest + np.median(heights)) + 1e-9)
+    if not 0 < len(gaps) <= _most_steps(series):
+        return None
+    even = Penalty(np.full(fit.splines.cells, np.median(fit.penalties[0].logs)))
+    return settle(_holding(fit, Steps(_across(series, gaps)), heights[gaps].tolist(), even))
+
+
+def _most_steps(series: Series) -> float:
+    return min(MOST_STEPS, len(series) / 6)
+
+
+def _across(series: Series, gaps: Array) -> tuple[tuple[Array, Array], ...]:
+    return tuple(_on_grid(series.x[gap : gap + 2], np.array([0.0, 1.0])) for gap in gaps)
+
+
+def _holding(fit: Posterior, steps: Steps, heights: list[float], roughness: Penalty) -> Posterior:
+    """The fit tuned anew with these steps in place of its own."""
+    kept = [i for i, part in enumerate(fit.parts) if not isinstance(part, Steps)]
+    design = Design(fit.series, fit.splines, [*(fit.parts[i] for i in kept), steps])
+    own = Penalty(np.log([fit.noise / np.mean(np.square(heights))]))
+    return tune(design, [roughness, fit.penalties[1], *(fit.penalties[2 + i] for i in kept), own])
 
 
 def _pursue(root: Array, costs: Array) -> tuple[list[int], list[float]]:

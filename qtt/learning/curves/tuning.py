@@ -36,7 +36,7 @@ def tune(design: Design, penalties: Sequence[Penalty]) -> Posterior:
     fit = Posterior(design, penalties)
     for _ in range(UPDATES):
         last, fit = fit, Posterior(design, list(map(Penalty.improved, fit.penalties, fit.usages)))
-        if abs(fit.evidence - last.evidence) < TUNED:
+        if _at_rest(fit, last, TUNED):
             break
     return fit
 
@@ -64,7 +64,7 @@ def settle(fit: Posterior) -> Posterior:
     """Refit until the evidence comes to rest."""
     for _ in range(ROUNDS):
         last, fit = fit, refit(fit)
-        if abs(fit.evidence - last.evidence) < SETTLED:
+        if _at_rest(fit, last, SETTLED):
             break
     return fit
 
@@ -95,3 +95,8 @@ def refit(
     revised = [pair for i, part in enumerate(fit.parts) if (pair := part.revised(fit, i))]
     design = Design(series, splines, [part for part, _ in revised])
     return tune(design, [roughness, shrinkage, *(penalty for _, penalty in revised)])
+
+
+def _at_rest(fit: Posterior, last: Posterior, nats: float) -> bool:
+    # A nat matters less to a larger model, whose error is about dof/2 nats.
+    return abs(fit.evidence - last.evidence) < nats * (1 + fit.dof / 20)
