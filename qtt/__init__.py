@@ -2,6 +2,7 @@
 
 from qtt import bases, theory
 from qtt.files import load
+from qtt.fits.classifier import Classifier, fit_classifier
 from qtt.fits.density import Density, fit_density
 from qtt.fits.fixed import fit_fixed
 from qtt.fits.regression import Fit
@@ -16,6 +17,7 @@ from qtt.spaces.tensorization import Tensorization, tensorize
 from qtt.spaces.tree import Tree
 
 __all__ = [
+    "Classifier",
     "Density",
     "Fit",
     "Function",
@@ -26,6 +28,7 @@ __all__ = [
     "Tree",
     "bases",
     "compress",
+    "fit_classifier",
     "fit_density",
     "fit_fixed",
     "fit_select",

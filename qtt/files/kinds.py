@@ -1,5 +1,6 @@
 """All that a file may hold. These names and their classes' fields are the format."""
 
+from qtt.fits.classifier import Classifier
 from qtt.fits.density import Density
 from qtt.fits.regression import Fit
 from qtt.functions.function import Function
@@ -29,6 +30,7 @@ KINDS: dict[str, type] = {
     "axis": Axis,
     "board": Board,
     "categories": bases.Categories,
+    "classifier": Classifier,
     "curve variance": CurveVariance,
     "custom": bases.Custom,
     "density": Density,

@@ -12,26 +12,26 @@ from qtt.plots.canvas import label, literal
 def draw_curve(ax: Axes, x: Array, y: Array, name: str, colour: str) -> None:
     """A line, or a dash for each category."""
     style = "_" if x.dtype.kind == "U" else "-"
-    ax.plot(_ticks(x), y, style, ms=24, mew=2, color=colour, linewidth=1.2, label=literal(name))
+    ax.plot(ticks(x), y, style, ms=24, mew=2, color=colour, linewidth=1.2, label=literal(name))
 
 
 def draw_band(
     ax: Axes, x: Array, band: Sequence[Array], name: str, colour: str, alpha: float
 ) -> None:
     if x.dtype.kind == "U":
-        ax.vlines(_ticks(x), *band, color=colour, alpha=alpha, linewidth=20, label=name)
+        ax.vlines(ticks(x), *band, color=colour, alpha=alpha, linewidth=20, label=name)
     else:
         ax.fill_between(x, *band, color=colour, alpha=alpha, linewidth=0, label=name)
 
 
 def draw_samples(ax: Axes, x: Array, y: Array, name: str = "", colour: str = "0.35") -> None:
     size = np.clip(60 / np.sqrt(len(x)), 1.5, 5)
-    ax.plot(_ticks(x), _ticks(y), ".", color=colour, ms=size, alpha=0.7, zorder=1.5, label=name)
+    ax.plot(ticks(x), ticks(y), ".", color=colour, ms=size, alpha=0.7, zorder=1.5, label=name)
 
 
 def draw_surface(ax: Axes, x: Array, y: Array, values: Array, names: Sequence[str]) -> None:
     """Colours for values (x, y), given the names of x, y and the values."""
-    mesh = ax.pcolormesh(_ticks(x), _ticks(y), values.T, shading="nearest", rasterized=True)
+    mesh = ax.pcolormesh(ticks(x), ticks(y), values.T, shading="nearest", rasterized=True)
     ax.figure.colorbar(mesh, ax=ax, label=literal(names[2]))
     label(ax, names)
 
@@ -43,5 +43,5 @@ def draw_agreement(ax: Axes, observed: Array, predicted: Array, name: str) -> No
     label(ax, (f"observed {name}", f"predicted {name}"))
 
 
-def _ticks(values: Array) -> Array:
+def ticks(values: Array) -> Array:
     return np.array([*map(literal, values)]) if values.dtype.kind == "U" else values

@@ -105,10 +105,10 @@ def _observed_root(kernel: Kernel, points: Array, noises: Array) -> tuple[Array,
 def _through_centres(kernel: Kernel, samples: Samples, noise: float, negligible: float) -> Solution:
     """Sum the normal equations in blocks. What the centres cannot represent counts as noise."""
     few = probes(samples)
-    centres, triangle = _centres(kernel, few.x, negligible, most_centres(len(samples.x)))
+    centres, triangle = choose_centres(kernel, few.x, negligible, most_centres(len(samples.x)))
     count, roots = len(centres), np.sqrt(samples.weights)
     matrix, side, misfit = np.zeros((count, count), order="F"), np.zeros(count), 0.0
-    for rows, features, missed in _whitened(kernel, centres, triangle, samples.x):
+    for rows, features, missed in whitened(kernel, centres, triangle, samples.x):
         features *= roots[rows]
         matrix = blas.dsyrk(1.0, features, 1.0, matrix, overwrite_c=1, lower=1)
         side += features @ (roots[rows] * samples.y[rows, 0])
@@ -119,7 +119,7 @@ def _through_centres(kernel: Kernel, samples: Samples, noise: float, negligible:
     mean = root.T @ (root @ side)
 
     residuals, leverages = few.y[:, 0].copy(), few.weights.copy()
-    for rows, features, _ in _whitened(kernel, centres, triangle, few.x):
+    for rows, features, _ in whitened(kernel, centres, triangle, few.x):
         residuals[rows] -= mean @ features
         leverages[rows] *= np.square(blas.dtrmm(1.0, root, features, lower=1)).sum(axis=0)
     # Each probe stands for its share of all the observations.
@@ -129,7 +129,9 @@ def _through_centres(kernel: Kernel, samples: Samples, noise: float, negligible:
     return Solution(centres, coefficients, residuals, leverages, dof, posterior)
 
 
-def _centres(kernel: Kernel, points: Array, negligible: float, most: int) -> tuple[Array, Array]:
+def choose_centres(
+    kernel: Kernel, points: Array, negligible: float, most: int
+) -> tuple[Array, Array]:
     """Take the point that the centres explain worst, until what is left is `negligible`.
 
     Returns the centres, and the lower Cholesky factor of their covariance.
@@ -142,7 +144,7 @@ def _centres(kernel: Kernel, points: Array, negligible: float, most: int) -> tup
     return points[order[:rank] - 1], np.asfortranarray(np.tril(triangle[:rank, :rank]))
 
 
-def _whitened(
+def whitened(
     kernel: Kernel, centres: Array, triangle: Array, points: Array
 ) -> Iterator[tuple[slice, Array, Array]]:
     """For each block of points: its rows, features (centres, rows) whose coefficients have a

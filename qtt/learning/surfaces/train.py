@@ -40,23 +40,28 @@ def as_function(
     kernel: Kernel, found: Solution, samples: Samples, error: float, tree: Tree | None
 ) -> Function:
     """The sum of the centres' terms, within about a root mean square `error` near the samples."""
-    tree, probes = tree or _train(kernel), samples.thinned(PROBES).x
+    tree, probes = tree or suited_train(kernel), samples.thinned(PROBES).x
     curves, *factors = kernel.embed(found.centres)
     starts = np.cumsum([1, *(root.shape[1] for root in kernel.curves[:-1])])
     constant, *parts = np.split(found.coefficients @ curves, starts)
     additive = _sum_of_curves(tree, list(map(np.matmul, kernel.curves, parts)), constant[0])
 
-    ones = np.ones(len(found.centres))
-    leaves = [Part(np.eye(size, 1) * ones, None) for size in kernel.space.sizes]
-    for column, root, factor in zip(kernel.interacting, kernel.factors, factors, strict=True):
-        coordinates = root @ factor.T
-        leaves[column] = Part(coordinates, kernel.space.features(probes, column).T @ coordinates)
+    leaves = leaf_parts(kernel, factors, probes, len(found.centres))
     error /= np.sqrt(2 * len(factors) + 1)
-    product = _sum_of_products(tree, leaves, kernel.amplitude * found.coefficients, error)
+    product = sum_of_products(tree, leaves, kernel.amplitude * found.coefficients, error)
     return Function(kernel.space, add(product, additive))
 
 
-def _train(kernel: Kernel) -> Tree:
+def leaf_parts(kernel: Kernel, factors: list[Array], probes: Array, terms: int) -> list[Part]:
+    """Each input's part, given the centres' embedded `factors`."""
+    leaves = [Part(np.eye(size, 1) * np.ones(terms), None) for size in kernel.space.sizes]
+    for column, root, factor in zip(kernel.interacting, kernel.factors, factors, strict=True):
+        coordinates = root @ factor.T
+        leaves[column] = Part(coordinates, kernel.space.features(probes, column).T @ coordinates)
+    return leaves
+
+
+def suited_train(kernel: Kernel) -> Tree:
     """The inputs that interact most meet in the middle, so that the rest see low ranks."""
     widths = np.zeros(len(kernel.curves))
     widths[list(kernel.interacting)] = [root.shape[1] for root in kernel.factors]
@@ -66,7 +71,7 @@ def _train(kernel: Kernel) -> Tree:
     return Tree(Tree.linear(len(order)).grafted(order.tolist()))
 
 
-def _sum_of_products(tree: Tree, leaves: list[Part], weights: Array, error: float) -> Network:
+def sum_of_products(tree: Tree, leaves: list[Part], weights: Array, error: float) -> Network:
     """A network for the weighted sum over terms of the product of their leaves' factors."""
     whole = weights[None]
     for _, values in leaves:

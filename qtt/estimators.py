@@ -1,0 +1,159 @@
+"""Estimators for scikit-learn, which they need: ``pip install "qtt-learn[sklearn]"``.
+
+Their parameters are the keywords of `qtt.fit_select`, `qtt.fit_classifier` and `qtt.fit_density`,
+with `random_state` for `rng`. `sample_weight` is `counts`, and the attribute `fit_` is the result.
+"""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, DensityMixin, RegressorMixin
+from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from qtt.fits.classifier import fit_classifier
+from qtt.fits.density import fit_density
+from qtt.fits.select import fit_select
+from qtt.kernels.compiler import Array
+from qtt.learning.plan import Search
+from qtt.selection.criterion import Selection
+
+__all__ = ["QTTClassifier", "QTTDensity", "QTTRegressor"]
+
+
+class _Estimator(BaseEstimator):
+    def __init__(
+        self,
+        *,
+        domain: Any = None,
+        levels: Any = None,
+        degrees: Any = None,
+        tree: Any = "auto",
+        search: Search | None = None,
+        selection: Selection | None = None,
+        random_state: Any = None,
+        workers: int | None = None,
+    ) -> None:
+        self.domain, self.levels, self.degrees, self.tree = domain, levels, degrees, tree
+        self.search, self.selection = search, selection
+        self.random_state, self.workers = random_state, workers
+
+    def _options(self, sample_weight: Any) -> dict[str, Any]:
+        options = self.get_params(deep=False)
+        seed = options.pop("random_state")
+        rng = None if seed is None else check_random_state(seed).randint(2**31)
+        if sample_weight is not None:
+            sample_weight = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
+        return options | {"counts": sample_weight, "rng": rng, "progress": False}
+
+    def _inputs(self, X: Any, reset: bool = False) -> Any:
+        """A table is passed on whole, so that its dates and categories stay what they are."""
+        if not reset:
+            check_is_fitted(self)
+        return validate_data(self, X, reset=reset, skip_check_array=hasattr(X, "columns"))
+
+
+class _Supervised(_Estimator):
+    def __init__(
+        self,
+        *,
+        domain: Any = None,
+        levels: Any = None,
+        degrees: Any = None,
+        bases: Any = None,
+        tree: Any = "auto",
+        search: Search | None = None,
+        selection: Selection | None = None,
+        random_state: Any = None,
+        workers: int | None = None,
+    ) -> None:
+        self.domain, self.levels, self.degrees, self.tree = domain, levels, degrees, tree
+        self.bases, self.search, self.selection = bases, search, selection
+        self.random_state, self.workers = random_state, workers
+
+    def predict(self, X: Any) -> Array:
+        """The prediction for each row. Inputs past the domain are clipped to it."""
+        X = self._inputs(X)
+        return self.fit_(X)
+
+
+class QTTRegressor(RegressorMixin, _Supervised):
+    """`qtt.fit_select` for scikit-learn, with one output or several.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).random((100, 1))
+    >>> QTTRegressor().fit(X, X[:, 0] ** 2).predict([[0.5]]).round(6)
+    array([0.25])
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        y = validate_data(self, y=y, multi_output=True, y_numeric=True)
+        X, self._output_shape = self._inputs(X, reset=True), y.shape[1:]
+        self.fit_ = fit_select(X, y, outside="clip", **self._options(sample_weight))
+        return self
+
+    def predict(self, X: Any) -> Array:
+        return super().predict(X).reshape(-1, *self._output_shape)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+class QTTClassifier(ClassifierMixin, _Supervised):
+    """`qtt.fit_classifier` for scikit-learn.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).random((100, 2))
+    >>> QTTClassifier().fit(X, X[:, 0] < X[:, 1]).predict([[0.2, 0.7]])
+    array([ True])
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        y = validate_data(self, y=y)
+        check_classification_targets(y)
+        X = self._inputs(X, reset=True)
+        self.fit_ = fit_classifier(X, y, outside="clip", **self._options(sample_weight))
+        self.classes_ = self.fit_.classes.astype(y.dtype)
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each of `classes_`, for each row."""
+        X = self._inputs(X)
+        return self.fit_.probabilities(X)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        return np.log(self.predict_proba(X))
+
+
+class QTTDensity(DensityMixin, _Estimator):
+    """`qtt.fit_density` for scikit-learn, with the methods of its `KernelDensity`.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(2000, 1))
+    >>> np.exp(QTTDensity().fit(X).score_samples([[0]])).round(1)
+    array([0.4])
+    """
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        self.fit_ = fit_density(self._inputs(X, reset=True), **self._options(sample_weight))
+        return self
+
+    def score_samples(self, X: Any) -> Array:
+        """The log density. Where the density is 0 it is -708, so that scores stay comparable."""
+        X = self._inputs(X)
+        return np.log(np.maximum(self.fit_(X), np.finfo(float).tiny))
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The log likelihood of all the rows."""
+        return float(self.score_samples(X).sum())
+
+    def sample(self, n_samples: int = 1, random_state: Any = None) -> Any:
+        """Draw new rows."""
+        check_is_fitted(self)
+        return self.fit_.sample(n_samples, check_random_state(random_state).randint(2**31))

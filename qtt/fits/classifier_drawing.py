@@ -1,0 +1,40 @@
+"""The picture of a classifier."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from qtt.fits.classifier import Classifier
+from qtt.functions.drawing import CURVE_POINTS, SURFACE_POINTS, spanning
+from qtt.plots.canvas import axes, label, literal
+from qtt.plots.classes import draw_confusion, draw_regions
+from qtt.plots.functions import draw_curve, draw_samples, ticks
+
+
+def draw_classifier(fit: Classifier, ax: Axes | None) -> Axes:
+    variables, samples, names = fit.function.variables, fit.samples, [*map(str, fit.classes)]
+    if len(variables) > 2:
+        if samples is None:
+            raise ValueError("This plot needs the samples, and the fit was saved without them.")
+        ax, predicted = axes(ax, width=5, height=4.5), fit.chances(samples.x).argmax(axis=1)
+        draw_confusion(ax, samples.y.T @ np.eye(len(names))[predicted], names)
+        return ax
+
+    ax, count = axes(ax), CURVE_POINTS if len(variables) == 1 else SURFACE_POINTS
+    grids = [spanning(axis, count) for axis in fit.function.space.axes]
+    points = np.stack(np.meshgrid(*grids, indexing="ij"), axis=-1)
+    chances = fit.chances(points.reshape(-1, len(grids))).reshape(*points.shape[:-1], -1)
+    x, *y = (variable.shown(grid) for variable, grid in zip(variables, grids, strict=True))
+    if y:
+        draw_regions(ax, ticks(x), ticks(y[0]), chances)
+    for place, name in enumerate(names):
+        if not y:
+            draw_curve(ax, x, chances[:, place], name, f"C{place}")
+        if samples:
+            own = samples.x[samples.y[:, place] > 0]
+            first, *second = (v.shown(column) for v, column in zip(variables, own.T, strict=True))
+            heights = second[0] if y else np.full(len(own), -0.03 * (place + 1))
+            draw_samples(ax, first, heights, literal(name) if y else "", f"C{place}")
+    label(ax, (variables[0].name, variables[1].name if y else "probability"))
+    if len(names) <= 10 and (samples or not y):
+        ax.legend(markerscale=2 if y else 0.5)
+    return ax

@@ -1,0 +1,1 @@
+"""Classes: a network with a score for each, under log loss."""

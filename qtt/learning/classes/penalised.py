@@ -1,0 +1,71 @@
+"""Scores under the roughness penalty of `surfaces`, from a heavy penalty to a light one."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from qtt.kernels.compiler import Array
+from qtt.learning import priced
+from qtt.learning.classes.networks import as_function
+from qtt.learning.classes.softmax import Softmax
+from qtt.learning.estimates import Estimate
+from qtt.learning.plan import Search
+from qtt.learning.samples import Samples
+from qtt.learning.surfaces.kernel import Kernel
+from qtt.learning.surfaces.posterior import choose_centres, whitened
+from qtt.learning.surfaces.prior import Prior
+from qtt.learning.surfaces.tuning import tune
+
+RIDGES = 4.0 ** -np.arange(8)
+PROBES = 1500
+FEWEST_CENTRES, MOST_CENTRES, MOST_NUMBERS = 100, 500, 2.5e7
+NEGLIGIBLE = 1e-5  # Of the prior variance.
+GAIN = 0.1  # The nats that a lighter penalty must save.
+
+
+def jobs(samples: Samples, counts: Array, search: Search) -> list[Iterator[Estimate]]:
+    """Fits under a penalty that is tuned to the samples, and under the usual one.
+
+    Least squares on the classes' numbers finds which inputs matter, and on what scale. It takes
+    a sharp boundary for roughness, so few samples often do better untuned.
+    """
+    tuned, determined = tune(_numbered(samples, counts))
+    everything = tuple(range(len(tuned.inputs)))
+    usual = replace(tuned, interacting=everything, coordinates=np.zeros(len(tuned.coordinates)))
+    return [
+        _path("penalised surface", usual, 0.0, samples, counts, search),
+        _path("tuned penalised surface", tuned, determined, samples, counts, search),
+    ]
+
+
+def _numbered(samples: Samples, counts: Array) -> Samples:
+    """The samples with a number for each class, in an order that their names do not affect."""
+    order = np.argsort(np.argsort(np.arange(len(counts)) @ counts / counts.sum(axis=0)))
+    rows, classes = np.nonzero(counts)
+    numbers, seen = order[classes, None].astype(float), counts[rows, classes]
+    return Samples.merge(samples.variables, samples.x[rows], numbers, np.ones(len(rows)), seen)
+
+
+def _path(
+    family: str, prior: Prior, choices: float, samples: Samples, counts: Array, search: Search
+) -> Iterator[Estimate]:
+    kernel, probes = Kernel.of(prior, NEGLIGIBLE / 10), samples.thinned(PROBES).x
+    most = int(np.clip(MOST_NUMBERS / len(counts), FEWEST_CENTRES, MOST_CENTRES))
+    centres, triangle = choose_centres(kernel, probes, NEGLIGIBLE, most)
+    features = np.empty((len(counts), len(centres)))
+    for rows, block, _ in whitened(kernel, centres, triangle, samples.x):
+        features[rows] = block.T
+
+    coefficients, best = np.zeros((len(centres), counts.shape[1])), np.inf
+    for ridge in RIDGES[: search.steps]:
+        fit = Softmax(features, counts, coefficients, ridge).settled()
+        coefficients, dof = fit.coefficients, fit.optimism()
+        weights = solve_triangular(triangle, coefficients, trans="T", lower=True)
+        function = partial(as_function, kernel, centres, weights, probes)
+        yield priced.estimate(family, fit.loss / samples.n, dof, choices, function)
+        if fit.loss + dof > best and not search.exhaustive:
+            return
+        best = fit.loss + dof - GAIN

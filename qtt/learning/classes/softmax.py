@@ -1,0 +1,145 @@
+"""Log loss, and its minimum over coefficients that are standard normal beforehand."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import cho_solve, solve_triangular
+
+from qtt.kernels.compiler import Array
+
+NEWTON_STEPS, GRADIENT_STEPS, SETTLED = 30, 10, 0.01
+HESSIAN_ROWS = 3000
+
+
+def log_softmax(scores: Array) -> Array:
+    scores = scores - scores.max(axis=-1, keepdims=True)
+    return scores - np.log(np.exp(scores).sum(axis=-1, keepdims=True))
+
+
+def log_loss(scores: Array, counts: Array) -> float:
+    """The total over rows that were seen so many times in each class."""
+    return -float(np.vdot(counts, log_softmax(scores)))
+
+
+@dataclass(frozen=True, eq=False)
+class Softmax:
+    """Scores ``features @ coefficients`` for `counts` (rows, classes), under a ridge."""
+
+    features: Array
+    counts: Array
+    coefficients: Array
+    ridge: float
+
+    @cached_property
+    def scores(self) -> Array:
+        return self.features @ self.coefficients
+
+    @cached_property
+    def chances(self) -> Array:
+        return np.exp(log_softmax(self.scores))
+
+    @cached_property
+    def totals(self) -> Array:
+        return self.counts.sum(axis=1, keepdims=True)
+
+    @property
+    def residuals(self) -> Array:
+        return self.counts - self.totals * self.chances
+
+    @cached_property
+    def weights(self) -> Array:
+        """Each class's own least-squares weights, raised because its rivals' scores move too."""
+        own = self.chances * (1 - self.chances) + 1e-100
+        rivals = own.sum(axis=1) ** 2 / np.sum(own**2, axis=1) - 1
+        return self.totals * own * (1 + 1 / np.maximum(rivals, 1))[:, None]
+
+    @cached_property
+    def loss(self) -> float:
+        return log_loss(self.scores, self.counts)
+
+    @property
+    def cost(self) -> float:
+        return self.loss + self.ridge * float(np.sum(self.coefficients**2)) / 2
+
+    def settled(self) -> Softmax:
+        """The least cost, by Newton's method."""
+        fit = self
+        for _ in range(NEWTON_STEPS):
+            last, step = fit, fit._step()
+            for shorter in 0.5 ** np.arange(20):
+                fit = Softmax(
+                    self.features, self.counts, last.coefficients + shorter * step, self.ridge
+                )
+                if fit.cost <= last.cost:
+                    break
+            if last.cost - fit.cost < SETTLED:
+                break
+        return fit
+
+    def optimism(self) -> float:
+        """How much more the loss would be, were each observation left out of its own fit."""
+        rows = slice(None, None, -(-len(self.counts) // HESSIAN_ROWS))
+        features, chances, counts = self.features[rows], self.chances[rows], self.counts[rows]
+        variances = np.column_stack(
+            [
+                np.sum(solve_triangular(root, features.T, lower=True) ** 2, axis=0)
+                for root in self._roots
+            ]
+        )
+        variances = variances / np.maximum(1 - variances * (self.weights / self.totals)[rows], 0.05)
+        row, label = np.nonzero(counts)
+        seen = np.eye(counts.shape[1])[label]
+        before, weighed = self.scores[rows][row], seen * counts[row]
+        after = before - variances[row] * (seen - chances[row])
+        return (
+            (log_loss(after, weighed) - log_loss(before, weighed))
+            * self.totals.sum()
+            / counts.sum()
+        )
+
+    @cached_property
+    def _roots(self) -> list[Array]:
+        """For each class, the Cholesky factor of its weighted normal equations."""
+        classes, roots = self.counts.shape[1], []
+        for weights in self.weights.T[: 1 if classes == 2 else classes]:
+            rows, weights = _informative(weights, HESSIAN_ROWS)
+            part = self.features[rows] * np.sqrt(weights)[:, None]
+            roots.append(np.linalg.cholesky(part.T @ part + self.ridge * np.eye(part.shape[1])))
+        return roots * (classes // len(roots))  # Two classes have the same weights.
+
+    def _step(self) -> Array:
+        """Conjugate gradients on Newton's equations, eased by each class's own least squares."""
+        rest = self.features.T @ self.residuals - self.ridge * self.coefficients
+        step, direction, sizes = np.zeros(rest.shape), np.zeros(rest.shape), [np.inf]
+        for _ in range(GRADIENT_STEPS):
+            eased = np.column_stack(
+                [
+                    cho_solve((root.T, False), side, check_finite=False)
+                    for root, side in zip(self._roots, rest.T, strict=True)
+                ]
+            )
+            eased -= eased.mean(axis=1, keepdims=True)
+            sizes.append(np.vdot(rest, eased))
+            if sizes[-1] <= 1e-3 * sizes[1] + 1e-12:
+                break
+            direction = eased + sizes[-1] / sizes[-2] * direction
+            moved = self.chances * (self.features @ direction)
+            moved -= self.chances * moved.sum(axis=1, keepdims=True)
+            curved = self.features.T @ (self.totals * moved) + self.ridge * direction
+            length = sizes[-1] / np.vdot(direction, curved)
+            step, rest = step + length * direction, rest - length * curved
+        return step
+
+
+def _informative(weights: Array, most: int) -> tuple[Array, Array]:
+    """At most so many rows, picked in proportion to their weights, and weights that make up for
+    the rest."""
+    if len(weights) <= most:
+        return np.arange(len(weights)), weights
+    passed = np.cumsum(weights + 1e-12)
+    picks = np.searchsorted(passed, (np.arange(most) + 0.5) * passed[-1] / most)
+    rows, times = np.unique(picks, return_counts=True)
+    return rows, times * passed[-1] / most
