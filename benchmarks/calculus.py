@@ -64,7 +64,7 @@ def compression():
 
 
 def teneva_cross(f, tol):
-    """The train of a staircase, with the settings that teneva's documentation shows."""
+    """The train of a staircase, with ranks that grow until a sweep changes it by under `tol`."""
     scales, info = 0.5 ** np.arange(1, LEVEL + 1), {}
     start = teneva.rand([2] * LEVEL, 2, seed=0)
     train = teneva.cross(
@@ -97,18 +97,26 @@ def algebra():
     for rank in (4, 32):
         a, b = (teneva.rand([2] * LEVEL, rank, seed=seed) for seed in (0, 1))
         f, g = qtt.Function.from_cores(a), qtt.Function.from_cores(b)
+        fall = np.logspace(0, -12, rank)
         pairs = {
             "sum": (partial(f.__add__, g), partial(teneva.add, a, b)),
             "product": (partial(f.__mul__, g), partial(teneva.mul, a, b)),
-            "rounding of a sum": (
-                partial((f + f).round, 1e-6),
-                partial(teneva.truncate, teneva.add(a, a), 1e-6),
+            "rounding of f + f": roundings(teneva.add(a, a)),
+            "rounding of f + g": roundings(teneva.add(a, b)),
+            "rounding of a falling spectrum": roundings(
+                [core * fall[: core.shape[2]] for core in a]
             ),
             "integral": (f.integrate, partial(teneva.mean, a)),
         }
         for name, (own, peer) in pairs.items():
             own()
             yield name, rank, *compared(own, peer)
+
+
+def roundings(cores):
+    return partial(qtt.Function.from_cores(cores).round, 1e-8), partial(
+        teneva.truncate, cores, 1e-8
+    )
 
 
 def compared(own, peer):

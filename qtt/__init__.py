@@ -7,9 +7,10 @@ from qtt.fits.density import Density, fit_density
 from qtt.fits.fixed import fit_fixed
 from qtt.fits.regression import Fit
 from qtt.fits.select import fit_select
+from qtt.functions.arguments import ToleranceWarning
 from qtt.functions.compression import compress
 from qtt.functions.function import Function
-from qtt.functions.interpolation import ToleranceWarning, interpolate
+from qtt.functions.interpolation import interpolate
 from qtt.learning.plan import Search
 from qtt.selection.criterion import Selection
 from qtt.selection.slope import slope_heuristics

@@ -180,3 +180,26 @@ def test_ranks_stay_small_in_a_chain_of_operations():
 def test_norms_with_hundreds_of_leaves(size):
     f = size * Function.from_cores([np.ones((1, 2, 1))] * 1200, domain=[(0, 1)] * 40)
     assert_allclose([f.norm(), f.integrate(), (f + f).round().norm() / 2], size)
+
+
+def test_grids_that_do_not_line_up():
+    coarse, fine = np.linspace(0, 1, 1000), np.linspace(0, 1, 2048)
+    stairs, root = qtt.compress(np.sin(9 * coarse)), qtt.interpolate(np.sqrt)
+    assert_near((stairs * root)(fine), stairs(fine) * root(fine))
+    smooth = qtt.compress(np.sin(9 * coarse), degree=3) + qtt.compress(np.exp(fine), degree=2)
+    assert_near(smooth(coarse), np.sin(9 * coarse) + np.exp(coarse), 1e-7)
+    with pytest.warns(qtt.ToleranceWarning, match="resampled"):
+        total = stairs + qtt.compress(np.exp(fine))
+    assert_near(total(fine), stairs(fine) + np.exp(fine), 1e-7)
+
+
+def test_a_normal_input():
+    line = Variable("z", (-np.inf, np.inf))
+    z = Function.from_train(
+        [Axis(line, Tensorization(0), bases.Hermite(1))], [np.eye(2)[1:, :, None]]
+    )
+    f = z**3 - 3 * z + 1
+    assert_allclose([f.mean(), f.variance(), f.derivative()(2.0)], [1, 6, 9])
+    assert_allclose(f.maximum(domain=(-1.5, 1.5)), (-1, 3))
+    with pytest.raises(ValueError, match="z is unbounded"):
+        f.maximum()

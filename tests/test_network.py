@@ -4,7 +4,7 @@ from networks import random_network
 from numpy.testing import assert_allclose
 
 from qtt import Tree
-from qtt.network import rounding
+from qtt.network import factors, rounding
 from qtt.network.algebra import add
 from qtt.network.network import Network
 
@@ -69,11 +69,8 @@ def test_a_train_deeper_than_the_recursion_limit():
 
 
 def test_an_svd_that_does_not_converge_is_done_again(monkeypatch):
-    def fail(tensor):
-        raise np.linalg.LinAlgError
-
-    monkeypatch.setattr(rounding.gauge, "singular_basis", fail)
-    assert_allclose(rounding.singular_basis(np.diag([3.0, 2.0])[None])[0], [3, 2])
+    monkeypatch.setattr(factors.lapack, "dgesdd", lambda *_, **__: (None, None, None, 1))
+    assert_allclose(factors.singular_basis(np.diag([3.0, 2.0])[None])[0], [3, 2])
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 
 from qtt import Tree
 from qtt.network import algebra, rounding
+from qtt.network.capped import capped_product
 from qtt.network.network import Network
 from qtt.network.operators import operate
 from qtt.network.regraft import regraft
@@ -31,6 +32,8 @@ def test_product_and_inner_product(network, rng):
     other = random_network(network.tree, network.sizes, rng)
     product = network.dense() * other.dense()
     assert_holds(algebra.multiply(network, other), product * np.sqrt(product.size))
+    capped = capped_product(network.baring(other.bare), other.baring(network.bare))
+    assert_holds(capped, product * np.sqrt(product.size))
     assert_allclose(algebra.inner(network, other), product.sum())
 
 
@@ -71,6 +74,42 @@ def test_an_operator_on_a_run_of_leaves(network, rng):
 
 
 def test_a_product_too_large_is_refused():
-    wide = Network.from_cores([np.ones((1, 2, 200)), np.ones((200, 2, 200)), np.ones((200, 2, 1))])
+    middle = [np.ones((200, 2, 200))] * 40
+    wide = Network.from_cores([np.ones((1, 2, 200)), *middle, np.ones((200, 2, 1))])
     with pytest.raises(ValueError, match="round"):
         algebra.multiply(wide, wide)
+
+
+@pytest.mark.parametrize("shape", [(3, 5, 4), (1, 9, 4), (64, 64, 1), (40, 30, 40)])
+@pytest.mark.parametrize("kind", ["full", "zero", "repeated", "graded", "tiny", "sparse"])
+def test_a_shift_is_orthonormal_and_exact_whatever_the_rank(shape, kind):
+    rng, (before, rank, after) = np.random.default_rng(0), shape
+    matrix = rng.normal(size=(before * after, rank))
+    matrix = {
+        "full": matrix,
+        "zero": 0 * matrix,
+        "repeated": matrix[:, np.arange(rank) % 2],
+        "graded": matrix * np.logspace(0, -30, rank) @ rng.normal(size=(rank, rank)),
+        "tiny": 1e-250 * matrix,
+        "sparse": np.eye(len(matrix), 1) * matrix,
+    }[kind]
+    source = np.ascontiguousarray(matrix.reshape(before, after, rank).transpose(1, 2, 0))
+    tensors = [np.eye(rank), np.eye(after), np.ascontiguousarray(source.transpose(1, 0, 2))]
+    rounding.shift(tensors, Tree((0, 1)), 2, 0)
+    rows = tensors[2].reshape(len(tensors[2]), -1)
+    assert_allclose(rows @ rows.T, np.eye(min(matrix.shape)), atol=5e-14)
+    expected = source.transpose(1, 0, 2).reshape(rank, -1)
+    assert_allclose(tensors[0] @ rows, expected, rtol=0, atol=2e-14 * np.abs(matrix).max())
+
+
+@pytest.mark.parametrize("tol", [1e-6, 1e-11])
+def test_wide_edges_round_within_the_tolerance_and_nearly_as_far_as_by_svd(tol, rng):
+    network = random_network(Tree.random(4, 2, rng), [40] * 4, rng, max_rank=40)
+    network = network.with_tensors(
+        tensor if node in network.bare else tensor * 0.3 ** np.arange(tensor.shape[-1])
+        for node, tensor in enumerate(network.tensors)
+    )
+    result, by_svd = rounding.truncate(network, tol), rounding.truncate(network, tol, max_rank=99)
+    error = rounding.norm(algebra.add(result, network.scaled(-1)))
+    assert error <= tol * rounding.norm(network)
+    assert np.subtract(result.ranks, by_svd.ranks).max() <= 2

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import replace
 from math import isclose
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qtt.functions.regridding import in_polynomials, moved, refined
+from qtt.functions.arguments import ToleranceWarning
+from qtt.functions.regridding import in_polynomials, moved, refined, resampled
 from qtt.network.regraft import regraft
 from qtt.network.surgery import Node, assembled, branch_of
 from qtt.spaces.bases import Categories, Hermite, Legendre, Trigonometric
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 # In these families a basis begins with the features of each smaller one, and holds their products.
 FAMILIES = (Legendre, Hermite, Trigonometric, Categories)
+FEW_STEPS = 128  # Each jump that is moved to other cells takes one more rank.
 
 
 def aligned(f: Function, g: Function, for_product: bool = False) -> tuple[Function, Function]:
@@ -115,18 +118,29 @@ def _same_box(f: Function, g: Function, column: int) -> tuple[Function, Function
         return f, g
     # The function of higher degree is likely the smoother, and so the easier to move.
     by_degree = sorted((f, g), key=lambda each: each.space.axes[column].basis.size)
-    for box in dict.fromkeys(each.space.axes[column].grid.domain for each in by_degree):
+    staircases = by_degree[1].space.axes[column].basis.size == 1
+    hopeless = staircases and min(grid.count for grid in grids) > FEW_STEPS
+    boxes = [] if hopeless else [each.space.axes[column].grid.domain for each in by_degree]
+    for box in dict.fromkeys(boxes):
         first, second = (
             each if (grid.domain, grid.base) == (box, 2) else moved(each, column, box)
             for each, grid in zip((f, g), grids, strict=True)
         )
         if first is not None and second is not None:
             return first, second
-    raise ValueError(
-        f"The functions' cells along {f.variables[column].name} do not line up, and neither is "
-        "smooth enough to move to the other's. Approximate the result instead, as in "
-        "qtt.interpolate(lambda x: f(x) + g(x), f.domain, tol=1e-6)."
+    widths = [np.ptp(grid.domain) / grid.count for grid in grids]
+    if widths[0] <= widths[1]:
+        g = resampled(g, column, f.space.axes[column])
+    else:
+        f = resampled(f, column, g.space.axes[column])
+    warnings.warn(
+        f"The functions' cells along {f.variables[column].name} do not line up, so the coarser was "
+        "resampled on the finer, which moves its jumps by up to one fine cell. To avoid that, "
+        "compress both on one grid, or smooth values with degree=3.",
+        ToleranceWarning,
+        stacklevel=6,
     )
+    return f, g
 
 
 def _restandardised(f: Function, column: int, like: Axis) -> Function:

@@ -14,6 +14,10 @@ from qtt.spaces.space import Space
 from qtt.spaces.variables import Variable, default_names
 
 
+class ToleranceWarning(UserWarning):
+    """A result is less accurate than was asked, or its accuracy could not be confirmed."""
+
+
 def tolerance(tol: Any) -> float:
     if isinstance(tol, bool) or not isinstance(tol, Real) or not 0 <= float(tol) < 1:
         raise ValueError(f"tol is a relative error, at least 0 and below 1, not {tol!r}.")
@@ -74,11 +78,11 @@ def columns_of(variables: Sequence[Variable], which: Any) -> list[int]:
 
 def shown_point(variables: Sequence[Variable], point: Array) -> Any:
     """A point as a function takes it: one value, or an array of them."""
-    values = [variable.shown(x)[()] for variable, x in zip(variables, point, strict=True)]
+    values = [variable.shown(x[None])[0] for variable, x in zip(variables, point, strict=True)]
     if len(values) == 1:
         return values[0]
     mixed = any(variable.dates or variable.categories for variable in variables)
-    return np.array(values, object if mixed else float)
+    return np.array([value.item() for value in values], object if mixed else float)
 
 
 def check_searchable(space: Space) -> None:

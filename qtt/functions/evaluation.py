@@ -15,7 +15,8 @@ from qtt.spaces.cellwise import cellwise
 from qtt.spaces.space import Axis, Space
 
 # From so many points on, tables of so many numbers repay the time to build them.
-BUDGETS = {0: 2**11, 2**12: 2**16, 2**18: 2**19}
+SOME, MANY = 2**12, 2**18
+BUDGETS = {0: 2**11, SOME: 2**16, MANY: 2**19}
 CACHED_NUMBERS = 2**15  # The widest result for a block of points should stay in the cache.
 GIVEN_NUMBERS = 2**21  # The most features that are computed outside the kernel at a time.
 
@@ -39,7 +40,8 @@ class Evaluator:
         for number, (low, high) in zip(x, self.bounds, strict=True):
             if not isinstance(number, (float, int)) or not low <= number <= high:
                 return None
-        run = self.run if self.budget else self.prepared(1)
+        # Single points tend to come in a long loop, which repays tables of a middling size.
+        run = self.run if self.budget >= BUDGETS[SOME] else self.prepared(SOME)
         return run(np.array(x, float)[:, None], self.nothing)[0, 0]
 
     def prepared(self, count: int) -> Callable[[Array, Array], Array]:

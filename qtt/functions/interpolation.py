@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from qtt.functions.arguments import tolerance
+from qtt.functions.arguments import ToleranceWarning, tolerance
 from qtt.functions.bisection import Bisection, Hints
 from qtt.functions.cross import Cross
 from qtt.functions.function import Function
@@ -31,10 +31,6 @@ BEST_ACCURACY = 1e-15
 SUSPECT = 30  # One miss of this many tolerances may be the foot of a narrow peak.
 ZERO_SEARCH = 64  # A function that seems to be zero is checked at this many times the points.
 MAX_CHECKS = 2**24
-
-
-class ToleranceWarning(UserWarning):
-    """`qtt.interpolate` could not confirm that its result is within the tolerance."""
 
 
 def interpolate(
@@ -103,10 +99,12 @@ def interpolate(
             break
         hints, accuracy = np.vstack([hints, _largest(x, misses, NEW_HINTS)]), accuracy / 4
     if least > tol:
-        _warn(
+        warnings.warn(
             f"The relative error is about {least:.1e}, above tol={tol:g}, after "
             f"{sampler.evaluations} evaluations. f may be noisy, unbounded or of high rank: raise "
-            "tol or narrow the domain, or use qtt.fit_select on samples of a noisy f."
+            "tol or narrow the domain, or use qtt.fit_select on samples of a noisy f.",
+            ToleranceWarning,
+            stacklevel=2,
         )
     assert best is not None
     return best
@@ -127,9 +125,11 @@ def _first_hints(
             break
         values = np.abs(sampler(x := _spread(sampler, checks, rng)))
     if not values.any():
-        _warn(
+        warnings.warn(
             f"f is zero at all {sampler.evaluations} points tried. If it is not zero everywhere, "
-            "say where with points=, or narrow the domain."
+            "say where with points=, or narrow the domain.",
+            ToleranceWarning,
+            stacklevel=3,
         )
     return np.vstack([hints, _largest(x, values, 1)]), values.shape[1]
 
@@ -169,7 +169,3 @@ def _largest(x: Array, sizes: Array, count: int) -> Array:
 
 def _rms(values: Array) -> float:
     return float(scipy.linalg.norm(values.ravel()) / np.sqrt(values.size))
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, ToleranceWarning, stacklevel=3)

@@ -16,14 +16,15 @@ from qtt.spaces.tree import Tree, chained
 if TYPE_CHECKING:
     from qtt.functions.function import Function
 
-RANDOM_POINTS = 2048
+RANDOM_POINTS = 8192
+WALKERS, STEPS = 48, 24
 BEAM = 512
 SEARCH_RANK = 32
 SPREADS = (1.0, 3.0, 30.0)  # How many standard deviations above its mean a region may reach.
 
 
 def likely_peaks(f: Function, count: int) -> Array:
-    """The best ends of some beam searches through the network, and the best of random points."""
+    """Good points, from beam searches through the network and from random ones."""
     leaves = sorted(range(len(f.space.places)), key=_first_visits(f).__getitem__)
     network = f.network
     if network.tree != (chain := Tree(chained(leaves))):
@@ -33,7 +34,19 @@ def likely_peaks(f: Function, count: int) -> Array:
     low, high = np.transpose([variable.domain for variable in f.variables])
     drawn = np.random.default_rng(0).uniform(low, high, (RANDOM_POINTS, len(low)))
     best = [points[f.values(points).argmax()] for points in ends]
-    return np.unique([*best, *drawn[np.argsort(-f.values(drawn))[: count - len(best)]]], axis=0)
+    walkers = np.vstack([*best, drawn[np.argsort(-f.values(drawn))[:WALKERS]]])
+    for column in [*range(len(low))] * 2:
+        walkers = _moved(f, walkers, column)
+    walkers = np.unique(walkers, axis=0)
+    return walkers[np.argsort(-f.values(walkers))[:count]]
+
+
+def _moved(f: Function, points: Array, column: int) -> Array:
+    """Each point at the best of a few places along one variable, or where it was."""
+    variable, trials = f.variables[column], points[:, None].repeat(STEPS + 1, axis=1)
+    trials[:, 1:, column] = np.linspace(*variable.domain, STEPS)
+    values = f.values(trials.reshape(-1, points.shape[1])).reshape(len(points), -1)
+    return trials[np.arange(len(points)), values.argmax(axis=1)]
 
 
 def _first_visits(f: Function) -> list[int]:

@@ -7,7 +7,8 @@ import numpy as np
 import scipy.linalg
 
 from qtt.kernels.compiler import Array
-from qtt.network.decomposition import needed, row_space
+from qtt.network.decomposition import row_space
+from qtt.network.factors import needed
 from qtt.spaces.bases import Legendre, refinement
 from qtt.spaces.space import Axis
 from qtt.spaces.tensorization import Tensorization
@@ -71,12 +72,32 @@ def smoothed(cores: Sequence[Array], size: int, noise: float) -> list[Array]:
     All cores but the last must be orthonormal from the left.
     """
     rows = cores[-1][:, :, 0] @ np.eye(cores[-1].shape[1], size)
-    result = [np.eye(size)[:, :, None]]
-    for old in reversed(cores[:-1]):
-        rows, core = _split(old @ rows, size, noise)
-        result.append(core)
-    result[-1] = np.tensordot(rows, result[-1], 1)
-    return result[::-1]
+    nested = []
+    for core in reversed(cores[:-1]):
+        rows, core = _split(core @ rows, size, noise)
+        nested.append(core)
+    # Those bases mix the rough cells, and so copy traces of a singularity into smooth ones.
+    top, rough = _apart(rows, size, noise)
+    result = []
+    for core in reversed(nested):
+        base, count = core.shape[1], len(rough)
+        parts, rough = _apart(
+            np.tensordot(rough, core[size:], 1).reshape(-1, core.shape[2]), size, noise
+        )
+        polynomials = core[:size, :, :size] @ np.eye(size, parts.shape[1])
+        result.append(np.vstack([polynomials, parts.reshape(count, base, parts.shape[1])]))
+    result.append(np.eye(size)[:, :, None])
+    return [np.tensordot(top, result[0], 1), *result[1:]]
+
+
+def _apart(rows: Array, size: int, noise: float) -> tuple[Array, Array]:
+    """Rows in a basis of the polynomials and of their own rough parts, and those parts."""
+    is_rough = np.hypot.reduce(rows[:, size:], axis=1, initial=0) > noise
+    mixing, rough = np.eye(len(rows))[:, is_rough], rows[is_rough, size:]
+    if len(rough) > 2 * rough.shape[1]:
+        basis, rough = np.linalg.qr(rough)
+        mixing = mixing @ basis
+    return np.hstack([rows[:, :size], mixing]), rough
 
 
 def _split(parts: Array, size: int, error: float, most: int | None = None) -> tuple[Array, Array]:

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from math import isclose
 from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy.linalg
 
 from qtt.functions.bisection import Bisection, Hints
 from qtt.functions.integrals import root_mean_square
+from qtt.functions.windows import window_of
 from qtt.kernels.compiler import Array
 from qtt.network import rounding
 from qtt.network.decomposition import decompose
 from qtt.network.network import Network
 from qtt.network.regraft import regraft
 from qtt.network.surgery import Node, assembled, branch_of, hanging, span
-from qtt.spaces.bases import Legendre, Piecewise, refinement
+from qtt.spaces.bases import Hermite, Legendre, Piecewise, refinement
+from qtt.spaces.quadrature import collocation
 from qtt.spaces.space import Axis, Space
 from qtt.spaces.tensorization import Tensorization
 from qtt.spaces.tree import Tree
@@ -25,6 +29,8 @@ if TYPE_CHECKING:
     from qtt.functions.function import Function
 
 ACCURACY = 1e-14
+MAX_SAMPLES = 2**23
+SLACK = 10
 MAX_HINTS = 2**13
 NORM_CHECK = 1e-8  # Looser, as the norm of features that a user wrote is known only by quadrature.
 NEAR_ROUNDING = 1e-11  # The largest error that a move to other cells may make unasked.
@@ -58,7 +64,7 @@ def in_polynomials(f: Function, column: int) -> Function:
 
 
 def moved(f: Function, column: int, box: tuple[float, float]) -> Function | None:
-    """The function on the binary cells of another box, if they hold it to near rounding."""
+    """The function on the binary cells of another box, if they hold it to its own precision."""
     axis = f.space.axes[column]
     f, node, fibres = centred_on(f, column)
     count = fibres.tensors[-1].shape[-1]
@@ -67,14 +73,40 @@ def moved(f: Function, column: int, box: tuple[float, float]) -> Function | None
         points, inverse = np.unique(x, return_inverse=True)
         return fibres.messages(lambda place: axis.features(points, place))[-1][which, inverse]
 
+    accuracy = max(ACCURACY, f.precision)
     # Hints keep narrow features from being lost.
     spots = min(axis.grid.count, max(1, MAX_HINTS // count))
     x = np.linspace(*axis.variable.domain, 2 * spots + 1)[1::2]
     hints = Hints(np.arange(count).repeat(spots), np.tile(x, count))
-    pieces = Bisection(sample, count, axis.variable.domain, box, ACCURACY, hints).run()
+    pieces = Bisection(sample, count, axis.variable.domain, box, accuracy, hints).run()
     result = with_train(f, column, pieces.axis(axis.variable), node, pieces.cores)
-    same_norm = isclose(root_mean_square(f), root_mean_square(result), rel_tol=NORM_CHECK)
-    return result if same_norm and pieces.error <= NEAR_ROUNDING else None
+    if pieces.error > max(NEAR_ROUNDING, SLACK * accuracy):
+        return None
+    norms = root_mean_square(f), root_mean_square(result)
+    is_weighted = isinstance(axis.basis, Hermite)
+    same_norm = is_weighted or isclose(*norms, rel_tol=max(NORM_CHECK, SLACK * accuracy))
+    return result if same_norm else None
+
+
+def resampled(f: Function, column: int, like: Axis) -> Function:
+    """The piecewise polynomials that match the function at the Gauss nodes of other cells."""
+    axis, grid = f.space.axes[column], like.grid
+    f, node, fibres = centred_on(f, column)
+    count, basis = fibres.tensors[-1].shape[-1], max(axis.basis, like.basis, key=lambda b: b.size)
+    if count * grid.count * basis.size > MAX_SAMPLES:
+        raise ValueError(
+            f"The functions' cells along {axis.variable.name} do not line up, and are too many to "
+            "resample. Build both on one grid, or approximate the result with qtt.interpolate."
+        )
+    cells, (nodes, to_coefficients) = np.arange(window_of(like).last + 1), collocation(basis)
+    x = np.clip(grid.points(cells[:, None], nodes), *axis.grid.domain).ravel()
+    values = [
+        fibres.messages(partial(axis.features, part))[-1]
+        for part in np.array_split(x, 1 + len(x) // 2**13)
+    ]
+    table = np.hstack(values).reshape(count, len(cells), -1) @ to_coefficients.T
+    cores = _train_of(table, grid, max(ACCURACY, f.precision))
+    return with_train(f, column, replace(like, basis=basis), node, cores)
 
 
 def centred_on(f: Function, column: int) -> tuple[Function, int, Network]:
@@ -95,14 +127,17 @@ def _unfolded(f: Function, column: int, basis: Piecewise) -> Function:
     """Splines or wavelets as digits and polynomials."""
     axis = f.space.axes[column]
     node = f.network.tree.leaf_nodes[f.space.leaves[column][0]]
-    table = np.tensordot(f.network.tensors[node].T, basis.coefficients, 1) / 2 ** (basis.level / 2)
-    splits = [(0, len(table)), *[(1, 2)] * basis.level, (2, basis.degree + 1)]
-    first, *cores = decompose(table, splits, 0.0)
-    cores[0] = np.tensordot(first[0], cores[0], 1)
-    new = Axis(
-        axis.variable, Tensorization(basis.level, 2, axis.grid.domain), Legendre(basis.degree)
-    )
-    return with_train(f, column, new, node, cores)
+    table = np.tensordot(f.network.tensors[node].T, basis.coefficients, 1)
+    new = Axis(axis.variable, replace(axis.grid, level=basis.level, base=2), Legendre(basis.degree))
+    return with_train(f, column, new, node, _train_of(table, new.grid, 0.0))
+
+
+def _train_of(table: Array, grid: Tensorization, tol: float) -> list[Array]:
+    """Cores for coefficients (functions, cells, polynomials), the functions as the first rank."""
+    table = table / np.sqrt(grid.count)
+    splits = [(0, len(table)), *[(1, grid.base)] * grid.level, (2, table.shape[2])]
+    first, second, *others = decompose(table, splits, tol * scipy.linalg.norm(table.ravel()))
+    return [np.tensordot(first[0], second, 1), *others]
 
 
 def as_train(fibres: Network) -> list[Array]:

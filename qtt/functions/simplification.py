@@ -12,7 +12,7 @@ from qtt.functions.integrals import root_mean_square
 from qtt.functions.windows import confining, is_plain, share, without_padding
 from qtt.kernels.compiler import Array
 from qtt.network import rounding
-from qtt.network.decomposition import needed
+from qtt.network.factors import needed
 from qtt.network.network import Network, around
 from qtt.spaces.bases import Legendre
 from qtt.spaces.quadrature import gram_root

@@ -21,13 +21,16 @@ def add(
 ) -> None:
     """Add each first tensor into the leading corner of the result's, and each second opposite."""
     at, first_at, second_at = 0, 0, 0
+    room = np.empty(max(_most_rows(first_shapes), _most_rows(second_shapes)), np.int64)
     for node in range(len(shapes)):
         strides = _strides(shapes[node])
         corner = at
         for axis in range(len(strides)):
             corner += (shapes[node, axis] - second_shapes[node, axis]) * strides[axis]
-        first_at += _add_block(first[first_at:], first_shapes[node], result[at:], strides)
-        second_at += _add_block(second[second_at:], second_shapes[node], result[corner:], strides)
+        starts = _row_starts(first_shapes[node], strides, room)
+        first_at += _add_rows(first[first_at:], first_shapes[node, -1], result[at:], starts)
+        starts = _row_starts(second_shapes[node], strides, room)
+        second_at += _add_rows(second[second_at:], second_shapes[node, -1], result[corner:], starts)
         at += shapes[node, 0] * strides[0]
 
 
@@ -47,6 +50,7 @@ def multiply(
     """
     at, first_at, second_at = 0, 0, 0
     steps = np.empty((3, shapes.shape[1]), np.int64)
+    room = np.empty((4, max(_most_rows(first_shapes), _most_rows(second_shapes))), np.int64)
     for node in range(len(shapes)):
         one, other, strides = first_shapes[node], second_shapes[node], _strides(shapes[node])
         features = 1
@@ -56,8 +60,9 @@ def multiply(
             steps[1, axis] = 0 if common else strides[axis]
             steps[2, axis] = features if common else 0
             features *= one[axis] if common else 1
-        starts, feature = _row_starts(one, steps[0]), _row_starts(one, steps[2])
-        shifts, other_feature = _row_starts(other, steps[1]), _row_starts(other, steps[2])
+        starts, feature = _row_starts(one, steps[0], room[0]), _row_starts(one, steps[2], room[1])
+        shifts = _row_starts(other, steps[1], room[2])
+        other_feature = _row_starts(other, steps[2], room[3])
         gain, width = np.sqrt(features), np.uint64(other[-1])
         for i in range(len(starts)):
             for j in range(len(shifts)):
@@ -99,13 +104,23 @@ def pass_up(entries: Array, shapes: Array, nodes: Array, inputs: Array, messages
 
 
 @kernel
-def _add_block(block: Array, shape: Array, target: Array, strides: Array) -> int:
-    at, width = np.uint64(0), np.uint64(shape[-1])
-    for start in _row_starts(shape, strides):
-        for k in range(width):
-            target[np.uint64(start) + k] += block[at + k]
-        at += width
-    return np.int64(at).item()
+def _add_rows(rows: Array, width: int, target: Array, starts: Array) -> int:
+    for row in range(len(starts)):
+        source, at = np.uint64(row * width), np.uint64(starts[row])
+        for k in range(np.uint64(width)):
+            target[at + k] += rows[source + k]
+    return len(starts) * width
+
+
+@kernel
+def _most_rows(shapes: Array) -> int:
+    most = 1
+    for shape in shapes:
+        count = 1
+        for axis in range(len(shape) - 1):
+            count *= shape[axis]
+        most = max(most, count)
+    return most
 
 
 @kernel
@@ -117,14 +132,11 @@ def _strides(shape: Array) -> Array:
 
 
 @kernel
-def _row_starts(shape: Array, steps: Array) -> Array:
+def _row_starts(shape: Array, steps: Array, starts: Array) -> Array:
     """For each row of a tensor, the sum over the other axes of its index times the axis's step."""
-    count = 1
-    for axis in range(len(shape) - 1):
-        count *= shape[axis]
-    starts, done = np.zeros(count, np.int64), 1
+    starts[0], done = 0, 1
     for axis in range(len(shape) - 2, -1, -1):
         for row in range(done, done * shape[axis]):
             starts[row] = starts[row - done] + steps[axis]
         done *= shape[axis]
-    return starts
+    return starts[:done]

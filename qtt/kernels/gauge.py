@@ -1,45 +1,75 @@
-"""Changes of basis along one edge of a network.
-
-A tensor is passed with three axes: all those before the edge, the edge, and all those after.
-"""
+"""An orthonormal basis for the rows of a matrix too small to suit LAPACK."""
 
 import numpy as np
 
 from qtt.kernels.compiler import Array, kernel
 
-
-@kernel
-def orthogonalise(source: Array, target: Array) -> tuple[Array, Array]:
-    """Make `source` orthonormal along the edge, and move what it loses into `target`."""
-    basis, triangle = np.linalg.qr(_unfold(source))
-    moved = triangle @ _unfold(target).T
-    return _fold(basis.T, len(source)), _fold(moved, len(target))
+CANCELLED = 0.25  # A row that shrank this much is no longer orthogonal to working precision.
+MOST_TRIALS = 8
 
 
 @kernel
-def singular_basis(tensor: Array) -> tuple[Array, Array]:
-    """The singular values along the edge, and their vectors as rows."""
-    _, values, vectors = np.linalg.svd(_unfold(tensor), False)
-    return values, vectors
+def gram_schmidt(rows: Array, noise: float) -> tuple[Array, Array]:
+    """Orthonormal `basis` and `mixing` with ``rows = mixing.T @ basis``. Overwrites `rows`.
 
-
-@kernel
-def _unfold(tensor: Array) -> Array:
-    before, rank, after = tensor.shape
-    matrix = np.empty((before * after, rank))
-    for a in range(before):
-        for b in range(after):
-            for k in range(rank):
-                matrix[a * after + b, k] = tensor[a, k, b]
-    return matrix
-
-
-@kernel
-def _fold(rows: Array, before: int) -> Array:
-    rank, after = len(rows), rows.shape[1] // before
-    tensor = np.empty((before, rank, after))
-    for a in range(before):
+    The row least spanned so far is taken next. Once no row has a share `noise` of its length
+    outside the span, the basis is complete; with no noise it has as many rows as can be.
+    """
+    rank, length = rows.shape
+    basis, mixing = np.empty((min(rank, length), length)), np.zeros((min(rank, length), rank))
+    scales, squares = np.empty(rank), np.empty(rank)
+    for k in range(rank):
+        scales[k] = _normalise(rows, k)
+        squares[k] = 1.0 if scales[k] else 0.0
+    for count in range(len(basis)):
+        pivot = 0
         for k in range(rank):
-            for b in range(after):
-                tensor[a, k, b] = rows[k, a * after + b]
-    return tensor
+            pivot = k if squares[k] > squares[pivot] else pivot
+        if count and squares[pivot] < noise * noise:
+            return basis[:count], mixing[:count]
+        for i in range(length):
+            basis[count, i] = rows[pivot, i]
+        size, trial = _normalise(basis, count), 0
+        while size < CANCELLED and trial < MOST_TRIALS:
+            if size < 1e-8 and (trial or not size):  # Nothing is left: any new direction will do.
+                for i in range(length):
+                    basis[count, i] = np.sin((i + 1.0) * (i + 1) * (count + trial + 1))
+                _normalise(basis, count)
+            for j in range(count):
+                _remove(basis, j, basis, count)
+            size, trial = _normalise(basis, count), trial + 1
+        for k in range(rank):
+            if squares[k] >= 0:
+                share, squares[k] = _remove(basis, count, rows, k)
+                mixing[count, k] = share * scales[k]
+        squares[pivot] = -1.0
+    return basis, mixing
+
+
+@kernel
+def _remove(basis: Array, j: int, rows: Array, k: int) -> tuple[float, float]:
+    """Take a row's part along a unit vector out of it. Returns that part, and the square left."""
+    share, square = 0.0, 0.0
+    for i in range(rows.shape[1]):
+        share += basis[j, i] * rows[k, i]
+    for i in range(rows.shape[1]):
+        rows[k, i] -= share * basis[j, i]
+        square += rows[k, i] * rows[k, i]
+    return share, square
+
+
+@kernel
+def _normalise(rows: Array, k: int) -> float:
+    """Scale a row to length 1, unless it is zero. Returns its length, which may be huge or tiny."""
+    total, square = 0.0, 0.0
+    for i in range(rows.shape[1]):
+        total += abs(rows[k, i])
+    if total < 1e-300:
+        return 0.0
+    for i in range(rows.shape[1]):
+        rows[k, i] /= total
+        square += rows[k, i] * rows[k, i]
+    root = np.sqrt(square)
+    for i in range(rows.shape[1]):
+        rows[k, i] /= root
+    return total * root

@@ -6,10 +6,12 @@ import numpy as np
 
 from qtt.kernels import algebra as kernels
 from qtt.kernels.compiler import Array
+from qtt.network.capped import capped_entries, capped_product
 from qtt.network.network import Network, apply
 from qtt.network.packing import Packed
 
 MAX_ENTRIES = 2**28
+WORTH_CAPPING = 2**20
 
 
 def add(first: Network, second: Network) -> Network:
@@ -17,7 +19,8 @@ def add(first: Network, second: Network) -> Network:
     first, second = _alike(first, second)
     shapes = first.packed.shapes + second.packed.shapes * first.layout.ranked
     shapes[-1, -1] = 1  # The terms share the root's rank.
-    total = Packed(np.zeros(_entries(shapes)), shapes)
+    check_size(entries := _entries(shapes))
+    total = Packed(np.zeros(entries), shapes)
     kernels.add(*first.packed, *second.packed, *total)
     return first.with_packed(total)
 
@@ -29,7 +32,14 @@ def multiply(first: Network, second: Network) -> Network:
     """
     first, second = _alike(first, second)
     shapes = first.packed.shapes * second.packed.shapes**first.layout.ranked
-    product = Packed(np.empty(_entries(shapes)), shapes)
+    entries = _entries(shapes)
+    if entries > WORTH_CAPPING:
+        capped = capped_entries(first, second)
+        if capped < entries / 4:
+            check_size(capped)
+            return capped_product(first, second)
+    check_size(entries)
+    product = Packed(np.empty(entries), shapes)
     kernels.multiply(*first.packed, *second.packed, *product, first.layout.shared)
     return first.with_packed(product)
 
@@ -59,6 +69,4 @@ def _alike(first: Network, second: Network) -> Iterable[Network]:
 
 
 def _entries(shapes: Array) -> int:
-    entries = sum(np.multiply.reduce(shapes, 1, float).tolist())
-    check_size(entries)
-    return int(entries)
+    return int(sum(np.multiply.reduce(shapes, 1, float).tolist()))

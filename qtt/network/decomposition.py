@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from qtt.kernels.compiler import Array
-from qtt.network.rounding import singular_basis
+from qtt.network.factors import needed, singular_basis
 
 NARROW = 16  # A pass over the data for fewer columns than this costs more than it saves.
 BLOCK_ROWS = 256  # A narrow block of this many rows stays in the processor's cache.
@@ -55,11 +55,6 @@ def row_skeleton(matrix: Array, error: float, most: int | None = None) -> tuple[
     if triangle[0, 0]:
         mixing[order] = scipy.linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank]).T
     return order[:rank], mixing
-
-
-def needed(norms: Array, error: float) -> int:
-    """How many leading orthogonal terms, at least one, leave out no more than `error`."""
-    return max(1, int(np.count_nonzero(np.hypot.accumulate(norms[::-1]) > error)))
 
 
 def _shortened(matrix: Array) -> Array:

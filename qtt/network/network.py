@@ -167,6 +167,8 @@ def apply(matrix: Array, tensor: Array, leg: int) -> Array:
     shape = (*tensor.shape[:leg], len(matrix), *tensor.shape[leg + 1 :])
     if leg == tensor.ndim - 1:
         return (tensor.reshape(-1, tensor.shape[-1]) @ matrix.T).reshape(shape)
+    if not leg:
+        return matrix.dot(tensor.reshape(len(tensor), -1)).reshape(shape)
     return (matrix @ around(tensor, leg)).reshape(shape)
 
 

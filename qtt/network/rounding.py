@@ -6,19 +6,28 @@ from functools import lru_cache
 import numpy as np
 import scipy.linalg
 
-from qtt.kernels import gauge
 from qtt.kernels.compiler import Array, plain
+from qtt.network.factors import exceeds, graded_basis, row_basis, singular_basis, unfolded
 from qtt.network.network import Network, apply, around
 from qtt.spaces.tree import Tree
 
+REDUNDANT = 2e-14  # A slice with less than this share outside the others' span adds only noise.
+NARROW = 16  # Up to this rank, an SVD is as quick as anything.
+TIGHT = 1e-5
+GRAM_PRECISION = 1e-7  # Gram matrices cannot tell smaller singular values from zero.
 
-def shift(tensors: list[Array], tree: Tree, source: int, target: int) -> None:
-    """In place, make a node's tensor orthonormal towards a neighbour, which takes up the rest."""
-    old, other = tensors[source], tensors[target]
-    leg, other_leg = tree.leg(source, target), tree.leg(target, source)
-    new, moved = gauge.orthogonalise(around(old, leg), around(other, other_leg))
+
+def shift(tensors: list[Array], tree: Tree, source: int, target: int, noise: float = 0.0) -> None:
+    """In place, make a node's tensor orthonormal towards a neighbour, which takes up the rest.
+
+    The rank may lose directions that hold less than a share `noise` of every slice.
+    """
+    old, leg = tensors[source], tree.leg(source, target)
+    view = around(old, leg)
+    basis, mixing = row_basis(view.transpose(1, 0, 2).copy().reshape(view.shape[1], -1), noise)
+    new = np.ascontiguousarray(basis.reshape(len(basis), len(view), -1).transpose(1, 0, 2))
     tensors[source] = new.reshape(old.shape[:leg] + (-1,) + old.shape[leg + 1 :])
-    tensors[target] = moved.reshape(other.shape[:other_leg] + (-1,) + other.shape[other_leg + 1 :])
+    tensors[target] = apply(mixing, tensors[target], tree.leg(target, source))
 
 
 @lru_cache(maxsize=256)
@@ -32,12 +41,12 @@ def edges_towards(tree: Tree, centre: int) -> tuple[tuple[int, int], ...]:
     return (*upward, *((tree.parents[node], node) for node in reversed(path[:-1])))
 
 
-def orthogonalise(network: Network, centre: int | None = None) -> Network:
+def orthogonalise(network: Network, centre: int | None = None, noise: float = 0.0) -> Network:
     """The same tensor with every node orthonormal towards `centre`, by default the root."""
     tensors, tree = list(network.tensors), network.tree
     for source, target in edges_towards(tree, tree.root if centre is None else centre):
         if source not in network.bare:
-            shift(tensors, tree, source, target)
+            shift(tensors, tree, source, target, noise)
     return network.with_tensors(tensors)
 
 
@@ -58,25 +67,29 @@ def canonical(network: Network) -> tuple[Network, dict[int, Array]]:
 
     The root and bare leaves have none. All nodes are orthonormal towards the root.
     """
-    tensors, tree = list(orthogonalise(network).tensors), network.tree
+    return _in_singular_bases(orthogonalise(network))
+
+
+def _in_singular_bases(
+    network: Network, negligible: float | None = None
+) -> tuple[Network, dict[int, Array]]:
+    """From the root down. Given a `negligible` error, wide edges get `graded_basis` instead."""
+    tensors, tree = list(network.tensors), network.tree
     spectra: dict[int, Array] = {}
+    weights = {tree.root: np.ones((1, 1))}
     for node in range(tree.root, -1, -1):
         for leg, child in enumerate(tree.children[node]):
-            if child not in network.bare:
-                weighted = tensors[node] * spectra.get(node, 1.0)
-                spectra[child], rotation = singular_basis(around(weighted, leg))
-                tensors[node] = apply(rotation, tensors[node], leg)
-                tensors[child] = apply(rotation, tensors[child], tensors[child].ndim - 1)
+            if child in network.bare:
+                continue
+            weighted = around(apply(weights[node], tensors[node], tensors[node].ndim - 1), leg)
+            if negligible is not None and weighted.shape[1] > NARROW:
+                spectra[child], weights[child], rotation = graded_basis(weighted, negligible)
+            else:
+                spectra[child], rotation = singular_basis(weighted)
+                weights[child] = np.diag(spectra[child])
+            tensors[node] = apply(rotation, tensors[node], leg)
+            tensors[child] = apply(rotation, tensors[child], tensors[child].ndim - 1)
     return network.with_tensors(tensors), spectra
-
-
-def singular_basis(tensor: Array) -> tuple[Array, Array]:
-    """The singular values along the middle of three axes, and their vectors as rows."""
-    try:
-        return gauge.singular_basis(tensor)
-    except (ValueError, np.linalg.LinAlgError):  # The fast driver, rarely, fails to converge.
-        matrix = tensor.transpose(0, 2, 1).reshape(-1, tensor.shape[1])
-        return scipy.linalg.svd(matrix, full_matrices=False, lapack_driver="gesvd")[1:]
 
 
 def leading(network: Network, ranks: dict[int, int]) -> Network:
@@ -92,9 +105,15 @@ def leading(network: Network, ranks: dict[int, int]) -> Network:
 
 def truncate(network: Network, tol: float = 0.0, max_rank: int | None = None) -> Network:
     """A network of lower ranks within relative error `tol`, unless `max_rank` cuts deeper."""
-    network, spectra = canonical(network)
+    network = orthogonalise(admissible(network), noise=min(REDUNDANT, tol / 100))
     size = scipy.linalg.norm(network.tensors[-1].ravel()) or 1.0
-    kept = ranks_within([values / size for values in spectra.values()], tol)
+    if max_rank is None and _all_above(network, size, max(tol, GRAM_PRECISION)):
+        return network
+    # Only singular values that fall steeply can reach a tight tolerance.
+    early = tol / 10 if tol <= TIGHT and max_rank is None else 0.0
+    negligible = early * size / np.sqrt(len(network.tensors)) if early else None
+    network, spectra = _in_singular_bases(network, negligible)
+    kept = ranks_within([values / size for values in spectra.values()], (tol**2 - early**2) ** 0.5)
     ranks = {node: min(rank, max_rank or rank) for node, rank in zip(spectra, kept, strict=True)}
     return admissible(leading(network, ranks))
 
@@ -115,3 +134,22 @@ def admissible(network: Network) -> Network:
         if tensors[source].shape[tree.leg(source, target)] ** 2 > tensors[source].size:
             shift(tensors, tree, source, target)
     return network.with_tensors(tensors)
+
+
+def _all_above(network: Network, size: float, share: float) -> bool:
+    """Whether every singular value of an orthogonalised network is above a share of its `size`.
+
+    Then nothing can be cut, and Gram matrices show it far sooner than SVDs.
+    """
+    tree = network.tree
+    grams = {tree.root: np.ones((1, 1))}
+    for node in reversed(network.layout.nodes.tolist()):
+        tensor = network.tensors[node] / size if node == tree.root else network.tensors[node]
+        weighted = tensor.reshape(-1, len(grams[node])) @ grams[node]
+        for leg, child in enumerate(tree.children[node]):
+            if child not in network.bare:
+                view = around(tensor, leg)
+                grams[child] = unfolded(view).T @ unfolded(weighted.reshape(view.shape))
+                if not exceeds(grams[child], share**2):
+                    return False
+    return True

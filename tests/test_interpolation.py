@@ -1,0 +1,166 @@
+import numpy as np
+import pytest
+import teneva
+from numpy import cos, exp, pi, sin, sqrt
+from numpy.testing import assert_allclose
+
+import qtt
+from qtt import Function
+
+X = np.random.default_rng(1).random(20_000)
+
+CURVES = {
+    "root": sqrt,
+    "logarithm": np.log,
+    "kink": lambda x: abs(x - 0.3),
+    "jump": lambda x: sin(3 * x) + (x > 0.3),
+    "fast wave": lambda x: exp(-x) * sin(1e5 * x),
+    "chirp": lambda x: sin(80 * pi * x**2),
+    "zero at all dyadic points": lambda x: sin(2**12 * pi * x),
+    "tiny": lambda x: 1e-200 * sqrt(x),
+    "outputs": lambda x: np.c_[sqrt(x), sin(x), x > 0.3],
+}
+SURFACES = {
+    "wave": (12, lambda x: sin(x.sum(1))),
+    "corner": (10, lambda x: 1 / (1 + x @ np.arange(1.0, 11) ** -2)),
+    "two peaks": (5, lambda x: sum(exp(-40 * ((x - c) ** 2).sum(1)) for c in (0.25, 0.75))),
+    "singular": (2, lambda x: sqrt(x.sum(1))),
+    "jump": (2, lambda x: (x[:, 0] > 0.3) * x[:, 1] + abs(x[:, 1] - 0.7)),
+    "outputs": (3, lambda x: np.c_[exp(x.prod(1)), x[:, 0]]),
+}
+
+
+def error(found, expected):
+    scale = np.abs(expected).max()
+    return np.linalg.norm((found - expected) / scale) / np.linalg.norm(expected / scale)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("tol", [1e-4, 1e-10])
+@pytest.mark.parametrize("name", CURVES)
+def test_curves_meet_the_tolerance(name, tol):
+    assert error(qtt.interpolate(CURVES[name], tol=tol)(X), CURVES[name](X)) < tol
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", SURFACES)
+def test_surfaces_meet_the_tolerance(name):
+    count, f = SURFACES[name]
+    x = np.random.default_rng(1).random((5000, count))
+    assert error(qtt.interpolate(f, [(0, 1)] * count, tol=1e-8)(x), f(x)) < 1e-8
+
+
+def test_narrow_features_are_found():
+    peak = qtt.interpolate(lambda x: 1 + exp(-(((x - 0.3137) / 2e-5) ** 2)))
+    assert_allclose(peak.integrate() - 1, 2e-5 * sqrt(pi), rtol=1e-5)
+    assert_allclose(peak.maximum(), (0.3137, 2), rtol=1e-7)
+    lone = qtt.interpolate(lambda x: abs(x - 0.77) < 2e-6)
+    assert_allclose(lone.integrate(), 4e-6, rtol=1e-8)
+    told = qtt.interpolate(lambda x: 1 + (abs(x - 0.4) < 1e-9), points=[0.4])
+    assert_allclose(told([0.4, 0.4 + 2e-9]), [2, 1], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("f", "message"),
+    [
+        (lambda x: 0 * x, "zero at all"),
+        (lambda x: x**-0.5, "above tol"),
+        (lambda x: sin(x.astype(np.float32)), r"about \d\.\de-08"),
+        (lambda x, y: x * y + 1e-5 * np.random.default_rng(len(x)).random(len(x)), "above tol"),
+    ],
+)
+def test_a_missed_tolerance_is_reported(f, message):
+    with pytest.warns(qtt.ToleranceWarning, match=message) as caught:
+        qtt.interpolate(f)
+    assert caught[0].filename == __file__
+
+
+def test_bad_callables():
+    with pytest.raises(ValueError, match=r"nan at x = 0\.[0-4]"):
+        qtt.interpolate(lambda x: np.where(x < 0.5, np.nan, x))
+    with pytest.raises(ValueError, match="for each point"):
+        qtt.interpolate(lambda x: x[0] * x[1], [(0, 1)] * 2)
+    with pytest.raises(TypeError, match="compress"):
+        qtt.interpolate(np.ones(3))
+
+
+@pytest.mark.parametrize(
+    ("f", "slope"),
+    [
+        (sqrt, lambda x: 0.5 / sqrt(x)),
+        (lambda x: sqrt(x) + sqrt(1.0 - x), lambda x: 0.5 / sqrt(x) - 0.5 / sqrt(1 - x)),
+        (CURVES["jump"], lambda x: 3 * cos(3 * x)),
+        (CURVES["kink"], lambda x: np.sign(x - 0.3)),
+    ],
+)
+def test_derivatives_survive_deep_levels(f, slope):
+    x, g = np.arange(8, 1016) / 1024, qtt.interpolate(f)
+    assert error(g.derivative()(x), slope(x)) < 1e-7
+    assert error((g * g).derivative()(x), 2 * f(x) * slope(x)) < 1e-6
+
+
+def test_closed_forms_in_the_users_units():
+    f = qtt.interpolate(lambda x: sin(x) * exp(-x / 10), (0, 20))
+    peak = np.arctan(10)
+    assert_allclose(f.roots(), pi * np.arange(7), atol=1e-10)
+    assert_allclose(f.maximum(), (peak, sin(peak) * exp(-peak / 10)), rtol=1e-10)
+    assert_allclose(f.minimum()[0], peak + pi, rtol=1e-10)
+    assert_allclose(f.maximum(domain=(5, 12))[0], peak + 2 * pi, rtol=1e-10)
+    assert_allclose(f.integrate(), ((exp(20 * (1j - 0.1)) - 1) / (1j - 0.1)).imag, rtol=1e-10)
+
+
+def test_roots_that_touch_cluster_or_abound():
+    assert_allclose(qtt.interpolate(lambda x: (x - 0.3) ** 2 * exp(x)).roots(), [0.3], atol=1e-10)
+    assert_allclose(qtt.interpolate(lambda x: (x - 0.3) * (x - 0.3002)).roots(), [0.3, 0.3002])
+    many = qtt.interpolate(lambda x: cos(2000 * pi * x)).roots()
+    assert_allclose(many, (np.arange(2000) + 0.5) / 2000, atol=1e-12)
+    assert qtt.interpolate(exp).roots().shape == (0,)
+
+
+def test_extrema_in_several_variables():
+    valley = qtt.interpolate(lambda x, y: (1 - x) ** 2 + 100 * (y - x**2) ** 2, (-2, 2))
+    assert_allclose(valley.minimum()[0], (1, 1), atol=1e-4)
+    pixels = np.random.default_rng(0).normal(size=(50, 70))
+    assert_allclose(qtt.compress(pixels, 1e-13).maximum()[1], pixels.max())
+
+
+def test_sobol_indices_of_the_ishigami_function():
+    f = qtt.interpolate(
+        lambda x, y, z: sin(x) * (1 + z**4 / 10) + 7 * sin(y) ** 2, dict.fromkeys("abc", (-pi, pi))
+    )
+    alone, joint = np.array([(1 + pi**4 / 50) ** 2 / 2, 49 / 8, 0]), 8 * pi**8 / 22500
+    indices, variance = (1e6 + f).sobol(), alone.sum() + joint
+    assert_allclose(indices.variance, variance)
+    assert_allclose(indices.first, alone / variance, atol=1e-9)
+    assert_allclose(indices.total, (alone + [joint, 0, joint]) / variance, atol=1e-9)
+    assert [label.get_text() for label in indices.plot().get_yticklabels()] == ["c", "b", "a"]
+
+
+def test_a_constant_has_sobol_indices_of_zero():
+    indices = qtt.interpolate(lambda x, y: 0.1).sobol()
+    assert indices.first.tolist() == indices.total.tolist() == [0, 0]
+    assert "constant" in repr(indices)
+
+
+@pytest.mark.parametrize("order", ["msb", "lsb"])
+def test_cores_go_to_teneva_and_back(order):
+    x, layout = np.arange(256) / 256, "C" if order == "msb" else "F"
+    values = sqrt(x) + sin(9 * x)
+    ours = qtt.compress(values, 1e-13, endpoint=False).to_cores(order)
+    assert_allclose(teneva.full(ours).ravel(layout), values, atol=1e-11)
+    theirs = teneva.rand([2] * 8, 3, seed=0)
+    expected = teneva.full(theirs).ravel(layout)
+    assert_allclose(Function.from_cores(theirs, order=order)(x), expected, atol=1e-12)
+
+
+def test_tenevas_quantization_of_two_variables():
+    train, x = teneva.rand([8, 8], 3, seed=0), np.arange(8) / 8
+    f = Function.from_cores(teneva.tt_to_qtt(train), [(0, 1)] * 2, order="lsb")
+    assert_allclose(f(x[:, None], x), teneva.full(train), atol=1e-7)
+    back = teneva.qtt_to_tt(f.to_cores("lsb"), 3)
+    assert_allclose(teneva.full(back), teneva.full(train), atol=1e-7)
+
+
+def test_cores_of_polynomials_come_back():
+    f = qtt.interpolate(sqrt, (0, 2), tol=1e-6)
+    assert_allclose(Function.from_cores(f.to_cores(), (0, 2), f.degree)(X), f(X), atol=1e-13)
