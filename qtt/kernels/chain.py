@@ -12,6 +12,7 @@ triangle, row by row.
 import numpy as np
 
 from qtt.kernels.compiler import Array, kernel
+from qtt.kernels.lapack import A_BT, AB, AT_B, product
 
 
 @kernel
@@ -59,7 +60,10 @@ def descend(left: Array, core: Array, parents: Array, starts: Array) -> Array:
     for digit in range(core.shape[1]):
         start, stop = starts[digit], starts[digit + 1]
         if start < stop:
-            np.dot(_rows(left, parents[start:stop]), _slice(core, digit), result[start:stop])
+            rows = product(_rows(left, parents[start:stop]), _slice(core, digit), AB)
+            for i in range(len(rows)):
+                for k in range(core.shape[2]):
+                    result[start + i, k] = rows[i, k]
     return result
 
 
@@ -74,8 +78,12 @@ def ascend(
         start, stop = starts[digit], starts[digit + 1]
         if start < stop:
             matrix = _slice(core, digit)
-            _add_rows(new_squares, parents[start:stop], squares[start:stop] @ _square(matrix).T)
-            _add_rows(new_crosses, parents[start:stop], crosses[start:stop] @ matrix.T)
+            _add_rows(
+                new_squares,
+                parents[start:stop],
+                product(squares[start:stop], _square(matrix), A_BT),
+            )
+            _add_rows(new_crosses, parents[start:stop], product(crosses[start:stop], matrix, A_BT))
     return new_squares, new_crosses
 
 
@@ -85,20 +93,21 @@ def normal_equations(
 ) -> tuple[Array, Array]:
     """The Gram matrix and right-hand side of each digit's slice of a core."""
     base, rank, right = len(starts) - 1, left.shape[1], crosses.shape[1]
-    grams, sides = np.zeros((base, rank * right, rank * right)), np.zeros((base, rank, right))
+    grams, sides = np.zeros((base, rank * right, rank * right)), np.zeros((base, rank * right))
     for digit in range(base):
         start, stop = starts[digit], starts[digit + 1]
         if start < stop:
             vectors = _rows(left, parents[start:stop])
-            np.dot(vectors.T, crosses[start:stop], sides[digit])
-            packed = _outer(vectors).T @ squares[start:stop]
+            side = product(vectors, crosses[start:stop], AT_B)
+            packed = product(_outer(vectors), squares[start:stop], AB)
             for a in range(rank):
                 for b in range(right):
+                    sides[digit, a * right + b] = np.sqrt(base) * side[a, b]
                     for c in range(rank):
                         for d in range(right):
                             entry = base * packed[_place(a, c), _place(b, d)]
                             grams[digit, a * right + b, c * right + d] = entry
-    return grams, np.sqrt(base) * sides.reshape(base, rank * right)
+    return grams, sides
 
 
 @kernel
@@ -108,7 +117,7 @@ def _place(row: int, column: int) -> int:
 
 @kernel
 def _outer(vectors: Array) -> Array:
-    """Each row's outer product with itself, packed."""
+    """Each row's outer product with itself, packed into a column."""
     count, rank = vectors.shape
     packed = np.empty((rank * (rank + 1) // 2, count))
     for a in range(rank):
@@ -116,7 +125,7 @@ def _outer(vectors: Array) -> Array:
             row = packed[_place(a, b)]
             for i in range(count):
                 row[i] = vectors[i, a] * vectors[i, b]
-    return packed.T
+    return packed
 
 
 @kernel

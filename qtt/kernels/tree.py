@@ -3,6 +3,7 @@
 import numpy as np
 
 from qtt.kernels.compiler import Array, kernel
+from qtt.kernels.lapack import AT_B, product
 
 BLOCK_NUMBERS = 2**15  # A block of products stays in the processor's cache.
 
@@ -28,7 +29,7 @@ def contract(matrix: Array, first: Array, second: Array) -> Array:
     step = max(64, BLOCK_NUMBERS // len(matrix))
     for start in range(0, count, step):
         stop = min(start + step, count)
-        block = matrix.T @ products(first, second, start, stop)
+        block = product(matrix, products(first, second, start, stop), AT_B)
         for k in range(len(result)):
             row, source = result[k, start:stop], block[k]
             for i in range(len(row)):

@@ -108,6 +108,9 @@ class Board:
         """The estimate with the best score."""
         return self.estimates[criterion.pilot(self)[0]] if self.estimates else None
 
+    def score(self, row: int) -> float:
+        return self.estimates[row].score(self.n)
+
     def function(self, row: int) -> Function:
         """An estimate's function in the user's units."""
         if row not in self._functions:

@@ -67,6 +67,9 @@ class Table(Protocol):
     def n(self) -> float:
         """The number of observations."""
 
+    def score(self, row: int) -> float:
+        """One model's `score`."""
+
     def column(self, name: str) -> Array:
         """A complexity, or "risk", "choices", "spread", "freedom" or "nodes"."""
 
@@ -129,8 +132,14 @@ def scores(table: Table) -> Array:
 
 def pilot(table: Table) -> tuple[int, float]:
     """The row with the best score, and the noise variance that it shows."""
-    risks, dofs = table.column("risk"), table.column("effective")
-    row = best_row(scores(table), dofs)
+    risks, dofs, choices, freedoms = map(table.column, ("risk", "effective", "choices", "freedom"))
+    found = np.full(len(risks), np.inf)
+    # A spread is costly, and only raises a score.
+    bounds = score(risks, dofs, choices, 0.0, table.n, freedoms)
+    for row in np.argsort(bounds):
+        if bounds[row] <= found.min():
+            found[row] = table.score(row)
+    row = best_row(found, dofs)
     return row, float(residual_variance(risks[row], dofs[row], table.n))
 
 

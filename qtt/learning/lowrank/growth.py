@@ -32,9 +32,9 @@ def enriched(problem: Problem, model: Model, wide: bool, rng: np.random.Generato
         for constant, width in zip(constants, widths, strict=True)
     ]
 
-    def ridge(node: int, tensor: Array) -> Array | float:
+    def ridge(node: int, tensor: Array) -> Array:
         leaf = network.tree.leaf_at[node]
-        return 1.0 if leaf < 0 else widths[leaf] ** -2
+        return np.ones(tensor.size) if leaf < 0 else widths[leaf] ** -2
 
     start = Network.rank_one(network.tree, vectors, network.bare)
     rest = replace(problem, targets=model.residuals)
@@ -58,12 +58,17 @@ def _widths(network: Network) -> list[Array]:
 def worst_raised(network: Network, enriched: Network) -> Network | None:
     """`enriched`, cut back to the network's ranks but where that costs most; None if none can rise.
 
-    The singular value that it adds at a node estimates the error of truncating there.
+    The singular value that it adds at a node estimates the error of truncating there, which is
+    weighed against the entries that keeping it takes.
     """
     enriched, spectra = rounding.canonical(enriched)
     tree, sizes = network.tree, network.sizes
     ranks = [tensor.shape[-1] for tensor in network.tensors]
-    errors = {node: s[ranks[node]] for node, s in spectra.items() if len(s) > ranks[node]}
+    errors = {
+        node: s[ranks[node]] / np.sqrt(_entries(network, node))
+        for node, s in spectra.items()
+        if len(s) > ranks[node]
+    }
     present, worst = admissible_ranks(tree, ranks, sizes), None
     for node in sorted(errors, key=errors.__getitem__, reverse=True):
         if worst is None or errors[node] < NEAR_THE_WORST * worst:
@@ -81,10 +86,14 @@ def worst_raised(network: Network, enriched: Network) -> Network | None:
 def pruned(network: Network, resolution: float) -> Network:
     """The network less the directions that hold no more than noise would put in their entries."""
     network, spectra = rounding.canonical(network)
-    ranks = {}
-    for node, values in spectra.items():
-        entries = network.tensors[node].size + network.tensors[network.tree.parents[node]].size
-        ranks[node] = max(
-            int(np.count_nonzero(values**2 > SIGNIFICANT * resolution * entries / len(values))), 1
-        )
+    ranks = {
+        node: max(int((values**2 > SIGNIFICANT * resolution * _entries(network, node)).sum()), 1)
+        for node, values in spectra.items()
+    }
     return rounding.admissible(rounding.leading(network, ranks))
+
+
+def _entries(network: Network, node: int) -> float:
+    """The entries that one direction of a node takes up."""
+    tensor, above = network.tensors[node], network.tensors[network.tree.parents[node]]
+    return float((tensor.size + above.size) / tensor.shape[-1])

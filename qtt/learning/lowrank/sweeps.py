@@ -13,7 +13,7 @@ from qtt.network.network import Network
 from qtt.network.rounding import edges_towards, shift
 from qtt.spaces.tree import Tree
 
-DAMPING = 1e-9
+NO_RIDGE = np.empty(0)
 
 
 def sweep(
@@ -21,7 +21,7 @@ def sweep(
     network: Network,
     sweeps: int,
     enough: float = -1.0,
-    ridge: Callable[[int, Array], Array | float] | None = None,
+    ridge: Callable[[int, Array], Array] | None = None,
 ) -> Network:
     """Sweep so many times, or until one lowers the sum of squares by less than `enough`.
 
@@ -37,10 +37,8 @@ def sweep(
         total = 0.0
         for centre, solve, following in tour(tree, network.bare):
             if solve:
-                grams, sides, tensor = environment.equations(tensors, centre)
-                if ridge:
-                    grams[0].flat[:: tensor.size + 1] += np.ravel(ridge(centre, tensors[centre]))
-                tensor, fall = damped_update(grams, sides, tensor, DAMPING)
+                penalty = ridge(centre, tensors[centre]).ravel() if ridge else NO_RIDGE
+                tensor, fall = damped_update(*environment.equations(tensors, centre), penalty)
                 tensors[centre] = tensor.reshape(tensors[centre].shape)
                 total += fall
             if following != centre:

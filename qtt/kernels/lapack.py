@@ -1,0 +1,56 @@
+"""SciPy's BLAS and LAPACK, called from kernels. Through `np.linalg` they take seconds to compile.
+
+A routine takes one tuple of its Fortran arguments. To Fortran, a C-ordered matrix is transposed.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba.core import cgutils, types
+from numba.extending import get_cython_function_address, intrinsic
+
+from qtt.kernels.compiler import Array, kernel
+
+PLAIN, TRANSPOSED, UPPER = map(ord, "NTU")
+AB, AT_B, A_BT = (PLAIN, PLAIN), (TRANSPOSED, PLAIN), (PLAIN, TRANSPOSED)
+
+
+def _routine(library: str, name: str) -> Any:
+    # Cached machine code can hold a symbol's name, but not its address.
+    symbol = f"qtt_{name}"
+    binding.add_symbol(symbol, get_cython_function_address(f"scipy.linalg.cython_{library}", name))
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        pointers = [
+            builder.bitcast(_pointer(context, builder, kind, value), cgutils.voidptr_t)
+            for kind, value in zip(
+                signature.args[0], cgutils.unpack_tuple(builder, values[0]), strict=True
+            )
+        ]
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t] * len(pointers))
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), pointers)
+
+    return intrinsic(lambda _, arguments: (types.void(arguments), generate))
+
+
+def _pointer(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    if isinstance(kind, types.Array):
+        return context.make_array(kind)(context, builder, value).data
+    if isinstance(kind, types.Integer):
+        value = context.cast(builder, value, kind, types.int32)
+    return cgutils.alloca_once_value(builder, value)
+
+
+dgemm, dposv = _routine("blas", "dgemm"), _routine("lapack", "dposv")
+
+
+@kernel
+def product(first: Array, second: Array, forms: tuple[int, int]) -> Array:
+    """The product of two C-ordered matrices, each `PLAIN` or `TRANSPOSED`. Neither is empty."""
+    rows, inner = first.shape if forms[0] == PLAIN else (first.shape[1], len(first))
+    columns = second.shape[1] if forms[1] == PLAIN else len(second)
+    result = np.empty((rows, columns))
+    sizes = (forms[1], forms[0], columns, rows, inner)
+    dgemm((*sizes, 1.0, second, second.shape[1], first, first.shape[1], 0.0, result, columns))
+    return result
