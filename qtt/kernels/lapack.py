@@ -42,7 +42,8 @@ def _pointer(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     return cgutils.alloca_once_value(builder, value)
 
 
-dgemm, dposv = _routine("blas", "dgemm"), _routine("lapack", "dposv")
+dgemm = _routine("blas", "dgemm")
+dgeqrf, dorgqr, dposv = (_routine("lapack", name) for name in ("dgeqrf", "dorgqr", "dposv"))
 
 
 @kernel

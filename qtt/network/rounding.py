@@ -7,6 +7,7 @@ import numpy as np
 import scipy.linalg
 
 from qtt.kernels.compiler import Array, plain
+from qtt.kernels.shift import orthogonalise_pair
 from qtt.network.factors import exceeds, graded_basis, row_basis, singular_basis, unfolded
 from qtt.network.network import Network, apply, around
 from qtt.spaces.tree import Tree
@@ -20,14 +21,20 @@ GRAM_PRECISION = 1e-7  # Gram matrices cannot tell smaller singular values from 
 def shift(tensors: list[Array], tree: Tree, source: int, target: int, noise: float = 0.0) -> None:
     """In place, make a node's tensor orthonormal towards a neighbour, which takes up the rest.
 
-    The rank may lose directions that hold less than a share `noise` of every slice.
+    The rank may lose directions that hold less than a share `noise` of every slice. With no
+    noise, the directions keep their order.
     """
-    old, leg = tensors[source], tree.leg(source, target)
+    old, other = tensors[source], tensors[target]
+    leg, other_leg = tree.leg(source, target), tree.leg(target, source)
     view = around(old, leg)
-    basis, mixing = row_basis(view.transpose(1, 0, 2).copy().reshape(view.shape[1], -1), noise)
-    new = np.ascontiguousarray(basis.reshape(len(basis), len(view), -1).transpose(1, 0, 2))
+    if noise:
+        basis, mixing = row_basis(view.transpose(1, 0, 2).copy().reshape(view.shape[1], -1), noise)
+        new = np.ascontiguousarray(basis.reshape(len(basis), len(view), -1).transpose(1, 0, 2))
+        moved = apply(mixing, other, other_leg)
+    else:
+        new, moved = orthogonalise_pair(view, around(other, other_leg))
     tensors[source] = new.reshape(old.shape[:leg] + (-1,) + old.shape[leg + 1 :])
-    tensors[target] = apply(mixing, tensors[target], tree.leg(target, source))
+    tensors[target] = moved.reshape(other.shape[:other_leg] + (-1,) + other.shape[other_leg + 1 :])
 
 
 @lru_cache(maxsize=256)

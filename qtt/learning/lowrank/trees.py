@@ -10,6 +10,7 @@ import numpy as np
 
 from qtt.kernels.compiler import Array
 from qtt.network import rounding
+from qtt.network.factors import singular_basis
 from qtt.network.network import Network
 from qtt.network.regraft import regraft
 from qtt.spaces.tree import Nested, Tree
@@ -71,7 +72,7 @@ class _Slide:
             tensor = self.tensors[node].transpose(entry, ahead, 3 - entry - ahead)
             merged = np.tensordot(centre, tensor, 1).transpose(1, 3, 0, 2)
             carried = merged.shape[2:]
-            values, vectors = rounding.singular_basis(
+            values, vectors = singular_basis(
                 np.ascontiguousarray(merged).reshape(-1, carried[0] * carried[1], 1)
             )
             total, rank = change + self._cost(values), _rank(values, self.floor)
