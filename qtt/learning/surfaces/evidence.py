@@ -6,39 +6,41 @@ import numpy as np
 
 from qtt.kernels.compiler import Array
 from qtt.learning.samples import Samples
-from qtt.learning.surfaces.inputs import Input
 from qtt.learning.surfaces.likelihood import Evidence, Gaussian, neighbourhoods
-from qtt.learning.surfaces.prior import LOUDNESS, Prior
+from qtt.learning.surfaces.prior import LOUDNESS, MINOR, NOISE, PRODUCT, SCALES, Prior
 
 BLOCK_ROWS = 400
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Some samples, with each input's cardinal functions and trend at them."""
+    """Some samples, with each input's cardinal functions and trend at them.
 
+    `minor` holds the covariances there of the minor inputs' lines and curves, if there are any.
+    """
+
+    samples: Samples
     cardinals: list[Array]
     trends: Array
-    samples: Samples
+    minor: Array | None
+
+    @staticmethod
+    def of(prior: Prior, samples: Samples) -> "Block":
+        cardinals, minor = [feature.cardinal(samples.x) for feature in prior.inputs], None
+        if parts := [feature.cardinal(samples.x) for feature in prior.minor]:
+            pushed = np.concatenate(list(map(np.matmul, parts, prior.minor_covariances)), axis=-1)
+            minor = pushed @ np.hstack(parts).T
+        return Block(samples, cardinals, prior.trends(samples.x), minor)
 
 
 def blocks(prior: Prior, samples: Samples) -> list[Block]:
     """The samples in groups that the prior takes to be close."""
-    places = np.zeros(samples.x.shape)
-    for column in prior.interacting:
-        feature = prior.inputs[column]
+    places = np.zeros((len(samples.x), len(prior.inputs)))
+    for position in prior.interacting:
+        feature = prior.inputs[position]
         scale = feature.ranks if feature.line.any() else feature.nodes
-        places[:, column] = feature.read_off(scale, samples.x[:, column]) * prior.stretch(column)
-    cardinals = list(map(Input.cardinal, prior.inputs, samples.x.T))
-    names, trends = ("x", "y", "weights", "counts", "scatter"), prior.trends(samples.x)
-    return [
-        Block(
-            [part[rows] for part in cardinals],
-            trends[:, rows],
-            replace(samples, **{name: getattr(samples, name)[rows] for name in names}),
-        )
-        for rows in neighbourhoods(places, BLOCK_ROWS)
-    ]
+        places[:, position] = feature.read_off(scale, samples.x) * prior.stretch(position)
+    return [Block.of(prior, samples.taken(rows)) for rows in neighbourhoods(places, BLOCK_ROWS)]
 
 
 def evidence(prior: Prior, blocks: list[Block], coordinates: Array) -> Evidence:
@@ -53,42 +55,54 @@ def _of_block(
     prior: Prior, covariances: tuple[Array, ...], slopes: tuple[Array, ...], block: Block
 ) -> Evidence:
     samples, cardinals = block.samples, block.cardinals
-    factors = {c: cardinals[c] @ covariances[c][1] @ cardinals[c].T for c in prior.interacting}
+    factors = {k: cardinals[k] @ covariances[k][1] @ cardinals[k].T for k in prior.interacting}
     product = np.full((len(samples.x),) * 2, prior.amplitude)
     for factor in factors.values():
         product *= factor
+    scaled = {PRODUCT: product}  # The parts of the covariance that a scale multiplies.
+    if block.minor is not None:
+        scaled |= {k: prior.scales[k] * part for k, part in zip(MINOR, block.minor, strict=True)}
     noise = prior.noise * prior.loudness(block.trends)
     curves = [part @ pair[0] for part, pair in zip(cardinals, covariances, strict=True)]
-    covariance = np.hstack(curves) @ np.hstack(cardinals).T + product + 1
+    covariance = np.hstack(curves) @ np.hstack(cardinals).T + sum(scaled.values(), 1.0)
     covariance[np.diag_indices(len(noise))] += noise / samples.weights
     gaussian = Gaussian(covariance, samples.y[:, 0])
-    dual, by_covariance = gaussian.dual, gaussian.by_covariance()
 
-    gradient = np.empty(prior.settings.shape)
-    pulls = np.empty((len(dual), *gradient.shape))
-    for column, (cardinal, (of_curve, of_factor)) in enumerate(zip(cardinals, slopes, strict=True)):
-        gradient[column] = np.tensordot(of_curve, cardinal.T @ (by_covariance @ cardinal))
-        pulls[:, column] = cardinal @ (of_curve @ (dual @ cardinal)).T
-        if column in factors:
-            others = np.divide(product, factors[column], out=factors[column])
-            pushed = others @ (dual[:, None] * cardinal)
-            pulls[:, column] += np.einsum("sij,ij->is", cardinal @ of_factor, pushed)
-            others *= by_covariance
-            gradient[column] += np.tensordot(of_factor, cardinal.T @ (others @ cardinal))
-    gradient = prior.by_coordinates(gradient, np.array([np.vdot(by_covariance, product), 0]))
-    pulls = prior.by_coordinates(pulls, np.outer(product @ dual, [1, 0]))
+    by_settings = np.array([
+        _by_settings(gaussian, cardinal, slope, product / factors[k] if k in factors else None)
+        for k, (cardinal, slope) in enumerate(zip(cardinals, slopes, strict=True))
+    ])
+    by_scales = np.zeros((len(noise) + 1, len(SCALES)))
+    for scale, part in scaled.items():
+        by_scales[:, scale] = np.append(part @ gaussian.dual, np.vdot(gaussian.by_covariance, part))
+    both = prior.by_coordinates(by_settings.transpose(1, 0, 2), by_scales)
 
     by_noise, shares = _log_noise_slopes(prior, block.trends), noise / samples.weights
-    gradient += (by_covariance.diagonal() * shares) @ by_noise
-    pulls += (shares * dual)[:, None] * by_noise
+    gradient = both[-1] + (gaussian.by_covariance.diagonal() * shares) @ by_noise
+    pulls = both[:-1] + (shares * gaussian.dual)[:, None] * by_noise
     return gaussian.evidence(gradient, pulls) + _of_repeats(samples, noise, by_noise)
+
+
+def _by_settings(gaussian: Gaussian, cardinal: Array, slopes: Array, others: Array | None) -> Array:
+    """For one input's settings: a row of pulls for each sample, and then the gradient.
+
+    `others` is the product without this input's factor, if it has one. It is overwritten.
+    """
+    (of_curve, of_factor), dual = slopes, gaussian.dual
+    pulls = cardinal @ (of_curve @ (dual @ cardinal)).T
+    gradient = np.tensordot(of_curve, cardinal.T @ (gaussian.by_covariance @ cardinal))
+    if others is not None:
+        pulls += np.einsum("sij,ij->is", cardinal @ of_factor, others @ (dual[:, None] * cardinal))
+        others *= gaussian.by_covariance
+        gradient += np.tensordot(of_factor, cardinal.T @ (others @ cardinal))
+    return np.vstack([pulls, gradient])
 
 
 def _log_noise_slopes(prior: Prior, trends: Array) -> Array:
     """The derivatives of each row's log noise by the coordinates."""
     by_settings = np.zeros((trends.shape[1], *prior.settings.shape))
     by_settings[:, :, LOUDNESS] = trends.T
-    return prior.by_coordinates(by_settings, np.tile([0, 1], (len(by_settings), 1)))
+    return prior.by_coordinates(by_settings, np.eye(len(SCALES))[[NOISE] * len(by_settings)])
 
 
 def _of_repeats(samples: Samples, noise: Array, by_noise: Array) -> Evidence:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,11 +14,9 @@ from qtt.spaces.bases import Basis, Categories, Legendre
 from qtt.spaces.knots import KnotSplines
 from qtt.spaces.space import Axis
 from qtt.spaces.tensorization import Tensorization
-from qtt.spaces.variables import Variable
 
 EVEN_SHARE = 0.25  # Of the knots, the share spread over the domain and not over the samples.
 DIGITS = 11  # Values that agree to so many digits of the domain's width share their knots.
-KNOT_ROWS = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +39,7 @@ class Input:
         This input's part in a crude additive fit, which tells where the outputs are large.
     """
 
+    column: int
     axis: Axis
     nodes: Array
     masses: Array
@@ -49,17 +49,18 @@ class Input:
     trend: Array
 
     @staticmethod
-    def suited(variable: Variable, values: Array, most_features: int) -> Input:
+    def suited(samples: Samples, column: int, most_features: int) -> Input:
         """Indicators for categories, and for numbers cubic splines with knots near quantiles."""
+        variable = samples.variables[column]
         grid = Tensorization(0, domain=variable.domain)
-        local = grid.locate(values)[1]
+        local = grid.locate(samples.x[:, column])[1]
         distinct, counts = np.unique(local.round(DIGITS), return_counts=True)
         if variable.categories or len(distinct) == 1:
             count = len(variable.categories)
             basis: Basis = Categories(count) if count else Legendre(0)
             nodes, zeros = (np.arange(basis.size) + 0.5) / basis.size, np.zeros(basis.size)
-            masses = _masses(nodes, local)
-            return Input(Axis(variable, grid, basis), nodes, masses, zeros, zeros, zeros, zeros)
+            axis = Axis(variable, grid, basis)
+            return Input(column, axis, nodes, _masses(nodes, local), zeros, zeros, zeros, zeros)
 
         # A value that many samples share, such as an exact zero, must not draw all the knots.
         masses = np.sqrt(counts) / np.sqrt(counts).sum()
@@ -72,21 +73,21 @@ class Input:
         nodes = splines.nodes
         bulk = np.diff(nodes.clip(*np.quantile(distinct, [0.1, 0.9]))) / np.diff(nodes)
         line, ranks = (nodes - local.mean()) / local.std(), np.interp(nodes, places, ranks)
-        axis = Axis(variable, grid, splines)
-        return Input(axis, nodes, _masses(nodes, local), ranks, line, bulk, np.zeros(len(nodes)))
+        axis, masses = Axis(variable, grid, splines), _masses(nodes, local)
+        return Input(column, axis, nodes, masses, ranks, line, bulk, np.zeros(len(nodes)))
 
     @cached_property
     def interpolation(self) -> Array:
         """The matrix that takes a function's values at the nodes to its coefficients."""
         return np.linalg.inv(self.axis.basis(self.nodes).T)
 
-    def cardinal(self, values: Array) -> Array:
-        """At some values, the functions that are 1 at one node and 0 at the rest: (n, nodes)."""
-        return self.axis.features(values, 0).T @ self.interpolation
+    def cardinal(self, points: Array) -> Array:
+        """At some points, the functions that are 1 at one node and 0 at the rest: (n, nodes)."""
+        return self.axis.features(points[:, self.column], 0).T @ self.interpolation
 
-    def read_off(self, at_nodes: Array, values: Array) -> Array:
-        """At some values, the broken line through the nodes."""
-        return np.interp(self.axis.grid.locate(values)[1], self.nodes, at_nodes)
+    def read_off(self, at_nodes: Array, points: Array) -> Array:
+        """At some points, the broken line through the nodes."""
+        return np.interp(self.axis.grid.locate(points[:, self.column])[1], self.nodes, at_nodes)
 
     def distances(self, warps: Array) -> Array:
         """Between all pairs of nodes, on scales from the input's own (warp 0) to its ranks (1).
@@ -103,12 +104,10 @@ class Input:
         return np.abs(positions[:, :, None] - positions[:, None])
 
 
-def suited_inputs(samples: Samples, sizes: Array) -> tuple[Input, ...]:
-    """Inputs with at most so many features each, and their trends by ridge regression on ranks."""
-    samples = samples.thinned(KNOT_ROWS)
-    inputs = list(map(Input.suited, samples.variables, samples.x.T, sizes))
+def with_trends(inputs: Sequence[Input], samples: Samples) -> tuple[Input, ...]:
+    """The inputs with their trends, found by ridge regression on their ranks."""
     scores = [feature.ranks - feature.masses @ feature.ranks for feature in inputs]
-    design = np.array(list(map(Input.read_off, inputs, scores, samples.x.T)))
+    design = np.array([one.read_off(score, samples.x) for one, score in zip(inputs, scores, strict=True)])
     ridge = (0.05 * len(samples.x) + len(inputs)) / 16 * np.eye(len(inputs))
     slopes = np.linalg.solve(design @ design.T + ridge, design @ samples.y[:, 0])
     slopes /= 1 + (50 + 5 * len(inputs)) / len(samples.x)  # In few rows, a trend is mostly noise.

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from qtt.kernels.compiler import Array
-from qtt.learning.surfaces.prior import Prior
+from qtt.learning.surfaces.inputs import Input
+from qtt.learning.surfaces.prior import MINOR, Prior
 from qtt.spaces.space import Space
 
 BLOCK_ROWS = 1024
@@ -41,17 +42,19 @@ class Kernel:
     @staticmethod
     def of(prior: Prior, negligible: float) -> Kernel:
         """The prior without the directions whose variance is `negligible`."""
-
-        def root(column: int, part: int, floor: float) -> Array:
-            values, vectors = np.linalg.eigh(prior.covariances[column][part])
-            kept = values >= min(max(floor, 1e-15 * values[-1]), values[-1])
-            at_nodes = vectors[:, kept] * np.sqrt(np.maximum(values[kept], 0))
-            return prior.inputs[column].interpolation @ at_nodes
-
-        space = Space(tuple(feature.axis for feature in prior.inputs))
-        curves = tuple(root(column, 0, negligible) for column in range(len(prior.inputs)))
-        factors = tuple(root(c, 1, negligible / prior.amplitude) for c in prior.interacting)
-        return Kernel(space, curves, prior.amplitude, prior.interacting, factors)
+        covariances = [
+            *(curve for curve, _ in prior.covariances),
+            *(np.tensordot(prior.scales[MINOR], pair, 1) for pair in prior.minor_covariances),
+        ]
+        pairs = sorted(zip(prior.inputs + prior.minor, covariances, strict=True), key=lambda pair: pair[0].column)
+        floor = negligible / prior.amplitude
+        return Kernel(
+            Space(tuple(feature.axis for feature, _ in pairs)),
+            tuple(_root(feature, curve, negligible) for feature, curve in pairs),
+            prior.amplitude,
+            tuple(prior.inputs[k].column for k in prior.interacting),
+            tuple(_root(prior.inputs[k], prior.covariances[k][1], floor) for k in prior.interacting),
+        )
 
     def embed(self, points: Array) -> list[Array]:
         """Scaled features (points, rank): of the constant with all curves, then of each factor."""
@@ -78,3 +81,10 @@ class Kernel:
             curves, *factors = (np.square(part).sum(axis=1) for part in embedded)
             variances = curves + self.amplitude * np.prod(factors, axis=0)
             yield rows, self.between(embedded, centres), variances
+
+
+def _root(feature: Input, covariance: Array, negligible: float) -> Array:
+    """From a covariance at an input's nodes, a root of that of its coefficients."""
+    values, vectors = np.linalg.eigh(covariance)
+    kept = values >= min(max(negligible, 1e-15 * values[-1]), values[-1])
+    return feature.interpolation @ (vectors[:, kept] * np.sqrt(np.maximum(values[kept], 0)))

@@ -49,17 +49,16 @@ class Gaussian:
     ----------
     precision, dual
         The inverse covariance, and its product with `y`.
+    by_covariance
+        The derivative of the cost by each entry of the covariance.
     """
 
     def __init__(self, covariance: Array, y: Array) -> None:
         root = inverse_root(covariance)
         whitened = root @ y
         self.precision, self.dual = root.T @ root, root.T @ whitened
+        self.by_covariance = (self.precision - np.outer(self.dual, self.dual)) / 2
         self._cost = float(whitened @ whitened / 2 - np.log(root.diagonal()).sum())
-
-    def by_covariance(self) -> Array:
-        """The derivative of the cost by each entry of the covariance."""
-        return (self.precision - np.outer(self.dual, self.dual)) / 2
 
     def evidence(self, gradient: Array, pulls: Array) -> Evidence:
         """`pulls` has a column for each coordinate: the covariance's derivative times `dual`.

@@ -118,7 +118,7 @@ def _evidence(samples: Samples, places: Array, blocks: list[Array], coordinates:
         )
         slopes = (np.array(moved) - covariance) / DIFFERENCE
         gaussian = Gaussian(covariance, samples.y[rows, 0])
-        gradient = np.tensordot(slopes, gaussian.by_covariance())
+        gradient = np.tensordot(slopes, gaussian.by_covariance)
         parts.append(gaussian.evidence(gradient, (slopes @ gaussian.dual).T))
     return sum(parts[1:], parts[0])
 

@@ -30,7 +30,10 @@ USUAL, COMMON, OWN = np.array(
         (0.0, 1.0, 0.5),  # How that of the noise does.
     ]
 ).T
-SCALES = np.array([2.0, 4.0])  # The deviations of the log variances of the product and the noise.
+# Log variances, as usual values and deviations: of the product, the noise, and the minor inputs'
+# lines and curves, which all share theirs.
+PRODUCT, NOISE, MINOR = 0, 1, [2, 3]
+USUAL_SCALES, SCALES = np.array([(0.0, 2.0), (-2.5, 4.0), (-4.0, 3.0), (-5.0, 3.0)]).T
 LEAST_NOISE = 1e-9
 DIFFERENCE = 1e-4
 
@@ -40,43 +43,62 @@ class Prior:
     """A covariance, named by coordinates that are standard normal before any data are seen.
 
     An input's settings are the sum of a part of its own and a part common to all inputs, so that
-    a hundred inputs that do not matter are switched off together.
+    what holds for most inputs is learned from all of them.
 
     Attributes
     ----------
+    inputs, minor
+        The inputs with settings of their own, and the rest, which have only a curve of usual shape.
     interacting
-        The inputs that enter the product.
+        The positions in `inputs` of those that enter the product.
     coordinates
-        Each input's own, then the common ones, then those of the two scales.
+        Each input's own, then the common ones, then those of the scales.
     """
 
     inputs: tuple[Input, ...]
+    minor: tuple[Input, ...]
     interacting: tuple[int, ...]
     coordinates: Array
+
+    @staticmethod
+    def usual(inputs: tuple[Input, ...], minor: tuple[Input, ...]) -> Prior:
+        size = (len(inputs) + 1) * len(OWN) + len(SCALES)
+        return Prior(inputs, minor, tuple(range(len(inputs))), np.zeros(size))
 
     @cached_property
     def settings(self) -> Array:
         """A row for each input."""
-        rows = self.coordinates[:-2].reshape(-1, len(OWN))
+        rows = self.coordinates[: -len(SCALES)].reshape(-1, len(OWN))
         settings = USUAL + rows[-1] * COMMON + rows[:-1] * OWN
         settings[:, [LINE, CURVE, SHARE]] -= np.log(len(self.inputs))
         return settings
 
+    @cached_property
+    def scales(self) -> Array:
+        return np.exp(USUAL_SCALES + SCALES * self.coordinates[-len(SCALES) :])
+
     @property
     def amplitude(self) -> float:
         """The variance of the product part."""
-        return float(np.exp(SCALES[0] * self.coordinates[-2]))
+        return float(self.scales[PRODUCT])
 
     @property
     def noise(self) -> float:
         """The variance of the noise at weight 1, where the trend is 0."""
-        return float(np.exp(SCALES[1] * self.coordinates[-1] - 2.5)) + LEAST_NOISE
+        return float(self.scales[NOISE]) + LEAST_NOISE
 
     @cached_property
     def covariances(self) -> list[Array]:
         """For each input, those of its curve and of its factor at the nodes: (2, nodes, nodes)."""
         pairs = map(_covariances, self.inputs, self.settings[:, None])
         return [pair[:, 0] for pair in pairs]
+
+    @cached_property
+    def minor_covariances(self) -> list[Array]:
+        """For each minor input, those of its line and of its curve at a scale of 1."""
+        settings = np.tile(USUAL, (2, 1))
+        settings[:, [LINE, CURVE]] = np.where(np.eye(2), -np.log(len(self.minor) or 1), -np.inf)
+        return [_covariances(feature, settings)[0] for feature in self.minor]
 
     def with_slopes(self, column: int) -> tuple[Array, Array]:
         """An input's covariances, and their derivatives: (2, settings, nodes, nodes)."""
@@ -86,8 +108,7 @@ class Prior:
 
     def trends(self, points: Array) -> Array:
         """Each input's trend at some points: (inputs, points)."""
-        pairs = zip(self.inputs, points.T, strict=True)
-        return np.array([feature.read_off(feature.trend, values) for feature, values in pairs])
+        return np.array([feature.read_off(feature.trend, points) for feature in self.inputs])
 
     def loudness(self, trends: Array) -> Array:
         """The variance of the noise at points with these trends, over `noise`."""
@@ -104,7 +125,7 @@ class Prior:
         return max(1 - float(masses @ factor @ masses / (masses @ factor.diagonal())), 0.0)
 
     def by_coordinates(self, by_settings: Array, by_scales: Array) -> Array:
-        """The chain rule, from derivatives of shapes (..., inputs, settings) and (..., 2)."""
+        """The chain rule, from derivatives of shapes (..., inputs, settings) and (..., scales)."""
         own = (by_settings * OWN).reshape(*by_settings.shape[:-2], -1)
         common = by_settings.sum(axis=-2) * COMMON
         return np.concatenate([own, common, by_scales * SCALES], axis=-1)
