@@ -105,8 +105,12 @@ class Samples:
         if len(self.x) <= rows:
             return self
         kept = np.sort(np.random.default_rng(0).choice(len(self.x), rows, replace=False))
+        return self.taken(kept)
+
+    def taken(self, rows: Array) -> Samples:
+        """Some of the rows, with their weights unchanged."""
         names = ("x", "y", "weights", "counts", "scatter")
-        return replace(self, **{name: getattr(self, name)[kept] for name in names})
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
 
 def _standardise(y: Array, weights: Array) -> tuple[Array, Array, Array]:

@@ -68,10 +68,9 @@ class Smoothed:
         # A fit that all but interpolates no longer does once it is cut. A residual is 1 - dof/n
         # times that of a sample left out, which tells how much freedom remains.
         dof = min(self.dof, n * (1 - np.sqrt(risk / left_out)))
-        # Tuning moves the residuals only as far as there are any. The rest is paid between samples.
-        choices, widening = self.tuned * (1 - dof / n), float(np.exp(2 * self.tuned / n))
-        spread = float(left_out * widening ** (dof / n) / residual_variance(risk, dof, n) - 1)
-        widened = WidenedVariance(variance, widening)
-        return Estimate(
-            family, risk, dof, choices, lambda: spread, lambda: function, lambda: widened
-        )
+        spread = float(left_out / residual_variance(risk, dof, n) - 1)
+        # Leaving a sample out does not undo its part in the tuning: the choices pay for that.
+        freedom = max(n - self.tuned, n / 2)
+        widened = WidenedVariance(variance, float(np.exp(2 * (self.tuned + 1) / freedom)))
+        parts = (lambda: spread), (lambda: function), (lambda: widened)
+        return Estimate(family, risk, dof, self.tuned, *parts, freedom=freedom)

@@ -7,7 +7,7 @@ import numpy as np
 from qtt.kernels.compiler import Array
 from qtt.learning.samples import Samples
 from qtt.learning.surfaces.likelihood import Evidence, Gaussian, neighbourhoods
-from qtt.learning.surfaces.prior import LOUDNESS, MINOR, NOISE, PRODUCT, SCALES, Prior
+from qtt.learning.surfaces.prior import MINOR, PRODUCT, SCALES, Prior
 
 BLOCK_ROWS = 400
 
@@ -68,16 +68,18 @@ def _of_block(
     covariance[np.diag_indices(len(noise))] += noise / samples.weights
     gaussian = Gaussian(covariance, samples.y[:, 0])
 
-    by_settings = np.array([
-        _by_settings(gaussian, cardinal, slope, product / factors[k] if k in factors else None)
-        for k, (cardinal, slope) in enumerate(zip(cardinals, slopes, strict=True))
-    ])
+    by_settings = np.array(
+        [
+            _by_settings(gaussian, cardinal, slope, product / factors[k] if k in factors else None)
+            for k, (cardinal, slope) in enumerate(zip(cardinals, slopes, strict=True))
+        ]
+    )
     by_scales = np.zeros((len(noise) + 1, len(SCALES)))
     for scale, part in scaled.items():
         by_scales[:, scale] = np.append(part @ gaussian.dual, np.vdot(gaussian.by_covariance, part))
     both = prior.by_coordinates(by_settings.transpose(1, 0, 2), by_scales)
 
-    by_noise, shares = _log_noise_slopes(prior, block.trends), noise / samples.weights
+    by_noise, shares = prior.log_noise_slopes(block.trends), noise / samples.weights
     gradient = both[-1] + (gaussian.by_covariance.diagonal() * shares) @ by_noise
     pulls = both[:-1] + (shares * gaussian.dual)[:, None] * by_noise
     return gaussian.evidence(gradient, pulls) + _of_repeats(samples, noise, by_noise)
@@ -96,13 +98,6 @@ def _by_settings(gaussian: Gaussian, cardinal: Array, slopes: Array, others: Arr
         others *= gaussian.by_covariance
         gradient += np.tensordot(of_factor, cardinal.T @ (others @ cardinal))
     return np.vstack([pulls, gradient])
-
-
-def _log_noise_slopes(prior: Prior, trends: Array) -> Array:
-    """The derivatives of each row's log noise by the coordinates."""
-    by_settings = np.zeros((trends.shape[1], *prior.settings.shape))
-    by_settings[:, :, LOUDNESS] = trends.T
-    return prior.by_coordinates(by_settings, np.eye(len(SCALES))[[NOISE] * len(by_settings)])
 
 
 def _of_repeats(samples: Samples, noise: Array, by_noise: Array) -> Evidence:

@@ -107,7 +107,9 @@ class Input:
 def with_trends(inputs: Sequence[Input], samples: Samples) -> tuple[Input, ...]:
     """The inputs with their trends, found by ridge regression on their ranks."""
     scores = [feature.ranks - feature.masses @ feature.ranks for feature in inputs]
-    design = np.array([one.read_off(score, samples.x) for one, score in zip(inputs, scores, strict=True)])
+    design = np.array(
+        [one.read_off(score, samples.x) for one, score in zip(inputs, scores, strict=True)]
+    )
     ridge = (0.05 * len(samples.x) + len(inputs)) / 16 * np.eye(len(inputs))
     slopes = np.linalg.solve(design @ design.T + ridge, design @ samples.y[:, 0])
     slopes /= 1 + (50 + 5 * len(inputs)) / len(samples.x)  # In few rows, a trend is mostly noise.

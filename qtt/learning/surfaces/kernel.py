@@ -46,14 +46,19 @@ class Kernel:
             *(curve for curve, _ in prior.covariances),
             *(np.tensordot(prior.scales[MINOR], pair, 1) for pair in prior.minor_covariances),
         ]
-        pairs = sorted(zip(prior.inputs + prior.minor, covariances, strict=True), key=lambda pair: pair[0].column)
+        pairs = sorted(
+            zip(prior.inputs + prior.minor, covariances, strict=True),
+            key=lambda pair: pair[0].column,
+        )
         floor = negligible / prior.amplitude
         return Kernel(
             Space(tuple(feature.axis for feature, _ in pairs)),
             tuple(_root(feature, curve, negligible) for feature, curve in pairs),
             prior.amplitude,
             tuple(prior.inputs[k].column for k in prior.interacting),
-            tuple(_root(prior.inputs[k], prior.covariances[k][1], floor) for k in prior.interacting),
+            tuple(
+                _root(prior.inputs[k], prior.covariances[k][1], floor) for k in prior.interacting
+            ),
         )
 
     def embed(self, points: Array) -> list[Array]:

@@ -35,6 +35,7 @@ USUAL, COMMON, OWN = np.array(
 PRODUCT, NOISE, MINOR = 0, 1, [2, 3]
 USUAL_SCALES, SCALES = np.array([(0.0, 2.0), (-2.5, 4.0), (-4.0, 3.0), (-5.0, 3.0)]).T
 LEAST_NOISE = 1e-9
+STEEPEST = 2.0  # Bounds tilt and loudness, which run away where the outputs are exactly constant.
 DIFFERENCE = 1e-4
 
 
@@ -112,7 +113,13 @@ class Prior:
 
     def loudness(self, trends: Array) -> Array:
         """The variance of the noise at points with these trends, over `noise`."""
-        return np.exp(self.settings[:, LOUDNESS] @ trends)
+        return np.exp(STEEPEST * np.tanh(self.settings[:, LOUDNESS] / STEEPEST) @ trends)
+
+    def log_noise_slopes(self, trends: Array) -> Array:
+        """At points with these trends, the derivatives of the log noise by the coordinates."""
+        by_settings = np.zeros((trends.shape[1], *self.settings.shape))
+        by_settings[:, :, LOUDNESS] = trends.T / np.cosh(self.settings[:, LOUDNESS] / STEEPEST) ** 2
+        return self.by_coordinates(by_settings, np.eye(len(SCALES))[[NOISE] * len(by_settings)])
 
     def stretch(self, column: int) -> float:
         """How fast the product changes along an input."""
@@ -152,5 +159,5 @@ def _covariances(feature: Input, settings: Array) -> Array:
     centred = correlations - means - (means.mT - mean)
     curve = np.exp(each[CURVE]) / (1 + 1e-4 - mean) * centred
     curve += np.exp(each[LINE]) * np.outer(feature.line, feature.line)
-    tilt = np.exp(each[TILT] * feature.trend / 2)
+    tilt = np.exp(STEEPEST * np.tanh(each[TILT] / STEEPEST) * feature.trend / 2)
     return np.array([curve, (1 - share + share * correlations) * tilt * tilt.mT])

@@ -32,12 +32,11 @@ def major_inputs(samples: Samples, inputs: Sequence[Input]) -> list[int]:
     untried = np.tri(count, dtype=bool)  # A pair of columns, or one column on the diagonal.
     for _ in range(ROUNDS):
         matrix = roots[:, None] * np.hstack(design)
-        pulls = roots * (y - matrix @ np.linalg.lstsq(matrix, y)[0])
-        gains = _pair_gains(leading, pulls) - np.log(count**2 / 2)
-        np.fill_diagonal(gains, [_curve_gain(part, pulls) - np.log(count) for part in contrasts])
+        fitted = matrix @ np.linalg.lstsq(matrix, y)[0]
+        gains = _gains(contrasts, leading, roots * (y - fitted), fitted / roots)
         gains[~untried] = -np.inf
         best = np.argsort(-gains, axis=None)[:TERMS_IN_ROUND]
-        taken = best[gains.flat[best] > -1] if major else best
+        taken = best[gains.flat[best] > -1]
         for first, second in zip(*np.divmod(taken, count), strict=True):
             major |= {int(first), int(second)}
             untried[first, second] = False
@@ -45,7 +44,7 @@ def major_inputs(samples: Samples, inputs: Sequence[Input]) -> list[int]:
             design.append(contrasts[first] if first == second else pair)
         if not len(taken) or len(major) >= MOST_MAJOR or matrix.shape[1] > len(y) / 2:
             break
-    return sorted(major)
+    return sorted(major) or [int(best[0] % count)]
 
 
 def _contrasts(feature: Input, points: Array) -> Array:
@@ -59,6 +58,16 @@ def _contrasts(feature: Input, points: Array) -> Array:
     return np.sqrt(len(points)) * basis[:, np.abs(triangle.diagonal()) > 1e-8][:, 1:]
 
 
+def _gains(contrasts: list[Array], leading: Array, pulls: Array, fitted: Array) -> Array:
+    """Each term's surprise less the log of its rivals' number. One input may also scale the fit."""
+    count = len(contrasts)
+    gains = _pair_gains(leading, pulls) - np.log(count**2 / 2)
+    for column, part in enumerate(contrasts):
+        alone = max(_curve_gain(part, pulls), _curve_gain(part, pulls * fitted))
+        gains[column, column] = alone - np.log(2 * count)
+    return gains
+
+
 def _curve_gain(contrasts: Array, pulls: Array) -> float:
     squares = (pulls @ contrasts) ** 2 / (pulls @ pulls + 1e-300)
     return float(_surprise(squares.cumsum(), np.arange(len(squares)) + 1).max(initial=0))
@@ -70,7 +79,9 @@ def _pair_gains(leading: Array, pulls: Array) -> Array:
     scaled = flat * pulls[:, None]
     squares = (flat.T @ scaled) ** 2 / ((flat**2).T @ scaled**2 + 1e-300)
     squares = squares.reshape(count, degree, count, degree)
-    nested = [_surprise(squares[:, :k, :, :k].sum(axis=(1, 3)), k * k) for k in range(1, degree + 1)]
+    nested = [
+        _surprise(squares[:, :k, :, :k].sum(axis=(1, 3)), k * k) for k in range(1, degree + 1)
+    ]
     return np.max(nested, axis=0)
 
 

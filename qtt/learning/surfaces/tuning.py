@@ -19,7 +19,7 @@ KNOT_ROWS = 5000
 
 
 def tune(samples: Samples) -> tuple[Prior, float]:
-    """The most likely prior, and how many of its coordinates the samples determined.
+    """The most likely prior, and the number of its choices that the samples determined.
 
     A rough round shows which inputs interact. The fine one groups samples that are close in those.
     """
@@ -37,7 +37,8 @@ def tune(samples: Samples) -> tuple[Prior, float]:
     size = int(np.clip(across, FEWEST_FEATURES, MOST_FEATURES))
     fine = with_trends([Input.suited(some, column, size) for column in major], some)
     prior = replace(prior, inputs=fine, interacting=interacting)
-    return _improved(prior, samples.thinned(FINE_ROWS), FINE_STEPS)
+    prior, determined = _improved(prior, samples.thinned(FINE_ROWS), FINE_STEPS)
+    return prior, determined + np.log1p(len(minor))
 
 
 def _improved(prior: Prior, samples: Samples, steps: int) -> tuple[Prior, float]:
