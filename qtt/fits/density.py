@@ -57,7 +57,7 @@ class Density(Priced, Distribution):
         }
 
     def seen(self) -> tuple[Array, Array] | None:
-        return self.samples and (self.samples.x, self.samples.weights)
+        return (self.samples.x, self.samples.weights) if self.samples else None
 
 
 def fit_density(

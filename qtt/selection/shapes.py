@@ -7,15 +7,15 @@ import numpy as np
 from qtt.kernels.compiler import Array
 
 
-def linear(complexity: Any, weight: Any, n: float) -> Array:
+def linear(complexity: Any, weight: Any, n: Any) -> Array:
     return np.add(complexity, weight) / n
 
 
-def square_root(complexity: Any, weight: Any, n: float) -> Array:
+def square_root(complexity: Any, weight: Any, n: Any) -> Array:
     return np.sqrt(np.divide(complexity, n)) + np.sqrt(np.divide(weight, n))
 
 
-def logarithmic(complexity: Any, weight: Any, n: float, nodes: Any, eps: float = 1.0) -> Array:
+def logarithmic(complexity: Any, weight: Any, n: Any, nodes: Any, eps: float = 1.0) -> Array:
     """The shape of the least-squares theorem, for networks of so many nodes."""
     factor = 1 + np.log(np.maximum(np.multiply(nodes, 3 / (4 * np.e)), 1))
     share = factor * np.maximum(complexity, 1e-300) / (n * eps**2)

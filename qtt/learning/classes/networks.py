@@ -28,8 +28,8 @@ def as_function(kernel: Kernel, centres: Array, weights: Array, probes: Array) -
 
     # Each probe stands for one class, as it does for one value of every input.
     weights = np.where(weights == 0, 1e-100, weights)
-    classes = Part(weights.T, weights.T[np.arange(max(len(probes), count)) % count])
-    probes = np.resize(probes, (len(classes.values), probes.shape[1]))
+    rows = np.arange(max(len(probes), count))
+    probes, classes = probes[rows % len(probes)], Part(weights.T, weights.T[rows % count])
     leaves = [*leaf_parts(kernel, factors, probes, len(centres)), classes]
     amplitudes = np.full(len(centres), kernel.amplitude)
     product = sum_of_products(tree, leaves, amplitudes, ERROR / np.sqrt(2 * len(factors) + 1))

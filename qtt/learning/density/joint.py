@@ -56,7 +56,7 @@ def fits(
         count = len(terms.weights)
         if count == MOST_TERMS or (failures == PATIENCE and not search.exhaustive):
             return
-        terms = terms.split(min(max(count // 2, 1), MOST_TERMS - count)).settled()
+        terms = terms.split(min(max(count // 2, 1), MOST_TERMS - count)).settled(terms.score)
 
 
 def _integrals(tally: Tally, column: int, factors: Factors) -> tuple[Array, Array, Array]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 from math import ceil, log
 
 import numpy as np
@@ -17,7 +16,7 @@ from qtt.network.network import Network
 from qtt.spaces.bases import Categories
 from qtt.spaces.space import Axis, Space
 from qtt.spaces.tensorization import Tensorization
-from qtt.spaces.tree import Tree
+from qtt.spaces.tree import Tree, chained
 
 LONE_ERROR, TERM_ERROR = 1e-5, 1e-3  # Relative. Many terms held closely would take high ranks.
 
@@ -38,7 +37,7 @@ def as_function(mixture: Mixture, over_variables: Tree | None = None) -> Functio
         else:
             tensors += _hanging(trains[leaf])
     tensors[-1] = tensors[-1] @ mixture.weights[:, None]
-    chains = [reduce(lambda rest, leaf: (rest, leaf), own[::-1]) for own in space.leaves]
+    chains = [chained(own[::-1]) for own in space.leaves]
     tree = Tree(over.grafted(chains))
     digits = [node for leaf, node in enumerate(tree.leaf_nodes) if space.is_digit(leaf)]
     return Function(space, rounding.admissible(Network(tree, tuple(tensors), frozenset(digits))))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
@@ -14,15 +13,17 @@ from qtt.learning.curves.posterior import Posterior
 from qtt.learning.curves.series import Series
 from qtt.learning.curves.steps import with_steps
 from qtt.learning.curves.tuning import first_fit, refit
-from qtt.learning.curves.waves import with_wave
+from qtt.learning.curves.waves import Wave, with_wave
 from qtt.learning.density.bins import DEEPEST
 from qtt.learning.density.pieces import Pieces
 
 CERTAINTY = 1e7  # So many repeats with unit scatter tell a fit that the noise is known.
 LARGEST_RISE = 5.0
 ROUNDS, SETTLED = 6, 0.3
-DEGREES = (1, 2, 3)
-PATIENCE = 5
+FIRST_DEGREE, OTHER_DEGREES = 2, (1, 3)
+NEGLIGIBLE = 7.0  # In nats below the best.
+PATIENCE = 5  # How many more parts may be needed to catch up with a rival.
+SLOWEST, FASTEST = 8, 0.3  # In cycles: over the domain, and over a cell.
 
 evidence = attrgetter("evidence")
 
@@ -107,51 +108,61 @@ class LogCurve:
 
 def smooth_density(edges: Array, counts: Array, cells: Array) -> tuple[Pieces, float]:
     """The mean of the fits by their evidence, on `cells`, and its degrees of freedom."""
-    starts = [
-        LogCurve(data, first_fit(data.linearised(data.first_guess()), 2)).settled()
-        for data in [Counts(edges, counts), *_scales(edges, counts)]
-    ]
-    curves = [curve for start in starts for curve in _across_degrees(start)]
-    best = max(curves, key=evidence)
-    enriched = _with_parts(next(s for s in starts if s.data is best.data), best.evidence)
+    pairs = [_pair(_first(data)) for data in _scales(edges, counts)]
+    pair = max(pairs, key=lambda pair: max(map(evidence, pair)))
+    curves = [curve for others in pairs for curve in others] + _other_degrees(*pair)
+    enriched = _with_parts(pair[0], max(map(evidence, curves)))
     if enriched.fit.parts:
-        curves += _across_degrees(enriched)
+        pair = _pair(enriched)
+        curves += [*pair, *_other_degrees(*pair)]
+    best = max(map(evidence, curves))
+    curves = [curve for curve in curves if curve.evidence > best - NEGLIGIBLE]
     evidences = np.array([curve.evidence for curve in curves])
-    shares = np.exp(evidences - evidences.max())
+    shares = np.exp(evidences - best)
     shares /= shares.sum()
     each = Pieces.corrected(lambda at: np.column_stack([curve(at) for curve in curves]), cells)
     dof = float(shares @ [curve.fit.dof - 1 for curve in curves])
     return Pieces(cells, each.left @ shares[:, None], each.right @ shares[:, None]), dof
 
 
-def _across_degrees(start: LogCurve) -> Iterator[LogCurve]:
-    for degree in DEGREES:
-        even = start if degree == start.fit.splines.degree else start.settled(degree)
-        yield from (even, even.settled(local=True))
+def _first(data: Counts) -> LogCurve:
+    return LogCurve(data, first_fit(data.linearised(data.first_guess()), FIRST_DEGREE)).settled()
+
+
+def _pair(even: LogCurve) -> tuple[LogCurve, LogCurve]:
+    """A fit with one roughness weight, and the same with a weight that varies."""
+    return even, even.settled(local=True)
+
+
+def _other_degrees(even: LogCurve, local: LogCurve) -> list[LogCurve]:
+    starts = [even, local] if local.evidence > even.evidence + SETTLED else [even]
+    return [start.settled(degree) for start in starts for degree in OTHER_DEGREES]
 
 
 def _with_parts(curve: LogCurve, rival: float) -> LogCurve:
     """Add steps or a wave, whichever does better, while the evidence gains on a rival's."""
     while True:
         fits = [fit for add in (with_steps, with_wave) if (fit := add(curve.fit))]
-        # A wave that the cells cannot resolve would only fit their widths.
-        trials = [
-            LogCurve(curve.data, fit).settled()
-            for fit in fits
-            if fit.curve.frequency * fit.series.spacing < 0.3
-        ]
+        promising = [fit for fit in fits if fit.evidence > curve.fit.evidence and _waves_suit(fit)]
+        trials = [LogCurve(curve.data, fit).settled() for fit in promising]
         best = max(trials, key=evidence, default=curve)
         if not best.evidence - curve.evidence > max(1, (rival - best.evidence) / PATIENCE):
             return curve
         curve = best
 
 
+def _waves_suit(fit: Posterior) -> bool:
+    """A slow wave is the spline's job. One that the cells cannot resolve would fit their widths."""
+    waves = [part for part in fit.parts if isinstance(part, Wave)]
+    return all(SLOWEST <= abs(wave.frequency) <= FASTEST / fit.series.spacing for wave in waves)
+
+
 def _scales(edges: Array, counts: Array) -> list[Counts]:
-    """Scales on which heavy tails, or a pile at one end, would look ordinary."""
+    """The variable's own scale, and any on which a heavy tail or a pile at an end looks plain."""
     passed = np.r_[0, np.cumsum(counts)]
     shares = np.array([0.01, 0.25, 0.5, 0.75, 0.99])
     first, low, middle, high, last = np.interp(shares * passed[-1], passed, edges)
-    scales = []
+    scales = [Counts(edges, counts)]
     if high - low < 0.07:
         scales.append(Counts(edges, counts, middle, (high - low) / 2))
     if middle < 0.2:

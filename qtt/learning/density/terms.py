@@ -16,7 +16,7 @@ from qtt.kernels.mixture import share_out
 
 LONGEST_STEP = 3.0
 FIRST_PRECISION, LEAST_PRECISION = 0.3, 1e-3
-STEPS, SETTLED = 40, 0.1
+STEPS, SETTLED, SHARE = 40, 0.1, 0.005
 OVERLAP = 0.6  # A softmax counts its freedom as if each row's term were known, which it is not.
 PROBED_ROWS = 10_000
 
@@ -106,16 +106,17 @@ class Terms:
     def dof(self) -> float:
         return len(self.weights) - 1 + OVERLAP * sum(softmax.dof for softmax in self.softmaxes)
 
-    @property
+    @cached_property
     def score(self) -> float:
         """The likelihood expected of as many new samples."""
         return self.likelihood - self.dof
 
-    def settled(self) -> Terms:
+    def settled(self, before: float) -> Terms:
+        """Fit on, until a step adds little to the gain over a smaller model's score, `before`."""
         terms = self
         for step in range(STEPS):
             last, terms = terms, terms._given(terms.explained[1])
-            if step > 3 and terms.score - last.score < SETTLED:
+            if step > 3 and terms.score - last.score < SETTLED + abs(terms.score - before) * SHARE:
                 break
         return terms
 
