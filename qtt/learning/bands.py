@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from qtt.kernels.compiler import Array
-from qtt.learning.curves.noise import profile
+from qtt.learning.curves.noise import EVEN, profile
 from qtt.learning.estimates import Board, Estimate
 from qtt.learning.samples import Samples
 from qtt.selection import criterion
 
 ROUNDING_VARIANCE = 1e-26
-MOST_ROWS = 20_000  # That the noise's profile is read from.
+MOST_RIVALS, LARGEST_LAG = 5, 6.0
+MOST_ROWS = 5000  # That the noise's profile is read from.
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,8 @@ class Noise:
     freedom
         The degrees of freedom that this was estimated with.
     points, ratios
-        Along the first variable, the local variance over the mean: (points,) and (points, outputs).
+        The local variance over the mean, (points, outputs), at some values of the one variable or,
+        with several, of the fit.
     """
 
     variance: Array
@@ -39,32 +41,36 @@ class Noise:
 
     @staticmethod
     def estimate(samples: Samples, board: Board) -> "Noise":
-        """The noise that the best candidate leaves. In one variable it may vary."""
+        """The noise that the best candidate leaves."""
         best = board.estimates[criterion.pilot(board)[0]]
         variance = criterion.residual_variance(np.atleast_1d(best.risk), best.dof, board.n)
-        points, ratios = np.zeros(1), np.ones((1, samples.outputs))
-        if len(samples.variables) == 1:
-            points, ratios = _local_ratios(samples.thinned(MOST_ROWS), best)
-        return Noise(variance, max(board.n - best.dof, best.freedom, 1.0), points, ratios)
+        freedom = max(board.n - best.dof, best.freedom, 1.0)
+        return Noise(variance, freedom, *_local_ratios(samples.thinned(MOST_ROWS), best, board.n))
 
-    def __call__(self, points: Array) -> Array:
-        """The variance at points (n, variables): shape (n, outputs)."""
-        ratios = [np.interp(points[:, 0], self.points, column) for column in self.ratios.T]
-        return self.variance * np.transpose(ratios)
+    def __call__(self, points: Array, fitted: Array) -> Array:
+        """The variance at points (n, variables) with these fitted values (n, outputs)."""
+        pairs = zip(_places(points, fitted).T, self.ratios.T, strict=True)
+        return self.variance * np.transpose([np.interp(at, self.points, r) for at, r in pairs])
 
 
-def _local_ratios(samples: Samples, best: Estimate) -> tuple[Array, Array]:
-    x, shape = samples.x[:, 0], samples.y.shape
-    residuals = samples.y - best.function().values(samples.x).reshape(shape)
-    # A residual falls short of the noise by the variance of the fit, on average.
-    squares = residuals**2 + best.variance()(samples.x).reshape(shape)
+def _places(points: Array, fitted: Array) -> Array:
+    """What the noise may follow: the one variable, or with several, the fitted value."""
+    return np.broadcast_to(points, fitted.shape) if points.shape[1] == 1 else fitted
+
+
+def _local_ratios(samples: Samples, best: Estimate, n: float) -> tuple[Array, Array]:
+    fitted = best.function().values(samples.x).reshape(samples.y.shape)
+    squares, dof = (samples.y - fitted) ** 2, samples.counts * max(1 - best.dof / n, 0)
+    if len(samples.variables) == 1:
+        # A curve follows some samples far closer than others; their residuals lack its variance.
+        squares, dof = squares + best.variance()(samples.x).reshape(fitted.shape), samples.counts
     squares = samples.weights[:, None] * squares + samples.scatter
-    found = [profile(x, column, samples.counts) for column in squares.T]
-    points = np.unique(np.concatenate([x[:1], *(noise.points for noise in found if noise)]))
-    ratios = np.column_stack(
-        [1 / n.precisions(points) if n else np.ones(len(points)) for n in found]
-    )
-    return points, ratios
+    found = []
+    for places, column in zip(_places(samples.x, fitted).T, squares.T, strict=True):
+        order = np.argsort(places)
+        found.append(profile(places[order], column[order], dof[order]) or EVEN)
+    points = np.unique(np.concatenate([noise.points for noise in found]))
+    return points, np.column_stack([1 / noise.precisions(points) for noise in found])
 
 
 def half_widths(
@@ -73,6 +79,23 @@ def half_widths(
     """Half the width of a candidate's intervals, in standardised units: (points, outputs)."""
     from scipy.special import stdtrit
 
-    variance = board.estimates[row].variance()(points).reshape(len(points), len(board.scale))
-    quantile = stdtrit(noise.freedom, (1 + coverage) / 2)
-    return quantile * np.sqrt(variance + with_noise * noise(points) + ROUNDING_VARIANCE)
+    shape = len(points), len(board.scale)
+    centre = board.estimates[row].function().values(points).reshape(shape)
+    variance = ROUNDING_VARIANCE + with_noise * noise(points, centre)
+    # The candidates that might as well have been chosen have a say, with their disagreement.
+    for rival, share in _plausible(board):
+        distance = rival.function().values(points).reshape(shape) - centre
+        variance = variance + share * (rival.variance()(points).reshape(shape) + distance**2)
+    return stdtrit(noise.freedom, (1 + coverage) / 2) * np.sqrt(variance)
+
+
+def _plausible(board: Board) -> list[tuple[Estimate, float]]:
+    """The few best candidates, and shares that fall by e for every two nats of lag."""
+    scores = criterion.scores(board)
+    rows = np.argsort(scores)[:MOST_RIVALS]
+    best = board.estimates[rows[0]]
+    lags = max(board.n - best.dof, best.freedom, 1) / 2 * np.log(scores[rows] / scores[rows[0]])
+    odds = np.exp(-lags[lags < LARGEST_LAG] / 2)
+    return [
+        (board.estimates[row], share) for row, share in zip(rows, odds / odds.sum(), strict=False)
+    ]

@@ -43,7 +43,7 @@ def estimates(samples: Samples, plan: Plan) -> Iterator[Estimate]:
             x, samples.y[:, 0], samples.weights, samples.counts, samples.scatter[:, 0], depth
         )
         fits = _worth_keeping(search(series, scope))
-        found = [_estimate(fit, variable, level) for fit in fits]
+        found = [_estimate(fit, variable, level, np.log(len(levels))) for fit in fits]
         _charge_for_evidence(found, np.array([fit.evidence for fit in fits]), samples.n)
         yield from found
 
@@ -82,7 +82,7 @@ def _scope(plan: Plan) -> Scope | None:
     return Scope(degrees, plan.search.sparse, parts) if degrees else None
 
 
-def _estimate(fit: Posterior, variable: Variable, level: int | None) -> Estimate:
+def _estimate(fit: Posterior, variable: Variable, level: int | None, toll: float) -> Estimate:
     low, high = variable.domain
     series, curve = fit.series, fit.curve
     risk = float(fit.squares.sum() / series.n)
@@ -97,7 +97,7 @@ def _estimate(fit: Posterior, variable: Variable, level: int | None) -> Estimate
         _family(fit),
         risk,
         fit.dof,
-        fit.choices,
+        fit.choices + toll,
         lambda: spread,
         function,
         lambda: variance,
@@ -129,6 +129,8 @@ def _subdivided(breaks: Array) -> Array:
 
 
 def _family(fit: Posterior) -> str:
+    if fit.dof < 1 + 1e-6:
+        return "constant"
     spline = "adaptive spline" if fit.is_local else "spline"
     return " + ".join([spline, *sorted({part.name for part in fit.parts})])
 
@@ -139,6 +141,6 @@ def _function(
     degree, widest = curve.splines.degree, 1.0
     if curve.frequency:
         degree, widest = WAVE_DEGREE, 1 / (CELLS_PER_CYCLE * curve.frequency)
-    split = train.split_cells(curve.breaks, widest, 2, depth)
-    cores = train.cores(curve, split, 2, degree, error, level or 0)
+    split = train.split_cells(curve.breaks, widest, depth)
+    cores = train.cores(curve, split, degree, error, level or 0)
     return Function.from_train([Axis.polynomial(variable, len(cores) - 1, degree)], cores)

@@ -16,15 +16,17 @@ QUIETEST = 1e-4  # The least variance, relative to the mean.
 
 
 class Profile(NamedTuple):
-    """The log precision at some points, the nats that its path costs, and those it gains net."""
+    """The log precision at some points, and the nats that its path costs."""
 
     points: Array
     logs: Array
     cost: float
-    gain: float
 
     def precisions(self, x: Array) -> Array:
         return np.exp(np.interp(x, self.points, self.logs))
+
+
+EVEN = Profile(np.zeros(1), np.zeros(1), 0.0)
 
 
 def profile(x: Array, squares: Array, dof: Array) -> Profile | None:
@@ -46,4 +48,4 @@ def profile(x: Array, squares: Array, dof: Array) -> Profile | None:
         walk = walk.improved(Usage(energy * np.exp(walk.logs), dof))
     cost = TOLL + walk.cost(Usage(energy, dof))
     gain = float(dof @ walk.logs - energy @ np.expm1(walk.logs)) / 2 - cost
-    return Profile(np.maximum.accumulate(points / dof), walk.logs, cost, gain) if gain > 0 else None
+    return Profile(np.maximum.accumulate(points / dof), walk.logs, cost) if gain > 0 else None

@@ -21,6 +21,7 @@ from qtt.learning.curves.splines import Splines
 
 ROUNDING_VARIANCE = 1e-26  # Less noise than this is the rounding of the fit itself.
 STIFFEST = 1e24  # Roughness rows heavier than this, against the shrinkage, drown it in rounding.
+SIGNAL_COST = 2.0  # The log of the prior odds that there is only noise.
 TINY = 1e-12
 WIDE = 8
 
@@ -230,4 +231,5 @@ class Posterior:
     def evidence(self) -> float:
         """The log marginal likelihood, less the nats spent on the penalties, parts and noise."""
         costs = sum(map(Penalty.cost, self.penalties, self.usages)) + self.series.choices
+        costs += SIGNAL_COST * min(self.dof - 1, 1)
         return self.likelihood - costs - sum(part.choices for part in self.parts)

@@ -10,7 +10,15 @@ from qtt.learning.curves.ends import with_power
 from qtt.learning.curves.posterior import Posterior
 from qtt.learning.curves.series import Series
 from qtt.learning.curves.steps import with_clear_steps, with_steps
-from qtt.learning.curves.tuning import first_fit, refit, reweigh, settle, stiffened
+from qtt.learning.curves.tuning import (
+    first_fit,
+    flattened,
+    refit,
+    restarted,
+    reweigh,
+    settle,
+    stiffened,
+)
 from qtt.learning.curves.waves import with_wave
 
 DEGREES = (1, 2, 3, 4, 6, 8)
@@ -22,11 +30,15 @@ SLACK = 1.0  # In nats.
 
 @dataclass(frozen=True)
 class Scope:
-    """What a search may try: spline degrees, a roughness weight that varies, waves and steps."""
+    """What a search may try: spline degrees, a roughness weight that varies, and parts."""
 
     degrees: Sequence[int] = DEGREES
     local: bool = True
     parts: bool = True
+
+    @property
+    def first_degree(self) -> int:
+        return min(self.degrees, key=lambda degree: abs(degree - 2))
 
 
 def best_of(fits: Iterable[Posterior]) -> Posterior:
@@ -34,51 +46,58 @@ def best_of(fits: Iterable[Posterior]) -> Posterior:
 
 
 def search(series: Series, scope: Scope) -> list[Posterior]:
-    """Every fit that was settled on the way to the best."""
-    if len(series) > MANY_ROWS:
-        return _from_bins(series, scope)
-    degree = min(scope.degrees, key=lambda degree: abs(degree - 2))
-    fits = _explore(first_fit(series, degree), scope)
-    # A fit that adapts locally can mistake uneven noise for detail, and one that cannot, the reverse.
+    """Every fit that was settled on the way to the best, and the constant."""
+    fits = (_from_bins if len(series) > MANY_ROWS else _from_rows)(series, scope)
+    best = best_of(fits)
+    if _leaves_detail(best) and (again := restarted(best)).evidence > best.evidence:
+        fits += _splines(again, scope)
+    return [*fits, flattened(series, scope.first_degree)]
+
+
+def _from_rows(series: Series, scope: Scope) -> list[Posterior]:
+    fits = _explore(series, scope)
+    # A fit that adapts locally can take uneven noise for detail, and an even one the reverse.
     best, even = best_of(fits), best_of(fit for fit in fits if fit.is_plain)
     trials = [trial for fit in dict.fromkeys([best, even]) if (trial := reweigh(fit))]
     if trials and (uneven := best_of(trials)).evidence > best.evidence - SLACK:
         fits += [uneven, *_climb(uneven, scope.degrees)]
         if uneven.dof < COSTLY_DOF:
-            fits += _explore(first_fit(uneven.series, degree), scope)
+            fits += _explore(uneven.series, scope)
     return fits
 
 
 def _from_bins(series: Series, scope: Scope) -> list[Posterior]:
     """Choose the model on the means of neighbouring rows, then add what those could not show."""
-    fits = [settle(refit(best_of(search(series.binned(BINS), scope)), series=series))]
-    if uneven := reweigh(fits[0]):
-        fits.append(uneven)
+    fits = [settle(refit(best_of(_from_rows(series.binned(BINS), scope)), series=series))]
     if scope.parts:
-        if stepped := with_clear_steps(best_of(fits)):
+        if stepped := with_clear_steps(fits[0]):
             fits += [stepped, settle(refit(stepped, local=True))]
         fits += _with_parts(best_of(fits), fits)
-    best = best_of(fits)
-    residuals = np.sqrt(best.series.weights) * best.residuals
-    if residuals[1:] @ residuals[:-1] > 4 * (residuals @ residuals) / np.sqrt(len(series)):
-        fits.append(first_fit(series, best.splines.degree))
+    if uneven := reweigh(best_of(fits)):
+        fits.append(uneven)
     if best_of(fits).dof > BINS / 10:
         fits += _climb(best_of(fits), scope.degrees)
     return fits
 
 
-def _explore(start: Posterior, scope: Scope) -> list[Posterior]:
+def _leaves_detail(fit: Posterior) -> bool:
+    """Whether neighbouring residuals agree more than chance allows."""
+    residuals = np.sqrt(fit.series.weights) * fit.residuals
+    limit = 3 * fit.noise * np.sqrt(len(residuals))
+    return bool(residuals[1:] @ residuals[:-1] > limit)
+
+
+def _explore(series: Series, scope: Scope) -> list[Posterior]:
     """Splines alone, then with parts."""
+    start = first_fit(series, scope.first_degree)
     fits = _splines(start, scope)
     if not scope.parts:
         return fits
-    # A roughness weight that varies would hide the parts, so they are sought without it first.
-    plain = best_of(fit for fit in fits if fit.is_plain)
     stepped = with_clear_steps(start)
     if stepped and stepped.parts and stepped.evidence > start.evidence:
-        fits += (more := _splines(stepped, scope))
-        plain = best_of([plain, *(fit for fit in more if not fit.is_local)])
-    if enriched := _with_parts(plain, fits):
+        fits += _splines(stepped, scope)
+    # A roughness weight that varies would hide the parts, so they are sought without it first.
+    if enriched := _with_parts(best_of(fit for fit in fits if not fit.is_local), fits):
         fits += enriched[:-1] + _splines(enriched[-1], scope)
     if (best := best_of(fits)).is_local and (enriched := _with_parts(best, fits)):
         fits += enriched + _climb(enriched[-1], scope.degrees)

@@ -7,19 +7,22 @@ import numpy as np
 
 from qtt.learning.curves.noise import profile
 from qtt.learning.curves.penalty import Penalty
-from qtt.learning.curves.posterior import Design, Posterior
+from qtt.learning.curves.posterior import Design, Part, Posterior
 from qtt.learning.curves.series import Series
 from qtt.learning.curves.splines import Splines
 
 CELLS_PER_ROW = 1.5
 FEWEST_CELLS, MOST_CELLS = 8, 2**14
 STIFFENING = 10  # A factor on the bandwidth.
+FLAT = 100.0  # A log weight.
 ROUNDS, SETTLED = 4, 0.5
 UPDATES, TUNED = 8, 0.05
 FIRST_RATE, FASTEST_RATE = 0.3, 3.0
 
 
-def first_fit(series: Series, degree: int) -> Posterior:
+def first_fit(
+    series: Series, degree: int, parts: Sequence[Part] = (), penalties: Sequence[Penalty] = ()
+) -> Posterior:
     """A fit with one roughness weight, reached from the rough side.
 
     From the smooth side, fine detail looks like noise and the evidence gives no sign of it.
@@ -27,8 +30,20 @@ def first_fit(series: Series, degree: int) -> Posterior:
     mass = np.linspace(0, np.clip(len(series) / 2, FEWEST_CELLS, MOST_CELLS), len(series) + 2)
     splines = Splines.sharing(np.r_[0, series.x, 1], mass, degree, series.depth)
     roughness = np.log(series.density) + 2 * degree * np.log(2 * series.spacing)
-    penalties = Penalty(np.full(splines.cells, roughness)), Penalty(np.log([1 / splines.size]))
-    return settle(tune(Design(series, splines), penalties))
+    own = Penalty(np.full(splines.cells, roughness)), Penalty(np.log([1 / splines.size]))
+    return settle(tune(Design(series, splines, parts), [*own, *penalties]))
+
+
+def restarted(fit: Posterior) -> Posterior:
+    """The fit with its parts kept and its spline found anew."""
+    return first_fit(fit.series, fit.splines.degree, fit.parts, fit.penalties[2:])
+
+
+def flattened(series: Series, degree: int) -> Posterior:
+    """The constant: a spline shrunk to nothing."""
+    splines = Splines.sharing(series.x, np.zeros(len(series)), degree, 0)
+    penalties = Penalty(np.zeros(splines.cells)), Penalty(np.array([FLAT]))
+    return Posterior(Design(series, splines), penalties)
 
 
 def tune(design: Design, penalties: Sequence[Penalty]) -> Posterior:
