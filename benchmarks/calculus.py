@@ -18,6 +18,11 @@ CURVES = {
     "chirp": lambda x: np.sin(80 * np.pi * x**2),
     "damped wave": lambda x: np.exp(-2 * x) * np.sin(2 * np.pi * 173.3 * x),
 }
+CHEBYSHEV = 14
+SURFACES = {
+    "corner peak, 10 variables": (10, lambda x: 1 / (1 + x @ np.arange(1.0, 11) ** -2)),
+    "logarithm, 6 variables": (6, lambda x: np.log(1 + np.square(x).sum(axis=1))),
+}
 
 
 def relative(found, expected):
@@ -63,34 +68,35 @@ def compression():
         yield name, relative(own()(x), values), peer_error, *compared(own, peer)
 
 
-def teneva_cross(f, tol):
-    """The train of a staircase, with ranks that grow until a sweep changes it by under `tol`."""
-    scales, info = 0.5 ** np.arange(1, LEVEL + 1), {}
-    start = teneva.rand([2] * LEVEL, 2, seed=0)
-    train = teneva.cross(
-        lambda digits: f(digits @ scales + scales[-1] / 2),
-        start,
-        e=tol,
-        nswp=40,
-        info=info,
-        cache={},
-    )
-    return teneva.truncate(train, tol), info["m"]
+def teneva_cross(f, points, shape):
+    """A train on a grid, whose ranks grow until a sweep changes it by under 1e-10, and its cost."""
+    start, info = teneva.rand(shape, 2, seed=0), {}
+    train = teneva.cross(lambda i: f(points(i)), start, e=1e-10, nswp=40, info=info, cache={})
+    return teneva.truncate(train, 1e-10), info["m"]
 
 
 def interpolation():
-    x = np.random.default_rng(0).random(10**5)
+    rng, scales = np.random.default_rng(0), 0.5 ** np.arange(1, LEVEL + 1)
     for name, f in CURVES.items():
-        train, peer_count = teneva_cross(f, 1e-10)
-        peer_error, sizes = relative(qtt.Function.from_cores(train)(x), f(x)), []
-        own = qtt.interpolate(
-            lambda x, f=f, sizes=sizes: sizes.append(len(x)) or f(x), tol=peer_error
-        )
-        count = sum(size for size in sizes if size != CHECKS)
-        times = compared(
-            partial(qtt.interpolate, f, tol=peer_error), partial(teneva_cross, f, 1e-10)
-        )
-        yield name, relative(own(x), f(x)), peer_error, count, peer_count, *times
+        peer = partial(teneva_cross, f, lambda i: i @ scales + scales[-1] / 2, [2] * LEVEL)
+        (train, count), x = peer(), rng.random(10**5)
+        error = relative(qtt.Function.from_cores(train)(x), f(x))
+        yield name, *against_cross(f, x, peer, error, count)
+    for name, (d, f) in SURFACES.items():
+        nodes = partial(teneva.ind_to_poi, a=0.0, b=1.0, n=CHEBYSHEV, kind="cheb")
+        peer = partial(teneva_cross, f, nodes, [CHEBYSHEV] * d)
+        (train, count), x = peer(), rng.random((2000, d))
+        error = relative(teneva.func_get(x, teneva.func_int(train), 0.0, 1.0), f(x))
+        yield name, *against_cross(f, x, peer, error, count)
+
+
+def against_cross(f, x, peer, peer_error, peer_count):
+    """Errors, evaluations and times when qtt is asked for the error that teneva reached."""
+    domain, sizes = [(0, 1)] * x[0].size, []
+    own = qtt.interpolate(lambda x: sizes.append(len(x)) or f(x), domain, peer_error)
+    count = sum(size for size in sizes if size != CHECKS)
+    times = compared(partial(qtt.interpolate, f, domain, peer_error), peer)
+    return relative(own(x), f(x)), peer_error, count, peer_count, *times
 
 
 def algebra():

@@ -1,5 +1,7 @@
 """Operations on random functions of every kind of axis, against quadrature of their values."""
 
+import pickle
+
 import numpy as np
 import pytest
 from networks import dense_values, random_function
@@ -203,3 +205,20 @@ def test_a_normal_input():
     assert_allclose(f.maximum(domain=(-1.5, 1.5)), (-1, 3))
     with pytest.raises(ValueError, match="z is unbounded"):
         f.maximum()
+
+
+def test_a_default_fit_has_the_true_derivative_and_pickles():
+    rng, x = np.random.default_rng(0), np.linspace(0.2, 3.8, 200)
+    t = rng.uniform(0, 4, 500)
+    y = np.log1p(t) * np.sin(2 * t) + 0.01 * rng.normal(size=500)
+    f = qtt.fit_select(t, y, domain=(0, 4), progress=False).function
+    slope = np.sin(2 * x) / (1 + x) + 2 * np.log1p(x) * np.cos(2 * x)
+    assert_near(f.derivative()(x), slope, 0.02)
+    assert_near(f(x), pickle.loads(pickle.dumps(f))(x))
+
+
+def test_a_coarsely_rounded_function_keeps_its_derivative():
+    x = np.linspace(0, 1, 2**18)
+    f = qtt.compress(np.sin(200 * x**2), degree=3).round(1e-4)
+    misses = f.derivative()(x) - 400 * x * np.cos(200 * x**2)
+    assert misses.std() < 0.01 * 400 / 6**0.5

@@ -15,6 +15,7 @@ CURVES = {
     "kink": lambda x: abs(x - 0.3),
     "jump": lambda x: sin(3 * x) + (x > 0.3),
     "fast wave": lambda x: exp(-x) * sin(1e5 * x),
+    "jumps in a wave": lambda x: 4 * sin(28928.92 * x) + np.sign(sin(26.0113 * x)),
     "chirp": lambda x: sin(80 * pi * x**2),
     "zero at all dyadic points": lambda x: sin(2**12 * pi * x),
     "tiny": lambda x: 1e-200 * sqrt(x),

@@ -26,6 +26,7 @@ SMALL_CELL = 0.03  # Cells of less weight are judged by their part in the norm, 
 MAX_CELLS = 2**15  # Over all levels.
 SPIKE = 100  # A miss of this many times the norm, between neighbouring floats, is no mere jump.
 FEWEST_MERGED, MOST_MERGED = 8, 1024
+LONELY = 0.1  # A cell of more leverage has fewer than ten like it.
 MERGE_GAIN = 4  # Cells with jumps can look alike by chance, so only a large drop in rank counts.
 
 
@@ -65,6 +66,7 @@ class Bisection:
     box: tuple[float, float]
     accuracy: float
     hints: Hints
+    fewest_merged: int = FEWEST_MERGED
 
     def run(self) -> Pieces:
         nodes, self.projection = collocation(Legendre(NODES - 1))
@@ -96,7 +98,7 @@ class Bisection:
             rows = np.flatnonzero(going)
             following, mixing = cells.take(rows), None
             # Around jumps, half of the cells are done at each level. Waves leave none done.
-            if len(rows) >= max(FEWEST_MERGED, 0.75 * len(going)):
+            if len(rows) >= max(self.fewest_merged, 0.75 * len(going)):
                 following, mixing = self._merged(following, values[rows], special[rows], allowed)
             levels.append(Level(coefficients, cells.weights, going, mixing, x[~going, :NODES]))
             cells = following.halved()
@@ -168,13 +170,27 @@ class Bisection:
         x = self._points(cells.numbers[free], self.places[NODES // 2 :][:1])
         steps = self.sample(cells.fibres[free, None], np.nextafter(x, np.inf))
         noise = 2 * np.hypot.reduce(weights * np.abs(steps - samples[:, [NODES // 2]]), axis=None)
-        chosen, shares = row_skeleton(weights * samples, max(error, noise) * np.sqrt(columns))
-        if len(chosen) > min(len(free) / MERGE_GAIN, columns / 2):
+        rows, chosen, shares = _alike(weights * samples, max(error, noise) * np.sqrt(columns))
+        free, weights = free[rows], weights[rows]
+        if len(chosen) > min(len(free) / MERGE_GAIN, columns / 2) or 2 * len(free) < count:
             return cells, None
-        kept = np.union1d(free[chosen], np.flatnonzero(special))
+        kept = np.union1d(free[chosen], np.setdiff1d(np.arange(count), free))
         mixing = (np.arange(count)[:, None] == kept).astype(float)
         mixing[free[:, None], np.searchsorted(kept, free[chosen])] = (
             shares * weights[chosen].T / weights
         )
         gathered = np.linalg.norm(cells.weights[:, None] * mixing, axis=0)
         return cells.take(kept)._replace(weights=gathered), mixing
+
+
+def _alike(samples: Array, error: float) -> tuple[Array, Array, Array]:
+    """The rows that have company, a few of those, and the matrix that mixes the few into all.
+
+    What only a few cells share may be a jump between the same two samples, at different places.
+    """
+    chosen, shares = row_skeleton(samples, error)
+    leverage = np.square(np.linalg.qr(shares)[0]).sum(axis=1)
+    rows = np.flatnonzero(leverage <= (LONELY if len(chosen) > 2 else 1 / 2 - 1e-6))
+    if 0 < len(rows) < len(samples):
+        chosen, shares = row_skeleton(samples[rows], error)
+    return rows, chosen, shares

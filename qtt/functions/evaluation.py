@@ -33,6 +33,10 @@ class Evaluator:
         simple = simple and not self.given and space.outputs == 1
         self.bounds = [variable.domain for variable in space.variables] if simple else None
 
+    def __reduce__(self) -> tuple[type, tuple[Space, Network]]:
+        """A pickle leaves the tables out."""
+        return Evaluator, (self.space, self.network)
+
     def at_plain_point(self, x: tuple[object, ...]) -> float | None:
         """The value at a number for each variable, or None if they need reading and checking."""
         if self.bounds is None or len(x) != len(self.bounds):

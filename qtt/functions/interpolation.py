@@ -8,7 +8,7 @@ import numpy as np
 import scipy.linalg
 
 from qtt.functions.arguments import ToleranceWarning, tolerance
-from qtt.functions.bisection import Bisection, Hints
+from qtt.functions.bisection import FEWEST_MERGED, MOST_MERGED, Bisection, Hints
 from qtt.functions.cross import Cross
 from qtt.functions.function import Function
 from qtt.functions.integrals import root_mean_square
@@ -82,14 +82,14 @@ def interpolate(
     accuracy, least, best = tol / MARGIN, np.inf, None
     for attempt in range(ATTEMPTS):
         accuracy = min(max(accuracy, NOISE_MARGIN * noise, BEST_ACCURACY), 0.9)
-        result, known = _attempt(sampler, outputs, accuracy, hints, rng)
+        result, known = _attempt(sampler, outputs, accuracy, hints, rng, attempt)
         result = result.round(accuracy)
         x = _spread(sampler, checks, rng)
         values = sampler(x)
         misses = np.abs(result.values(x).reshape(values.shape) - values)
         size = max(_rms(values), root_mean_square(result) / outputs**0.5, np.finfo(float).tiny)
         error = max(_rms(misses) / size, known)
-        if error <= tol and misses.max() <= SUSPECT * tol * size:
+        if error <= tol / 2 and misses.max() <= SUSPECT * tol * size:
             return result
         stalled = attempt >= 2 and error > least / 2
         # A larger error on fresh points may be a feature that all earlier attempts lack too.
@@ -135,7 +135,12 @@ def _first_hints(
 
 
 def _attempt(
-    sampler: Sampler, outputs: int, accuracy: float, hints: Array, rng: np.random.Generator
+    sampler: Sampler,
+    outputs: int,
+    accuracy: float,
+    hints: Array,
+    rng: np.random.Generator,
+    attempt: int,
 ) -> tuple[Function, float]:
     """An approximation, and the relative error that it is known to have."""
     if len(sampler.variables) > 1:
@@ -146,7 +151,9 @@ def _attempt(
         return sampler.entries(np.stack(np.broadcast_arrays(x, which), axis=-1))
 
     variable, wanted = sampler.variables[0], Hints(hints[:, 1].astype(int), hints[:, 0])
-    pieces = Bisection(sample, outputs, variable.domain, variable.domain, accuracy, wanted).run()
+    # After a failure, cells are slower to be taken as alike.
+    domain, fewest = variable.domain, min(FEWEST_MERGED * 8**attempt, MOST_MERGED // 2)
+    pieces = Bisection(sample, outputs, domain, domain, accuracy, wanted, fewest).run()
     space = Space((pieces.axis(variable),), outputs)
     if outputs == 1:
         return Function(space, Network.from_cores(pieces.cores)), pieces.error

@@ -92,8 +92,10 @@ def smoothed(cores: Sequence[Array], size: int, noise: float) -> list[Array]:
 
 def _apart(rows: Array, size: int, noise: float) -> tuple[Array, Array]:
     """Rows in a basis of the polynomials and of their own rough parts, and those parts."""
-    is_rough = np.hypot.reduce(rows[:, size:], axis=1, initial=0) > noise
-    mixing, rough = np.eye(len(rows))[:, is_rough], rows[is_rough, size:]
+    norms = np.hypot.reduce(rows[:, size:], axis=1, initial=0)
+    order = np.argsort(norms)
+    kept = order[np.hypot.accumulate(norms[order]) > noise]
+    mixing, rough = np.eye(len(rows))[:, kept], rows[kept, size:]
     if len(rough) > 2 * rough.shape[1]:
         basis, rough = np.linalg.qr(rough)
         mixing = mixing @ basis

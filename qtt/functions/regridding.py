@@ -73,7 +73,8 @@ def moved(f: Function, column: int, box: tuple[float, float]) -> Function | None
         points, inverse = np.unique(x, return_inverse=True)
         return fibres.messages(lambda place: axis.features(points, place))[-1][which, inverse]
 
-    accuracy = max(ACCURACY, f.precision)
+    # Rounding leaves small jumps between cells, which are not worth moving.
+    accuracy = max(ACCURACY, f.precision if axis.grid.level else 0)
     # Hints keep narrow features from being lost.
     spots = min(axis.grid.count, max(1, MAX_HINTS // count))
     x = np.linspace(*axis.variable.domain, 2 * spots + 1)[1::2]
