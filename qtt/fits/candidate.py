@@ -55,7 +55,7 @@ class Candidate:
     @property
     def penalty(self) -> float:
         """The calibrated penalty, with the guard."""
-        return self._fit.risk_unit * float(self._fit.verdict.penalties[self._row])
+        return self._fit.risk_unit * self._fit.verdict.penalty(self._row)
 
     @property
     def empirical_risk(self) -> float:

@@ -74,7 +74,6 @@ _COLUMNS: dict[str, Callable[[Estimate], Any]] = {
     "effective": lambda estimate: estimate.dof,
     "choices": lambda estimate: estimate.choices,
     "freedom": lambda estimate: estimate.freedom,
-    "spread": lambda estimate: estimate.spread(),
 }
 SIZES: dict[str, Callable[[Function], Any]] = {
     "nodes": lambda function: len(function.shapes),

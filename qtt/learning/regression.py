@@ -1,7 +1,6 @@
 """The whole search for a regression: each family of models in turn, on one board."""
 
 from collections.abc import Iterator
-from math import inf
 
 from qtt.learning import curves, surfaces
 from qtt.learning.crew import Crew
@@ -18,8 +17,7 @@ def explore(samples: Samples, plan: Plan, crew: Crew) -> Board:
     board = Board(samples.n * samples.outputs, samples.scale, samples.offset)
     if samples.outputs == 1:
         board.estimates += crew.run([_penalised(samples, plan)])
-    best = board.best()
-    rival = best.score(board.n) if best and not plan.search.exhaustive else inf
+    rival = None if plan.search.exhaustive else board.best()
     board.estimates += crew.run(lowrank.jobs(samples, plan, rival), len(samples.x))
     return board
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -71,16 +72,20 @@ class Table(Protocol):
         """One model's `score`."""
 
     def column(self, name: str) -> Array:
-        """A complexity, or "risk", "choices", "spread", "freedom" or "nodes"."""
+        """A complexity, or "risk", "choices", "freedom" or "nodes"."""
 
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
-    """The choice, and each model's weight and whole penalty."""
+    """The choice, each model's weight, and what gives a model's whole penalty."""
 
     choice: Choice
     weights: Array
-    penalties: Array
+    penalty: Callable[[int], float]
+
+    @cached_property
+    def penalties(self) -> Array:
+        return np.array([*map(self.penalty, range(len(self.weights)))])
 
 
 def select(table: Table, selection: Selection, risk_unit: float = 1.0) -> Verdict:
@@ -105,8 +110,21 @@ def select(table: Table, selection: Selection, risk_unit: float = 1.0) -> Verdic
     threshold = min(n / np.log(max(n, np.e)), sizes.max() / 2)
     choice = slope_heuristics(risks, shapes, method, complexities=sizes, threshold=threshold)
 
-    penalties = choice.constant * shapes + (guard(table) if selection.guard else 0.0)
-    return Verdict(replace(choice, index=best_row(risks + penalties, shapes)), weights, penalties)
+    plain = choice.constant * shapes
+    if not selection.guard:
+        return Verdict(choice, weights, plain.item)
+
+    # The guard is what Mallows's penalty misses of a score: above all, variance between samples.
+    mallows = (
+        risks + 2 * pilot(table)[1] * (table.column("effective") + table.column("choices")) / n
+    )
+
+    def penalty(row: int) -> float:
+        return float(plain[row] + max(table.score(row) - mallows[row], 0))
+
+    bounds = risks + (plain + np.maximum(_least_scores(table) - mallows, 0))
+    index = _least(bounds, lambda row: risks[row] + penalty(row), shapes)
+    return Verdict(replace(choice, index=index), weights, penalty)
 
 
 def residual_variance(risk: Any, dof: Any, n: float) -> Array:
@@ -125,29 +143,26 @@ def score(risk: Any, dof: Any, choices: Any, spread: Any, n: float, freedom: Any
     return residual_variance(risk, dof, n) * (1 + np.maximum(spread, dof / n)) * luck
 
 
-def scores(table: Table) -> Array:
-    risks, dofs, choices, spreads = map(table.column, ("risk", "effective", "choices", "spread"))
-    return score(risks, dofs, choices, spreads, table.n, table.column("freedom"))
-
-
 def pilot(table: Table) -> tuple[int, float]:
     """The row with the best score, and the noise variance that it shows."""
-    risks, dofs, choices, freedoms = map(table.column, ("risk", "effective", "choices", "freedom"))
-    found = np.full(len(risks), np.inf)
-    # A spread is costly, and only raises a score.
-    bounds = score(risks, dofs, choices, 0.0, table.n, freedoms)
-    for row in np.argsort(bounds):
-        if bounds[row] <= found.min():
-            found[row] = table.score(row)
-    row = best_row(found, dofs)
+    risks, dofs = table.column("risk"), table.column("effective")
+    row = _least(_least_scores(table), table.score, dofs)
     return row, float(residual_variance(risks[row], dofs[row], table.n))
 
 
-def guard(table: Table) -> Array:
-    """What Mallows's penalty misses of each score: above all, variance between the samples."""
-    sizes = table.column("effective") + table.column("choices")
-    mallows = table.column("risk") + 2 * pilot(table)[1] * sizes / table.n
-    return np.maximum(scores(table) - mallows, 0)
+def _least_scores(table: Table) -> Array:
+    """Lower bounds on the scores. They need no spread, which is costly."""
+    risks, dofs, choices, freedoms = map(table.column, ("risk", "effective", "choices", "freedom"))
+    return score(risks, dofs, choices, 0.0, table.n, freedoms)
+
+
+def _least(bounds: Array, value: Callable[[int], float], sizes: Array) -> int:
+    """The row of the least value, found only for the rows whose lower bounds leave them a chance."""
+    values = np.full(len(bounds), np.inf)
+    for row in np.argsort(bounds):
+        if bounds[row] <= values.min():
+            values[row] = value(row)
+    return best_row(values, sizes)
 
 
 def _weights(table: Table, selection: Selection, sizes: Array) -> Array:

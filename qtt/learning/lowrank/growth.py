@@ -13,7 +13,6 @@ from qtt.network import rounding
 from qtt.network.algebra import add
 from qtt.network.network import Network
 
-NEAR_THE_WORST = 0.8
 SIGNIFICANT = 2.5  # How many times what noise would put there a direction must hold.
 
 
@@ -69,18 +68,13 @@ def worst_raised(network: Network, enriched: Network) -> Network | None:
         for node, s in spectra.items()
         if len(s) > ranks[node]
     }
-    present, worst = admissible_ranks(tree, ranks, sizes), None
+    present = admissible_ranks(tree, ranks, sizes)
+    # Some ranks can rise only together, so the list goes on until one really does.
     for node in sorted(errors, key=errors.__getitem__, reverse=True):
-        if worst is None or errors[node] < NEAR_THE_WORST * worst:
-            # Some ranks can rise only together, so the list goes on until one really does.
-            if worst is not None and admissible_ranks(tree, ranks, sizes) != present:
-                break
-            worst = errors[node]
         ranks[node] += 1
-    raised = admissible_ranks(tree, ranks, sizes)
-    if raised == present:
-        return None
-    return rounding.leading(enriched, {node: raised[node] for node in spectra})
+        if (raised := admissible_ranks(tree, ranks, sizes)) != present:
+            return rounding.leading(enriched, {node: raised[node] for node in spectra})
+    return None
 
 
 def pruned(network: Network, resolution: float) -> Network:

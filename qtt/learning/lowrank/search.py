@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import inf, log
+from math import log
 
 from qtt.learning.estimates import Estimate
 from qtt.learning.lowrank.learner import Learner
 from qtt.learning.lowrank.problem import Model
+from qtt.learning.lowrank.race import Race
 from qtt.learning.lowrank.starts import deepened
 from qtt.learning.plan import Plan, Setting
 from qtt.learning.samples import Samples
@@ -17,13 +18,9 @@ from qtt.spaces.space import Space
 from qtt.spaces.tensorization import largest_level
 from qtt.spaces.tree import Tree
 
-EXACT = 1e-29  # No model improves on this risk.
-HOPE = 4  # A search goes on if it would catch its rival at this many times its recent pace.
-MOST_DOF = 3000
 
-
-def jobs(samples: Samples, plan: Plan, rival: float = inf) -> list[Iterator[Estimate]]:
-    """Independent parts of the search. They give up if they cannot beat the score `rival`."""
+def jobs(samples: Samples, plan: Plan, rival: Estimate | None) -> list[Iterator[Estimate]]:
+    """Independent parts of the search. They give up if they cannot beat the `rival`."""
     unset = (None,) * len(samples.variables)
     levels = plan.levels or _natural_levels(samples, plan)
     lone = len(unset) == 1 and len(levels) > 1 and not any(plan.bases)
@@ -53,33 +50,45 @@ class Walk:
 
     samples: Samples
     plan: Plan
-    rival: float
+    rival: Estimate | None
     choices: float
 
     def deepening(self, levels: Sequence[Setting], degrees: Setting) -> Iterator[Estimate]:
         """Grow ranks at each level in turn, starting from the best model of the level before."""
-        scores: list[float] = []
-        best = None
+        race, best = self._race(patience=3), None
         for level in levels:
             learner = self._learner(level, degrees)
-            model = self._start(learner, best)
             grown = []
-            for model, estimate in self._growing(learner, model, len(levels) > 1):  # noqa: B020
+            for model, estimate in self._growing(learner, best, 1 if len(levels) > 1 else 3):
                 grown.append((estimate, model))
                 yield estimate
             if len(levels) > 1:
-                estimate, best = min(grown, key=lambda pair: pair[0].score(learner.problem.n))
-                scores.append(estimate.score(learner.problem.n))
-                if not self.plan.levels and self._is_stalled(scores, 3):
+                estimate, best = min(grown, key=lambda pair: race.score(pair[0]))
+                if not race.goes_on(estimate) and not self.plan.levels:
                     return
 
-    def _learner(self, levels: Setting, degrees: Setting) -> Learner:
-        space = self.plan.space(self.samples, levels, degrees)
-        adaptive = [degree is None for degree in degrees]
-        return Learner(self.samples, space, adaptive, is_centred(self.plan), self.plan.seed)
+    def _growing(
+        self, learner: Learner, coarser: Model | None, patience: int
+    ) -> Iterator[tuple[Model, Estimate]]:
+        space, search, race = learner.design.space, self.plan.search, self._race(patience)
+        tree, wide = self.plan.first_tree(space), False
+        model: Model | None = self._start(learner, tree, coarser)
+        for step in range(1, search.steps + 1):
+            if model is None:
+                return
+            moved = model.network.tree != tree
+            choices = self.choices + moved * weights.of_binary_trees(len(space.places))
+            estimate = learner.estimate(model, choices)
+            yield model, estimate
+            if step == search.steps or not (search.exhaustive or race.goes_on(estimate)):
+                return
+            if step > 1 and self._adapts_tree(space):
+                model = learner.rearranged(model)
+            # A step that gained little may have missed a term of higher degree.
+            wide = race.is_slow and not wide
+            model = learner.grown(model, not search.exhaustive, wide)
 
-    def _start(self, learner: Learner, coarser: Model | None) -> Model:
-        tree = self.plan.first_tree(learner.design.space)
+    def _start(self, learner: Learner, tree: Tree, coarser: Model | None) -> Model:
         if coarser is None or not learner.design.has_train(tree):
             return learner.first(tree)
         network = coarser.network
@@ -87,44 +96,19 @@ class Walk:
             network = deepened(network, self.plan.search.base)
         return learner.settled(learner.problem.model(rounding.admissible(network), 0.0), True)
 
-    def _growing(
-        self, learner: Learner, model: Model | None, brief: bool
-    ) -> Iterator[tuple[Model, Estimate]]:
-        search, scores, first_tree = (
-            self.plan.search,
-            [],
-            self.plan.first_tree(learner.design.space),
+    def _learner(self, levels: Setting, degrees: Setting) -> Learner:
+        space = self.plan.space(self.samples, levels, degrees)
+        adaptive = [degree is None for degree in degrees]
+        return Learner(self.samples, space, adaptive, is_centred(self.plan), self.plan.seed)
+
+    def _race(self, patience: int) -> Race:
+        return Race(
+            self.samples.n * self.samples.outputs, self.samples.y.size, self.rival, patience
         )
-        adapts, wide = self._adapts_tree(learner.design.space), False
-        for step in range(search.steps):
-            if step and model:
-                model = learner.rearranged(model) if adapts and step > 1 else model
-                # A step that gained little may have missed a term of higher degree.
-                wide = len(scores) > 1 and scores[-1] > scores[-2] / 2 and not wide
-                model = learner.grown(model, not search.exhaustive, wide)
-            if model is None:
-                return
-            choices = self.choices
-            if model.network.tree != first_tree:
-                choices += weights.of_binary_trees(len(learner.design.space.places))
-            estimate = learner.estimate(model, choices)
-            yield model, estimate
-            if not search.exhaustive:
-                scores.append(estimate.score(learner.problem.n))
-                crowded = estimate.dof > min(0.9 * learner.design.count, MOST_DOF)
-                if crowded or self._is_stalled(scores, 1 if brief else 3):
-                    return
 
     def _adapts_tree(self, space: Space) -> bool:
         wanted = self.plan.tree == "adaptive" or (self.plan.tree == "auto" and len(space.axes) > 1)
         return wanted and len(space.sizes) > 3
-
-    def _is_stalled(self, scores: list[float], patience: int) -> bool:
-        best = min(scores)
-        if len(scores) <= patience or min(best, self.rival) < EXACT:
-            return min(best, self.rival) < EXACT
-        gain = log(min(scores[:-patience]) / best)
-        return HOPE * gain <= max(log(best) - log(self.rival), 0.0)
 
 
 def is_centred(plan: Plan) -> bool:

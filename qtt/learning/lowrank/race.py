@@ -1,0 +1,59 @@
+"""When more models cannot help."""
+
+from dataclasses import dataclass, field
+from math import inf, log
+
+import numpy as np
+
+from qtt.learning.estimates import Estimate
+from qtt.selection import criterion
+
+EXACT = 1e-29  # No model improves on this score.
+HOPE = 4  # A search goes on if it would catch its rival in this many more spells like its last.
+MOST_DOF = 3000
+
+
+@dataclass
+class Race:
+    """The scores of ever larger models, against the best model of another family.
+
+    Attributes
+    ----------
+    n, distinct
+        The number of observed values, and of those at distinct inputs.
+    patience
+        How many models in a row may bring no gain.
+    """
+
+    n: float
+    distinct: int
+    rival: Estimate | None
+    patience: int
+    scores: list[float] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.target = self.rival.score(self.n) if self.rival else inf
+
+    def score(self, estimate: Estimate) -> float:
+        """An estimate's score; if it is far behind, less its spread, which is costly to find."""
+        risk = np.mean(estimate.risk)
+        least = float(criterion.score(risk, estimate.dof, estimate.choices, 0.0, self.n))
+        return least if least > 1.5 * self.target else estimate.score(self.n)
+
+    def goes_on(self, estimate: Estimate) -> bool:
+        """Take in the latest model, and say whether to fit a larger one."""
+        self.scores.append(self.score(estimate))
+        best = min(self.scores)
+        if min(best, self.target) < EXACT or estimate.dof > min(0.9 * self.distinct, MOST_DOF):
+            return False
+        if self.rival and best > self.target and estimate.dof > 1.5 * self.rival.dof + 20:
+            return False
+        if len(self.scores) <= self.patience:
+            return True
+        gain = log(min(self.scores[: -self.patience]) / best)
+        return HOPE * gain > max(log(best) - log(self.target), 0.01)
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether the latest model failed to halve the score."""
+        return len(self.scores) > 1 and self.scores[-1] > self.scores[-2] / 2
