@@ -9,7 +9,7 @@ from qtt.learning.samples import Samples
 from qtt.learning.surfaces.likelihood import Evidence, Gaussian, neighbourhoods
 from qtt.learning.surfaces.prior import MINOR, PRODUCT, SCALES, Prior
 
-BLOCK_ROWS = 400
+BLOCK_ROWS = 280
 
 
 @dataclass(frozen=True, eq=False)

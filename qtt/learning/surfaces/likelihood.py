@@ -14,7 +14,7 @@ from scipy.linalg import cho_factor, cho_solve, cholesky, lapack
 from qtt.kernels.compiler import Array
 
 LONGEST_STEP = 0.75
-SMALL_GAIN = 0.3  # In nats.
+SMALL_GAIN = 1.0  # In nats.
 
 
 @dataclass(frozen=True, eq=False)

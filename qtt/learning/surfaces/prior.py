@@ -91,7 +91,7 @@ class Prior:
     @cached_property
     def covariances(self) -> list[Array]:
         """For each input, those of its curve and of its factor at the nodes: (2, nodes, nodes)."""
-        pairs = map(_covariances, self.inputs, self.settings[:, None])
+        pairs = map(covariances, self.inputs, self.settings[:, None])
         return [pair[:, 0] for pair in pairs]
 
     @cached_property
@@ -99,12 +99,12 @@ class Prior:
         """For each minor input, those of its line and of its curve at a scale of 1."""
         settings = np.tile(USUAL, (2, 1))
         settings[:, [LINE, CURVE]] = np.where(np.eye(2), -np.log(len(self.minor) or 1), -np.inf)
-        return [_covariances(feature, settings)[0] for feature in self.minor]
+        return [covariances(feature, settings)[0] for feature in self.minor]
 
     def with_slopes(self, column: int) -> tuple[Array, Array]:
         """An input's covariances, and their derivatives: (2, settings, nodes, nodes)."""
         steps = DIFFERENCE * np.eye(len(OWN) + 1, len(OWN), -1)
-        stepped = _covariances(self.inputs[column], self.settings[column] + steps)
+        stepped = covariances(self.inputs[column], self.settings[column] + steps)
         return stepped[:, 0], (stepped[:, 1:] - stepped[:, :1]) / DIFFERENCE
 
     def trends(self, points: Array) -> Array:
@@ -148,7 +148,7 @@ def correlation(lags: Array, roughness: Array) -> Array:
     )
 
 
-def _covariances(feature: Input, settings: Array) -> Array:
+def covariances(feature: Input, settings: Array) -> Array:
     """Those of the curve and of the factor, for each row of settings."""
     each, masses = settings.T[:, :, None, None], feature.masses
     lags = feature.distances(settings[:, WARP]) * np.exp(-each[LENGTH])

@@ -18,7 +18,7 @@ from qtt.network.network import Network, products
 from qtt.spaces.tree import Tree
 
 MOST_RANK = 96
-PROBES = 1500
+PROBES = 1000
 
 
 class Part(NamedTuple):
