@@ -12,7 +12,7 @@ from qtt.learning.surfaces.lattice import Lattice
 from qtt.learning.surfaces.posterior import most_centres
 from qtt.spaces.bases import Categories
 
-LARGE_GRID = 3000  # Past so many rows, a grid is not also tried as a table.
+SMALL_GRID, LARGE_GRID = 400, 3000  # Between these, rows are tried as a grid and as a table.
 MOST_AXES = 3  # With more, a lattice is too coarse or too large.
 
 
@@ -23,7 +23,7 @@ def estimates(samples: Samples, plan: Plan) -> Iterator[Estimate]:
         return
     rows, count = samples.x.shape
     lattice = _own_lattice(samples, plan)
-    if lattice and _allows(plan, lattice):
+    if lattice and rows >= SMALL_GRID and _allows(plan, lattice):
         yield from gridded.estimates(samples, lattice)
         if rows > LARGE_GRID:
             return

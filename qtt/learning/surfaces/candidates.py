@@ -11,7 +11,7 @@ from qtt.learning.estimates import Estimate, Variance
 from qtt.learning.samples import Samples
 from qtt.selection.criterion import ROUNDING_RISK, residual_variance
 
-TRUNCATION = 0.05  # The error of cutting ranks, over that of the fit.
+TRUNCATION = 0.1  # The error of cutting ranks, over that of the fit.
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,8 +13,9 @@ from scipy.linalg import cho_factor, cho_solve, cholesky, lapack
 
 from qtt.kernels.compiler import Array
 
-LONGEST_STEP = 0.75
+LONGEST_STEP = 1.25
 SMALL_GAIN = 1.0  # In nats.
+ROUNDING = 1e-15  # Of its trace, what a covariance's eigenvalues may be out by.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,7 @@ class Evidence:
 
     def step(self, damping: float) -> Array:
         """Newton's step, shortened by `damping`."""
-        damped = self.curvature + damping * np.eye(len(self.gradient))
+        damped = self.curvature + np.diag(damping + 1e-10 * self.curvature.diagonal())
         return -cho_solve(cho_factor(damped), self.gradient)
 
 
@@ -54,7 +55,8 @@ class Gaussian:
     """
 
     def __init__(self, covariance: Array, y: Array) -> None:
-        root = inverse_root(covariance)
+        covariance[np.diag_indices(len(y))] += ROUNDING * covariance.trace()
+        self._root = root = inverse_root(covariance)
         whitened = root @ y
         self.precision, self.dual = root.T @ root, root.T @ whitened
         self.by_covariance = (self.precision - np.outer(self.dual, self.dual)) / 2
@@ -66,7 +68,8 @@ class Gaussian:
         They give the average of the observed and the expected information, a curvature that needs
         no second derivatives and is never indefinite.
         """
-        return Evidence(self._cost, gradient, pulls.T @ (self.precision @ pulls) / 2)
+        whitened = self._root @ pulls
+        return Evidence(self._cost, gradient, whitened.T @ whitened / 2)
 
 
 def most_likely(

@@ -14,7 +14,7 @@ from scipy.linalg import blas, lapack, solve_triangular
 from qtt.kernels.compiler import Array
 from qtt.learning.samples import Samples
 from qtt.learning.surfaces.kernel import Kernel
-from qtt.learning.surfaces.likelihood import inverse_root
+from qtt.learning.surfaces.likelihood import ROUNDING, inverse_root
 
 EXACT_ROWS = 3000
 FEWEST_CENTRES, MOST_CENTRES = 500, 2000
@@ -97,7 +97,7 @@ def _observed_root(kernel: Kernel, points: Array, noises: Array) -> tuple[Array,
     """The inverse root of the observations' covariance, and their noises with its rounding."""
     embedded = kernel.embed(points)
     covariance = kernel.between(embedded, embedded)
-    noises = noises + 1e-15 * covariance.trace()
+    noises = noises + ROUNDING * covariance.trace()
     covariance[np.diag_indices(len(points))] += noises
     return inverse_root(covariance), noises
 
