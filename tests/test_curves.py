@@ -97,7 +97,7 @@ def test_tiny_samples_stay_near_their_values(n):
 def test_pure_noise_gives_a_nearly_flat_fit():
     spreads = [learn(np.zeros_like, uniform(300, s), 1, s)(POINTS).std() for s in range(10)]
     assert np.median(spreads) < 1e-6
-    assert max(spreads) < 0.4
+    assert max(spreads) < 0.2
 
 
 @pytest.mark.parametrize("far", [30, 1e6])

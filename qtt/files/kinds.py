@@ -10,6 +10,7 @@ from qtt.learning.density.mixture import Factors, Mixture
 from qtt.learning.density.pieces import Pieces
 from qtt.learning.estimates import Board, Estimate
 from qtt.learning.lowrank.uncertainty import TangentVariance
+from qtt.learning.outputs import SumVariance
 from qtt.learning.samples import Samples
 from qtt.learning.surfaces.candidates import WidenedVariance
 from qtt.learning.surfaces.gridded import GridVariance
@@ -53,6 +54,7 @@ KINDS: dict[str, type] = {
     "selection": Selection,
     "space": Space,
     "splines": bases.Splines,
+    "sum variance": SumVariance,
     "tabulated weights": Tabulated,
     "tangent variance": TangentVariance,
     "tensorization": Tensorization,

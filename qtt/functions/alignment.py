@@ -89,10 +89,10 @@ def _same_outputs(f: Function, g: Function) -> tuple[Function, Function]:
         raise ValueError(
             f"The functions have {f.outputs} and {g.outputs} outputs: pick some with f.output(k)."
         )
-    return _repeated(f, outputs), _repeated(g, outputs)
+    return repeated(f, outputs), repeated(g, outputs)
 
 
-def _repeated(f: Function, outputs: int) -> Function:
+def repeated(f: Function, outputs: int) -> Function:
     if f.outputs == outputs:
         return f
     top = [Node(np.ones((outputs, 1)), len(f.space.places)), Node(np.ones((1, 1, 1)))]

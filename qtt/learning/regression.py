@@ -1,25 +1,38 @@
 """The whole search for a regression: each family of models in turn, on one board."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from qtt.learning import curves, surfaces
 from qtt.learning.crew import Crew
 from qtt.learning.estimates import Board, Estimate
 from qtt.learning.lowrank import search as lowrank
+from qtt.learning.outputs import MOST_SEPARATE, Splitter
 from qtt.learning.plan import Plan
 from qtt.learning.samples import Samples
+from qtt.selection.criterion import pilot
 
 
 def explore(samples: Samples, plan: Plan, crew: Crew) -> Board:
     """All the candidates for these samples."""
     if not lowrank.is_centred(plan):
         samples = samples.uncentred()
-    board = Board(samples.n * samples.outputs, samples.scale, samples.offset)
+    found: list[Estimate] = []
     if samples.outputs == 1:
-        board.estimates += crew.run([_penalised(samples, plan)])
+        found = crew.run([_penalised(samples, plan)])
+    elif lowrank.is_centred(plan) and not plan.search.exhaustive:
+        samples, found = Splitter(plan, partial(_best, crew)).estimates(samples)
+    board = Board(samples.n * samples.outputs, samples.scale, samples.offset, found)
+    if found and samples.outputs > MOST_SEPARATE:
+        return board
     rival = None if plan.search.exhaustive else board.best()
     board.estimates += crew.run(lowrank.jobs(samples, plan, rival), len(samples.x))
     return board
+
+
+def _best(crew: Crew, samples: Samples, plan: Plan) -> Estimate:
+    board = explore(samples, plan, crew)
+    return board.estimates[pilot(board)[0]]
 
 
 def _penalised(samples: Samples, plan: Plan) -> Iterator[Estimate]:

@@ -81,6 +81,10 @@ class Space:
         ends = np.cumsum([axis.grid.level + 1 for axis in self.axes]).tolist()
         return tuple(range(start, end) for start, end in zip([0, *ends], ends, strict=False))
 
+    @property
+    def is_tensorized(self) -> bool:
+        return len(self.places) > len(self.axes)
+
     def is_digit(self, leaf: int) -> bool:
         return leaf < len(self.places) and leaf != self.leaves[self.places[leaf][0]][-1]
 

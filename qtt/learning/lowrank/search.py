@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import log
+from math import inf, log
 
 from qtt.learning.estimates import Estimate
 from qtt.learning.lowrank.learner import Learner
@@ -17,6 +17,9 @@ from qtt.spaces.bases import Custom, Legendre
 from qtt.spaces.space import Space
 from qtt.spaces.tensorization import largest_level
 from qtt.spaces.tree import Tree
+
+NOISY = 3e-3
+MANY_ROWS, AMPLE_DEGREE = 20_000, 10  # So many rows can fill deep levels, which are cheaper.
 
 
 def jobs(samples: Samples, plan: Plan, rival: Estimate | None) -> list[Iterator[Estimate]]:
@@ -56,10 +59,12 @@ class Walk:
     def deepening(self, levels: Sequence[Setting], degrees: Setting) -> Iterator[Estimate]:
         """Grow ranks at each level in turn, starting from the best model of the level before."""
         race, best = self._race(patience=3), None
+        # Low ranks seldom catch a smoother on noisy data, unless they do so quickly.
+        patience = 1 if len(levels) > 1 or NOISY < race.target < inf else 3
         for level in levels:
             learner = self._learner(level, degrees)
             grown = []
-            for model, estimate in self._growing(learner, best, 1 if len(levels) > 1 else 3):
+            for model, estimate in self._growing(learner, best, patience):
                 grown.append((estimate, model))
                 yield estimate
             if len(levels) > 1:
@@ -97,8 +102,10 @@ class Walk:
         return learner.settled(learner.problem.model(rounding.admissible(network), 0.0), True)
 
     def _learner(self, levels: Setting, degrees: Setting) -> Learner:
-        space = self.plan.space(self.samples, levels, degrees)
         adaptive = [degree is None for degree in degrees]
+        if adaptive == [True] and len(self.samples.x) > MANY_ROWS:
+            degrees = (AMPLE_DEGREE,)
+        space = self.plan.space(self.samples, levels, degrees)
         return Learner(self.samples, space, adaptive, is_centred(self.plan), self.plan.seed)
 
     def _race(self, patience: int) -> Race:

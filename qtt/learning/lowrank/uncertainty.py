@@ -77,7 +77,7 @@ class Linearised:
             leverages = np.einsum("ik,ik->i", scaled, scaled)
             left_out += counts @ (leverages / np.maximum(1 - leverages, 1e-12))
         result = left_out / problem.counts.sum()
-        if len(space.axes) == 1 or len(space.places) > len(space.axes):
+        if len(space.axes) == 1 or space.is_tensorized:
             integral = np.square(factor[:, : tangent.size] * tangent.lengths).sum()
             result = max(result, integral / space.outputs)
         return result if result < UNDETERMINED else EXPLOSIVE
