@@ -91,7 +91,7 @@ def half_widths(
 
 def _plausible(board: Board) -> list[tuple[Estimate, float]]:
     """The few best candidates, and shares that fall by e for every two nats of lag."""
-    scores = criterion.scores(board)
+    scores = np.array([estimate.score(board.n) for estimate in board.estimates])
     rows = np.argsort(scores)[:MOST_RIVALS]
     best = board.estimates[rows[0]]
     lags = max(board.n - best.dof, best.freedom, 1) / 2 * np.log(scores[rows] / scores[rows[0]])
