@@ -15,7 +15,7 @@ import numpy as np
 from qtt.functions.alignment import aligned, are_splines
 from qtt.functions.simplification import rounded
 from qtt.kernels.compiler import Array
-from qtt.network import algebra
+from qtt.network import algebra, rounding
 from qtt.network.network import Network
 from qtt.spaces.bases import MAX_DEGREE, Basis, Custom, Hermite, Legendre, Trigonometric
 from qtt.spaces.cellwise import Spline, holding
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from qtt.functions.function import Function
 
 NEAR_PRECISION = 1e-13
+ROUNDING_ERROR = 1e-15
 
 
 def add(f: Function, g: Function) -> Function:
@@ -140,3 +141,18 @@ class _AfterOne:
 
     def __call__(self, x: Array) -> Array:
         return np.column_stack([np.ones(len(x)), self.basis(x).T])
+
+
+def rescaled(f: Function, scale: Array, offset: Array) -> Function:
+    """``scale * f + offset``, with every output rounded relative to its own size."""
+    if not offset.any():
+        return scaled(f, scale)
+    units = np.ones(1)
+    if f.outputs > 1:
+        leaf = rounding.orthogonalise(f.network, f.network.tree.root - 1).tensors[-2]
+        units = np.hypot(np.linalg.norm(leaf, axis=1), offset / scale)
+        units[units == 0] = 1
+    vectors = f.space.constant()
+    vectors[-1] = vectors[-1] * (offset / scale / units)
+    total = algebra.add(scaled(f, 1 / units).network, Network.rank_one(f.network.tree, vectors))
+    return scaled(replace(f, network=rounding.truncate(total, ROUNDING_ERROR)), scale * units)

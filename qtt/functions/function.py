@@ -24,8 +24,6 @@ from qtt.functions.cores import read_cores, to_cores
 from qtt.functions.evaluation import Evaluator
 from qtt.functions.simplification import rounded
 from qtt.kernels.compiler import Array
-from qtt.network import rounding
-from qtt.network.algebra import add
 from qtt.network.network import Network
 from qtt.selection import complexities
 from qtt.spaces.checks import one_of, whole_number
@@ -35,8 +33,6 @@ from qtt.spaces.variables import OUTSIDE, Variable, read_points
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-ROUNDING_ERROR = 1e-15
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -350,15 +346,7 @@ class Function:
 
     def rescaled(self, scale: Array, offset: Array) -> Function:
         """``scale * f + offset``, with an entry of each for each output."""
-        network, constant = self.network, self.space.constant()
-        if offset.any():
-            # Shifting first rounds every output relative to its own scale.
-            constant[-1] = constant[-1] * offset / scale
-            shifted = add(network, Network.rank_one(network.tree, constant))
-            network = rounding.truncate(shifted, ROUNDING_ERROR)
-        if self.outputs > 1:
-            return replace(self, network=network.transformed({len(constant) - 1: np.diag(scale)}))
-        return replace(self, network=network.scaled(scale[0]))
+        return arithmetic.rescaled(self, scale, offset)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw a curve for one variable, or a surface for two. Returns the axes."""

@@ -15,25 +15,31 @@ from qtt.kernels.compiler import Array
 from qtt.learning.estimates import Estimate, Variance
 from qtt.learning.plan import Plan
 from qtt.learning.samples import Samples
-from qtt.selection.criterion import residual_variance
+from qtt.selection.criterion import ROUNDING_RISK, residual_variance
 from qtt.selection.weights import of_count
 
 MOST_SEPARATE = 8  # More outputs than this are only fitted by their principal components.
 MOST_COMPONENTS = 64
 WIDEST_WHITENING = 1e4
 RELATED = 0.2  # An eigenvalue of the outputs' correlations below this shows a shared part.
-ROUNDING = 1e-13
+ROUNDING = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
 class SumVariance:
-    """The variance of independent components, each with a row of `loadings` on the outputs."""
+    """The variance of independent components, each with a row of `loadings` on the outputs.
+
+    `turning` is the variance of each output's loadings, which their `functions` multiply.
+    """
 
     parts: tuple[Variance, ...]
+    functions: tuple[Function, ...]
     loadings: Array
+    turning: Array
 
     def __call__(self, points: Array) -> Array:
-        return np.column_stack([part(points) for part in self.parts]) @ self.loadings**2
+        own = np.column_stack([part(points) for part in self.parts]) @ self.loadings**2
+        return own + np.outer(sum(f.values(points) ** 2 for f in self.functions), self.turning)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,16 +59,19 @@ class Splitter:
 
     def estimates(self, samples: Samples) -> tuple[Samples, list[Estimate]]:
         """The samples rescaled to equal noise in each output, and candidates in those units."""
-        found = []
-        if samples.outputs <= MOST_SEPARATE:
-            parts = [self._component(samples, direction) for direction in np.eye(samples.outputs)]
-            ratios = _noise_ratios(parts, samples.n)
-            samples = samples.in_units(samples.scale * ratios, samples.offset)
-            parts = [replace(part, loading=part.loading / ratios) for part in parts]
-            found.append(_summed("each output apart", samples, parts, 0))
-        if not found or _are_related(samples):
-            found += self._principal(samples)
-        return samples, found
+        n = samples.n * samples.outputs
+        if samples.outputs > MOST_SEPARATE:
+            pilot = min(self._principal(samples), key=lambda estimate: estimate.score(n))
+            samples = samples.in_units(samples.scale * _noise_ratios(pilot.risk), samples.offset)
+            return samples, list(self._principal(samples))
+        parts = [self._component(samples, direction) for direction in np.eye(samples.outputs)]
+        dofs = np.array([part.estimate.dof for part in parts])
+        risks = _summed("", samples, parts, 0).risk
+        ratios = _noise_ratios(residual_variance(risks, dofs, samples.n))
+        samples = samples.in_units(samples.scale * ratios, samples.offset)
+        parts = [replace(part, loading=part.loading / ratios) for part in parts]
+        apart = _summed("each output apart", samples, parts, 0)
+        return samples, [apart, *(self._principal(samples) if _are_related(samples) else ())]
 
     def _principal(self, samples: Samples) -> Iterator[Estimate]:
         """A candidate for each root rank, until two components in a row are only noise."""
@@ -90,10 +99,9 @@ class Splitter:
         return Component(estimate, deviation * direction, function.values(samples.x))
 
 
-def _noise_ratios(parts: list[Component], n: float) -> Array:
+def _noise_ratios(variances: float | Array) -> Array:
     """Each output's noise over the least. Without them, the noisiest would decide every choice."""
-    noises = [np.mean(residual_variance(p.estimate.risk, p.estimate.dof, n)) for p in parts]
-    noises = np.sqrt(noises) * np.sum([part.loading for part in parts], axis=0)
+    noises = np.sqrt(np.maximum(variances, ROUNDING_RISK))
     noises = np.maximum(noises, noises.max() / WIDEST_WHITENING)
     return noises / noises.min()
 
@@ -108,18 +116,24 @@ def _summed(family: str, samples: Samples, parts: list[Component], turning: int)
     """The sum of components whose directions took `turning` degrees of freedom to find."""
     estimates, loadings = [p.estimate for p in parts], np.array([p.loading for p in parts])
     n = samples.n * samples.outputs
+    risk = samples.risk(np.column_stack([part.fitted for part in parts]) @ loadings)
 
     def function() -> Function:
         terms = (repeated(p.estimate.function(), len(p.loading)) * p.loading for p in parts)
         return reduce(add, terms).round(ROUNDING)
 
+    def variance() -> SumVariance:
+        variances, functions = zip(*((e.variance(), e.function()) for e in estimates), strict=True)
+        unspanned = turning / loadings.size
+        return SumVariance(variances, functions, loadings, unspanned * risk / samples.n)
+
     return Estimate(
         family,
-        samples.risk(np.column_stack([part.fitted for part in parts]) @ loadings),
+        risk,
         sum(estimate.dof for estimate in estimates) + turning,
         sum(estimate.choices for estimate in estimates) + of_count(len(parts)),
         lambda: sum(estimate.spread() for estimate in estimates) / loadings.shape[1] + turning / n,
         function,
-        lambda: SumVariance(tuple(estimate.variance() for estimate in estimates), loadings),
+        variance,
         sum(estimate.freedom for estimate in estimates),
     )
