@@ -89,6 +89,14 @@ class LogCurve:
         gaussian = -fit.series.weights @ fit.residuals**2 / 2
         return float(fit.evidence - gaussian + self.data.counts @ np.log(means) - means.sum())
 
+    @property
+    def dof(self) -> float:
+        """The degrees of freedom as the L² contrast feels them: in proportion to the density."""
+        means = self.data.means(self.logs)
+        heights = means / np.diff(self.data.edges)
+        variance = np.average(self.fit.variance(self.data.middles), weights=means * heights)
+        return max(float(variance * means.sum()) - 1, 0.0)
+
     def settled(self, degree: int | None = None, local: bool = False) -> LogCurve:
         """Reweight and tune until the evidence rests, perhaps at a new degree or `local` weight."""
         curve = self
@@ -121,7 +129,7 @@ def smooth_density(edges: Array, counts: Array, cells: Array) -> tuple[Pieces, f
     shares = np.exp(evidences - best)
     shares /= shares.sum()
     each = Pieces.corrected(lambda at: np.column_stack([curve(at) for curve in curves]), cells)
-    dof = float(shares @ [curve.fit.dof - 1 for curve in curves])
+    dof = float(shares @ [curve.dof for curve in curves])
     return Pieces(cells, each.left @ shares[:, None], each.right @ shares[:, None]), dof
 
 
