@@ -210,6 +210,7 @@ def test_files_plots_and_other_selections(clusters, columns, tmp_path):
         ([1, 5], {"domain": (0, 2)}, "outside the domain"),
         ([1, 5], {"counts": [1]}, "lengths differ"),
         ([1, 5], {"levels": 30}, "lower the levels"),
+        ([*range(20), 1e300], {}, "Drop the outliers"),
         (np.ones((2, 500)), {}, "samples in rows"),
     ],
 )

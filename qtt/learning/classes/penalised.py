@@ -19,9 +19,10 @@ from qtt.learning.surfaces.posterior import choose_centres, whitened
 from qtt.learning.surfaces.prior import Prior
 from qtt.learning.surfaces.tuning import tune
 
-RIDGES = 4.0 ** -np.arange(8)
+RIDGES = 4.0 ** -np.arange(-1, 8)
 PROBES = 1500
 FEWEST_CENTRES, MOST_CENTRES, MOST_NUMBERS = 100, 500, 2.5e7
+FEWEST_CONTINUOUS = 30
 NEGLIGIBLE = 1e-5  # Of the prior variance.
 GAIN = 0.1  # The nats that a lighter penalty must save.
 
@@ -59,13 +60,17 @@ def _path(
     for rows, block, _ in whitened(kernel, centres, triangle, samples.x):
         features[rows] = block.T
 
+    # Where an input is continuous, equal rows are copies, and one would vouch for another.
+    distinct = max(len(np.unique(column)) for column in probes.T)
+    has_copies = distinct >= max(0.9 * len(probes), FEWEST_CONTINUOUS)
+    copies = samples.n / len(counts) if has_copies else 1.0
     coefficients, best = np.zeros((len(centres), counts.shape[1])), np.inf
     for ridge in RIDGES[: search.steps]:
-        fit = Softmax(features, counts, coefficients, ridge).settled()
-        coefficients, dof = fit.coefficients, fit.optimism()
+        fit = Softmax(features, counts, coefficients, copies * ridge).settled()
+        coefficients, dof = fit.coefficients, fit.optimism(whole_rows=has_copies)
         weights = solve_triangular(triangle, coefficients, trans="T", lower=True)
         function = partial(as_function, kernel, centres, weights, probes)
-        yield priced.estimate(family, fit.loss / samples.n, dof, choices, function)
+        yield priced.estimate(family, fit.loss / samples.n, dof, copies * choices, function)
         if fit.loss + dof > best and not search.exhaustive:
             return
-        best = fit.loss + dof - GAIN
+        best = fit.loss + dof - copies * GAIN

@@ -79,26 +79,26 @@ class Softmax:
                 break
         return fit
 
-    def optimism(self) -> float:
-        """How much more the loss would be, were each observation left out of its own fit."""
-        rows = slice(None, None, -(-len(self.counts) // HESSIAN_ROWS))
-        features, chances, counts = self.features[rows], self.chances[rows], self.counts[rows]
+    def optimism(self, whole_rows: bool = False) -> float:
+        """How much more the loss would be, were each observation or row left out of its own fit."""
+        some = slice(None, None, -(-len(self.counts) // HESSIAN_ROWS))
+        features, counts = self.features[some].T, self.counts[some]
         variances = np.column_stack(
             [
-                np.sum(solve_triangular(root, features.T, lower=True) ** 2, axis=0)
+                np.sum(solve_triangular(root, features, lower=True) ** 2, axis=0)
                 for root in self._roots
             ]
         )
-        variances = variances / np.maximum(1 - variances * (self.weights / self.totals)[rows], 0.05)
-        row, label = np.nonzero(counts)
-        seen = np.eye(counts.shape[1])[label]
-        before, weighed = self.scores[rows][row], seen * counts[row]
-        after = before - variances[row] * (seen - chances[row])
-        return (
-            (log_loss(after, weighed) - log_loss(before, weighed))
-            * self.totals.sum()
-            / counts.sum()
-        )
+        rows, labels = np.nonzero(counts)
+        seen, totals = np.eye(counts.shape[1])[labels], self.totals[some][rows]
+        left = counts[rows] if whole_rows else seen * np.minimum(counts[rows], 1)
+        share = left.sum(axis=1, keepdims=True)
+        leverages = variances[rows] * self.weights[some][rows] * share / totals
+        pulls = left - share * self.chances[some][rows]
+        before = self.scores[some][rows]
+        after = before - variances[rows] * pulls / np.maximum(1 - leverages, 0.05)
+        rise = log_loss(after, seen * counts[rows]) - log_loss(before, seen * counts[rows])
+        return rise * float(self.totals.sum() / counts.sum())
 
     @cached_property
     def _roots(self) -> list[Array]:

@@ -50,6 +50,7 @@ class Bins:
         rounding = _cells_around(values)[rounded] if rounded.any() else np.empty((0, 2))
         if widen:
             variable = replace(variable, domain=_domain(values, counts, rounding))
+        _check_resolved(variable, values)
         # An atom, such as an exact zero, is no sign that other samples are copies.
         usual = counts[counts <= 10 * np.quantile(counts, 0.9)]
         repeats = 1.0 if rounded.any() else max(float(usual @ usual / usual.sum()), 1.0)
@@ -100,6 +101,15 @@ def halved(edges: Array, times: int = 1) -> Array:
 
 def depth(variable: Variable) -> int:
     return min(largest_level(2, variable.domain), DEEPEST)
+
+
+def _check_resolved(variable: Variable, values: Array) -> None:
+    first, last = values[[len(values) // 4, -1 - len(values) // 4]]
+    if 0 < last - first < np.ptp(variable.domain) * 0.5 ** (DEEPEST - 4):
+        raise ValueError(
+            f"Half the values of {variable.name} lie within {last - first:.3g}, which is too fine "
+            f"for {variable.describe()}. Drop the outliers, or take a logarithm."
+        )
 
 
 def _cells(places: Array, counts: Array, deepest: int) -> Array:
