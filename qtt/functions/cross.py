@@ -44,6 +44,7 @@ class Cross:
     rng: np.random.Generator
     axes: list[Axis] = field(default_factory=list)
     error: float = 0.0  # The largest relative error known to have been left.
+    rank: int = 0  # That of the last variable, as a guess for the next.
 
     def run(self) -> Function:
         count = len(self.sampler.variables)
@@ -88,11 +89,11 @@ class Cross:
 
     def _anchors(self, column: int) -> Array:
         """Points whose fibres along a variable span all others."""
-        others, rank = np.arange(self.hints.shape[1]) != column, 0
+        others = np.arange(self.hints.shape[1]) != column
         while True:
-            rows = np.vstack([self.hints, self._drawn(3 * rank + 3 * SPARE)])
-            chosen, _ = self._skeleton(rows, others, rank)
-            rank = len(chosen)
+            rows = np.vstack([self.hints, self._drawn(2 * self.rank + 3 * SPARE)])
+            chosen, _ = self._skeleton(rows, others, self.rank)
+            self.rank = rank = len(chosen)
             if 3 * rank // 2 + SPARE <= len(rows) - len(self.hints) or rank == MAX_RANK:
                 return rows[chosen]
 

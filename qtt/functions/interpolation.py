@@ -27,6 +27,7 @@ NEW_HINTS = 8
 PROBES = 12
 NOISE_MARGIN = 4
 MARGIN = 30  # Each step aims this far below the tolerance, as the errors of all steps add up.
+CROSS_MARGIN = 16  # Interpolation between variables magnifies them further.
 BEST_ACCURACY = 1e-15
 SUSPECT = 30  # One miss of this many tolerances may be the foot of a narrow peak.
 ZERO_SEARCH = 64  # A function that seems to be zero is checked at this many times the points.
@@ -78,11 +79,12 @@ def interpolate(
     sampler, tol, rng = Sampler(f, domain), tolerance(tol), np.random.default_rng(rng)
     checks = whole_number(checks, "checks", least=16, most=MAX_CHECKS)
     hints, outputs = _first_hints(sampler, points, checks, rng)
-    noise = sampler.noise(_spread(sampler, PROBES, rng))
+    floor = min(max(NOISE_MARGIN * sampler.noise(_spread(sampler, PROBES, rng)), BEST_ACCURACY), 0.9)
     accuracy, least, best = tol / MARGIN, np.inf, None
     for attempt in range(ATTEMPTS):
-        accuracy = min(max(accuracy, NOISE_MARGIN * noise, BEST_ACCURACY), 0.9)
-        result, known = _attempt(sampler, outputs, accuracy, hints, rng, attempt)
+        accuracy = max(accuracy, floor)
+        aim = accuracy if len(sampler.variables) == 1 else max(accuracy / CROSS_MARGIN, floor)
+        result, known = _attempt(sampler, outputs, aim, hints, rng, attempt)
         result = result.round(accuracy)
         x = _spread(sampler, checks, rng)
         values = sampler(x)
@@ -95,7 +97,7 @@ def interpolate(
         # A larger error on fresh points may be a feature that all earlier attempts lack too.
         if best is None or error <= _rms(best.values(x).reshape(values.shape) - values) / size:
             best, least = result, error
-        if stalled or max(known, NOISE_MARGIN * noise) > max(tol, error / 10):
+        if stalled or max(known, floor) > max(tol, error / 10):
             break
         hints, accuracy = np.vstack([hints, _largest(x, misses, NEW_HINTS)]), accuracy / 4
     if least > tol:

@@ -3,7 +3,8 @@
 That is so for two images. Such an edge runs over those entries instead.
 """
 
-from math import log, prod
+from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from qtt.network.rounding import edges_towards
 
 def capped_entries(first: Network, second: Network) -> float:
     """How many numbers `capped_product` holds at most."""
-    tree, counts = first.tree, first.tree.fold(first.sizes.__getitem__, prod)
+    tree, counts = first.tree, _counts(first)
     pairs = [a.shape[-1] * b.shape[-1] for a, b in zip(first.tensors, second.tensors, strict=True)]
     ranks = [
         count if node in first.bare else min(pairs[node], count, counts[-1] // count)
@@ -29,8 +30,8 @@ def capped_entries(first: Network, second: Network) -> float:
 def capped_product(first: Network, second: Network) -> Network:
     """As `algebra.multiply`, for networks with the same bare leaves."""
     tree, tensors = first.tree, list(first.tensors)
-    logs = tree.fold(lambda leaf: log(first.sizes[leaf]), sum)
-    centre = next(n for n in first.layout.nodes.tolist() if logs[n] >= logs[-1] / 2)
+    counts = _counts(first)
+    centre = next(n for n in first.layout.nodes.tolist() if counts[n] ** 2 >= counts[-1])
     passed: dict[int, dict[int, Array]] = {node: {} for node in range(len(tensors))}
     for node, target in edges_towards(tree, centre):
         if node in first.bare:
@@ -46,11 +47,17 @@ def capped_product(first: Network, second: Network) -> Network:
     return first.with_tensors(tensors)
 
 
+def _counts(network: Network) -> list[int]:
+    """The number of entries below each node."""
+    return network.tree.fold(lambda leaf: network.sizes[leaf], lambda parts: prod(parts))
+
+
 def _product(first: Network, second: Network, node: int, passed: dict[int, Array]) -> Array:
     """A node's tensor, with each pair of ranks in `passed` turned into the entries beyond it."""
     one, other = first.tensors[node], second.tensors[node]
     shared = [child in first.bare for child in first.tree.children[node]] or [True]
-    own, others, result, shape, operands, gain = [], [], [], [], [], 1
+    own, others, result, shape, gain = [], [], [], [], 1
+    operands: list[Any] = []
     for leg, is_shared in enumerate([*shared, False]):
         a, b, c = 3 * leg, 3 * leg + (not is_shared), 3 * leg + 2
         own.append(a)
@@ -63,7 +70,6 @@ def _product(first: Network, second: Network, node: int, passed: dict[int, Array
             result += [a] if is_shared else [a, b]
             shape.append(one.shape[leg] * (1 if is_shared else other.shape[leg]))
             gain *= one.shape[leg] if is_shared else 1
-    product = np.einsum(
-        np.sqrt(gain) * one, own, other, others, *operands, result, optimize=("optimal", 2**30)
-    )
+    operands += [np.sqrt(gain) * one, own, other, others, result]
+    product = np.einsum(*operands, optimize=("optimal", 2**30))
     return plain(product.reshape(shape))

@@ -21,7 +21,7 @@ def operate(network: Network, leaves: range, cores: Sequence[Array]) -> Network:
     # Each leaf is spread over the pairs (output, input) that occur, multiplied, and summed back.
     spread, weights, gathered = {}, [], {}
     for leaf, core in zip(leaves, cores, strict=True):
-        outputs, inputs = np.nonzero(core.any(axis=(0, 3)) | np.eye(*core.shape[1:3], dtype=bool))
+        outputs, inputs = np.nonzero(core.any(axis=(0, 3)) + np.eye(core.shape[1], core.shape[2]))
         spread[leaf] = np.eye(core.shape[2])[inputs]
         weights.append(core[:, outputs, inputs] / np.sqrt(len(inputs)))
         gathered[leaf] = np.eye(core.shape[1])[:, outputs]

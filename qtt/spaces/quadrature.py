@@ -67,6 +67,7 @@ def collocation(basis: Basis) -> tuple[Array, Array]:
 
 def _rule(basis: Basis, low: float, high: float) -> tuple[Array, Array]:
     """Nodes and weights that integrate the product of any two features."""
+    breaks: Array
     match basis:
         case Legendre():
             breaks, count = np.empty(0), basis.size
