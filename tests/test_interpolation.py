@@ -61,6 +61,12 @@ def test_narrow_features_are_found():
     assert_allclose(told([0.4, 0.4 + 2e-9]), [2, 1], atol=1e-5)
 
 
+def test_a_narrow_peak_in_two_variables_is_kept_once_seen():
+    f = qtt.interpolate(lambda x, y: 1 + x * y + exp(-((x - 0.31) ** 2 + (y - 0.62) ** 2) / 4e-6))
+    assert_allclose(f.integrate() - 1.25, 4e-6 * pi, rtol=1e-4)
+    assert_allclose(f.maximum()[0], (0.31, 0.62), atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("f", "message"),
     [

@@ -77,16 +77,18 @@ def interpolate(
     2.000000000
     """
     sampler, tol, rng = Sampler(f, domain), tolerance(tol), np.random.default_rng(rng)
-    checks = whole_number(checks, "checks", least=16, most=MAX_CHECKS)
+    checks = whole_number(checks, "checks", least=64, most=MAX_CHECKS)
     hints, outputs = _first_hints(sampler, points, checks, rng)
-    floor = min(max(NOISE_MARGIN * sampler.noise(_spread(sampler, PROBES, rng)), BEST_ACCURACY), 0.9)
-    accuracy, least, best = tol / MARGIN, np.inf, None
+    noise = sampler.noise(_spread(sampler, PROBES, rng))
+    floor = float(np.clip(NOISE_MARGIN * noise, BEST_ACCURACY, 0.9))
+    least, best, given = np.inf, None, len(hints)
     for attempt in range(ATTEMPTS):
-        accuracy = max(accuracy, floor)
+        accuracy = max(tol / MARGIN / 4**attempt, floor)
         aim = accuracy if len(sampler.variables) == 1 else max(accuracy / CROSS_MARGIN, floor)
         result, known = _attempt(sampler, outputs, aim, hints, rng, attempt)
         result = result.round(accuracy)
-        x = _spread(sampler, checks, rng)
+        # Earlier misses are checked again, or a narrow feature could be seen once and then lost.
+        x = np.vstack([hints[given:, :-1], _spread(sampler, checks, rng)[len(hints) - given :]])
         values = sampler(x)
         misses = np.abs(result.values(x).reshape(values.shape) - values)
         size = max(_rms(values), root_mean_square(result) / outputs**0.5, np.finfo(float).tiny)
@@ -94,12 +96,13 @@ def interpolate(
         if error <= tol / 2 and misses.max() <= SUSPECT * tol * size:
             return result
         stalled = attempt >= 2 and error > least / 2
-        # A larger error on fresh points may be a feature that all earlier attempts lack too.
-        if best is None or error <= _rms(best.values(x).reshape(values.shape) - values) / size:
+        if best is not None:
+            least = max(least, _rms(best.values(x).reshape(values.shape) - values) / size)
+        if error <= least:
             best, least = result, error
         if stalled or max(known, floor) > max(tol, error / 10):
             break
-        hints, accuracy = np.vstack([hints, _largest(x, misses, NEW_HINTS)]), accuracy / 4
+        hints = np.vstack([hints, _largest(x, misses, NEW_HINTS)])
     if least > tol:
         warnings.warn(
             f"The relative error is about {least:.1e}, above tol={tol:g}, after "

@@ -20,7 +20,8 @@ RANDOM_POINTS = 8192
 WALKERS, STEPS = 48, 24
 BEAM = 512
 SEARCH_RANK = 32
-SPREADS = (1.0, 3.0, 30.0)  # How many standard deviations above its mean a region may reach.
+# How many standard deviations above its mean a region may reach, and whether the beam stays spread.
+SEARCHES = ((1.0, False), (3.0, False), (30.0, False), (30.0, True))
 
 
 def likely_peaks(f: Function, count: int) -> Array:
@@ -30,7 +31,7 @@ def likely_peaks(f: Function, count: int) -> Array:
     if network.tree != (chain := Tree(chained(leaves))):
         network = regraft(rounding.truncate(network, 1e-8, SEARCH_RANK), chain)
     cores, tails = network.cores(), _tails(f, leaves, network.cores())
-    ends = [_beam_search(f, leaves, cores, tails, spread) for spread in SPREADS]
+    ends = [_beam_search(f, leaves, cores, tails, *search) for search in SEARCHES]
     low, high = np.transpose([variable.domain for variable in f.variables])
     drawn = np.random.default_rng(0).uniform(low, high, (RANDOM_POINTS, len(low)))
     best = [points[f.values(points).argmax()] for points in ends]
@@ -94,21 +95,30 @@ def _beam_search(
     leaves: list[int],
     cores: list[Array],
     tails: list[tuple[Array, Array]],
-    spread: float,
+    reach: float,
+    spread: bool,
 ) -> Array:
     states, places = np.ones((1, 1)), np.zeros((1, len(f.variables)))
     for leaf, core, (mean, covariance) in zip(leaves, cores, tails, strict=True):
         column, (steps, features) = f.space.places[leaf][0], _choices(f, leaf)
         states = np.tensordot(states, features.T @ core, 1).reshape(-1, core.shape[2])
         variances = np.einsum("ia,ia->i", states @ covariance, states)
-        scores = states @ mean + spread * np.sqrt(np.abs(variances))
+        scores = states @ mean + reach * np.sqrt(np.abs(variances))
         reached = (places[:, column, None] + steps).ravel()
         if f.space.is_digit(leaf):
             window = window_of(f.space.axes[column])
             scores[(reached > window.last) | (reached + steps[1] <= window.first)] = -np.inf
-        rows = np.argsort(-scores)[: min(BEAM, np.isfinite(scores).sum())]
+        rows = _leaders(scores, spread)
         states, places = states[rows], places[rows // len(steps)]
         places[:, column] = reached[rows]
     low, high = np.transpose([axis.grid.domain for axis in f.space.axes])
     points = low + (high - low) * places / [axis.grid.count for axis in f.space.axes]
     return np.clip(points, *np.transpose([variable.domain for variable in f.variables]))
+
+
+def _leaders(scores: Array, spread: bool) -> Array:
+    """In order, the rows of the best finite scores: of all, or of each run of neighbours."""
+    rows = np.argsort(-scores)[: np.isfinite(scores).sum()]
+    if spread:
+        rows = rows[np.unique(rows * BEAM // len(scores), return_index=True)[1]]
+    return np.sort(rows[:BEAM])
