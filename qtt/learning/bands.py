@@ -63,7 +63,9 @@ def _local_ratios(samples: Samples, best: Estimate, n: float) -> tuple[Array, Ar
     squares, dof = (samples.y - fitted) ** 2, samples.counts * max(1 - best.dof / n, 0)
     if len(samples.variables) == 1:
         # A curve follows some samples far closer than others; their residuals lack its variance.
-        squares, dof = squares + best.variance()(samples.x).reshape(fitted.shape), samples.counts
+        most = 3 * criterion.residual_variance(best.risk, best.dof, n) / samples.weights[:, None]
+        lacking = np.minimum(best.variance()(samples.x).reshape(fitted.shape), most)
+        squares, dof = squares + lacking, samples.counts
     squares = samples.weights[:, None] * squares + samples.scatter
     found = []
     for places, column in zip(_places(samples.x, fitted).T, squares.T, strict=True):

@@ -22,7 +22,6 @@ from qtt.spaces.tensorization import largest_level
 from qtt.spaces.variables import Variable
 
 FEWEST_ROWS = 2
-DEEPEST = 40
 KEPT, HOPELESS = 4, 100.0  # A count, and nats.
 WAVE_DEGREE, CELLS_PER_CYCLE = 11, 4  # These hold a wave to 1e-13.
 TRAIN_ERROR = 1e-7  # Relative to the noise.
@@ -38,7 +37,7 @@ def estimates(samples: Samples, plan: Plan) -> Iterator[Estimate]:
         return
     levels = [level for (level,) in plan.levels or [(None,)]]
     for level in levels:
-        depth = min(largest_level(2, variable.domain), DEEPEST) if level is None else level
+        depth = largest_level(2, variable.domain) if level is None else level
         series = Series(
             x, samples.y[:, 0], samples.weights, samples.counts, samples.scatter[:, 0], depth
         )

@@ -82,6 +82,7 @@ class Design:
         factor, rotated, rest = banded.triangularise(
             *splines.rows(series.x), dense, np.sqrt(series.weights), size
         )
+        self.work = (len(series) + 30 * size) * dense.shape[1]  # Each fit is tuned many times.
         self.rest = triangle(rest)
         self.rest[-1, -1] = np.hypot(self.rest[-1, -1], np.sqrt(series.scatter.sum()))
 

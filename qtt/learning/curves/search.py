@@ -25,6 +25,8 @@ DEGREES = (1, 2, 3, 4, 6, 8)
 MANY_ROWS, BINS = 6000, 3000
 COSTLY_DOF = 100  # A search that ends this large is not begun again.
 PATIENCE = 2  # How many more parts may be needed to catch up with a rival.
+ADDITIONS = with_steps, with_wave, with_power
+MOST_WORK = 4e6  # A design that costs more than this gets no further part.
 SLACK = 1.0  # In nats.
 
 
@@ -134,11 +136,11 @@ def _climb(start: Posterior, degrees: Sequence[int]) -> list[Posterior]:
 def _with_parts(fit: Posterior, rivals: list[Posterior]) -> list[Posterior]:
     """Add steps, a wave or a power, whichever does best, while the evidence gains on the rivals'."""
     fits, rival = [], best_of(rivals).evidence
-    while trials := [
-        refit(trial) for add in (with_steps, with_wave, with_power) if (trial := add(fit))
-    ]:
-        best = best_of(trials)
-        if not best.evidence - fit.evidence > max(SLACK, (rival - best.evidence) / PATIENCE):
+    while fit.design.work < MOST_WORK:
+        trials = [refit(trial) for add in ADDITIONS if (trial := add(fit))]
+        best = best_of([fit, *trials])
+        least = max(SLACK * (1 + best.dof / 50), (rival - best.evidence) / PATIENCE)
+        if not best.evidence - fit.evidence > least:
             break
         fit = best_of([best, settle(best)])
         fits.append(fit)

@@ -18,7 +18,7 @@ CYCLES_PER_ROW = 2  # Scattered samples reveal waves far shorter than their spac
 FIRST_TERMS, MOST_TERMS = 4, 32
 ENVELOPE_RATE = 6.0
 ENVELOPE_DECAY = 2.0
-MOST_COLUMNS = 200
+MOST_COLUMNS, MOST_CYCLES = 200, 2**13
 PROMISE = 0.7
 
 
@@ -97,6 +97,8 @@ def with_wave(fit: Posterior) -> Posterior | None:
     for part in fit.parts:
         if isinstance(part, Wave):  # Its envelope covers the frequencies around it.
             gains[np.abs(frequencies - part.frequency) * (span[1] - span[0]) < 1] = 0
+    # The train is built from cells that resolve the wave over the whole domain, however wide.
+    gains[frequencies + MOST_TERMS / (span[1] - span[0]) > MOST_CYCLES + 2 * len(series)] = 0
     worth = gains - PROMISE * _naming_cost(cycles)
     best = int(np.argmax(worth))
     if worth[best] < 0:
