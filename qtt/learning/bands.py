@@ -44,8 +44,8 @@ class Noise:
         """The noise that the best candidate leaves."""
         best = board.estimates[criterion.pilot(board)[0]]
         variance = criterion.residual_variance(np.atleast_1d(best.risk), best.dof, board.n)
-        freedom = max(board.n - best.dof, best.freedom, 1.0)
-        return Noise(variance, freedom, *_local_ratios(samples.thinned(MOST_ROWS), best, board.n))
+        points, ratios = _local_ratios(samples.thinned(MOST_ROWS), best, board.n)
+        return Noise(variance, _freedom(best, board.n), points, ratios)
 
     def __call__(self, points: Array, fitted: Array) -> Array:
         """The variance at points (n, variables) with these fitted values (n, outputs)."""
@@ -93,11 +93,12 @@ def half_widths(
 
 def _plausible(board: Board) -> list[tuple[Estimate, float]]:
     """The few best candidates, and shares that fall by e for every two nats of lag."""
-    scores = np.array([estimate.score(board.n) for estimate in board.estimates])
-    rows = np.argsort(scores)[:MOST_RIVALS]
-    best = board.estimates[rows[0]]
-    lags = max(board.n - best.dof, best.freedom, 1) / 2 * np.log(scores[rows] / scores[rows[0]])
-    odds = np.exp(-lags[lags < LARGEST_LAG] / 2)
-    return [
-        (board.estimates[row], share) for row, share in zip(rows, odds / odds.sum(), strict=False)
-    ]
+    best = criterion.pilot(board)[0]
+    least, freedom = board.score(best), _freedom(board.estimates[best], board.n)
+    rows = criterion.within(board, least * np.exp(2 * LARGEST_LAG / freedom))[:MOST_RIVALS]
+    odds = np.array([least / board.score(row) for row in rows]) ** (freedom / 4)
+    return [(board.estimates[row], odd / odds.sum()) for row, odd in zip(rows, odds, strict=True)]
+
+
+def _freedom(estimate: Estimate, n: float) -> float:
+    return max(n - estimate.dof, estimate.freedom, 1.0)

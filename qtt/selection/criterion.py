@@ -150,6 +150,12 @@ def pilot(table: Table) -> tuple[int, float]:
     return row, float(residual_variance(risks[row], dofs[row], table.n))
 
 
+def within(table: Table, limit: float) -> list[int]:
+    """The rows whose scores are at most `limit`, the best first."""
+    hopeful = np.flatnonzero(_least_scores(table) <= limit).tolist()
+    return sorted((row for row in hopeful if table.score(row) <= limit), key=table.score)
+
+
 def _least_scores(table: Table) -> Array:
     """Lower bounds on the scores. They need no spread, which is costly."""
     risks, dofs, choices, freedoms = map(table.column, ("risk", "effective", "choices", "freedom"))
