@@ -14,6 +14,7 @@ from benchmarks.report import geometric_mean, table
 from benchmarks.timing import seconds
 
 POINTS = (np.arange(20_000) + np.random.default_rng(0).random(20_000)) / 20_000
+learn = partial(qtt.fit_select, domain=(0, 1), progress=False)
 NOISES = (0.01, 0.15)
 GROUPS = {
     "ordinary": targets.ORDINARY,
@@ -21,9 +22,8 @@ GROUPS = {
     "fresh-ordinary": targets.FRESH_ORDINARY,
     "fresh-multiscale": targets.FRESH_MULTISCALE,
 }
-REAL = (
-    "co2 sunspots ecg temp_seattle_normals nist_enso nist_hahn1 mcycle solar_spectrum".split()  # noqa: SIM905
-)
+REAL = ["co2", "sunspots", "ecg", "temp_seattle_normals"]
+REAL += ["nist_enso", "nist_hahn1", "mcycle", "solar_spectrum"]
 memory = Memory(Path(tempfile.gettempdir(), "qtt-benchmarks"), verbose=0)
 process = memory.cache(gaussian_process.predict)
 
@@ -37,14 +37,15 @@ def covered(values, interval):
 
 
 def sample(target, noise, n, seed):
-    rng = np.random.default_rng([seed, n, int(1000 * abs(target(POINTS[:7777]).sum()))])
-    x, sigma = rng.random(n), noise * target(POINTS).std()
+    spread = target(POINTS).std()
+    rng = np.random.default_rng([seed, n, int(1e6 * spread)])  # Each target has its own draws.
+    x, sigma = rng.random(n), noise * spread
     return x, target(x) + rng.normal(0, sigma, n), sigma
 
 
 def paper_rows():
     def row(problem, n):
-        fits = (qtt.fit_select(*problem.sample(n, seed), domain=(0, 1)) for seed in range(20))
+        fits = (learn(*problem.sample(n, seed)) for seed in range(20))
         ours = float(np.mean([problem.excess_risk(fit) for fit in fits]))
         theirs = problem.risks[n] - problem.noise_variance
         return problem.name, n, ours, theirs, ours / theirs
@@ -57,7 +58,7 @@ def paper_rows():
 def against_process(group):
     def trial(target, noise, seed):
         x, y, sigma = sample(target, noise, 1000, seed)
-        fit, truth = qtt.fit_select(x, y, domain=(0, 1)), target(POINTS)
+        fit, truth = learn(x, y), target(POINTS)
         new = truth + np.random.default_rng(seed).normal(0, sigma, len(truth))
         return (
             mean_square(fit(POINTS) - truth) / sigma**2,
@@ -127,10 +128,10 @@ def random_problem(seed):
     return x[:n], truth[:n] + rng.normal(0, sigmas[:n]), x[n:], truth[n:], mean_square(sigmas[n:])
 
 
-def random_fits(seeds=range(1000)):
+def random_fits(seeds=range(100_000, 101_000)):
     def row(seed):
         x, y, points, truth, variance = random_problem(seed)
-        excess = mean_square(qtt.fit_select(x, y, domain=(0, 1))(points) - truth)
+        excess = mean_square(learn(x, y)(points) - truth)
         return seed, len(x), excess / (variance + 2 * mean_square(y.mean() - truth))
 
     over = table(["seed", "n", "over the bound"], (r for r in map(row, seeds) if r[-1] > 1))
@@ -138,31 +139,13 @@ def random_fits(seeds=range(1000)):
 
 
 def rates():
-    def series(x):
-        orders = np.arange(1, 400)
-        signs = np.random.default_rng(0).choice([-1, 1], len(orders))
-        return np.cos(np.pi * np.outer(x, orders)) @ (signs * orders**-2.5)
-
     def row(name, target, minimax):
         sizes, truth = [250, 1000, 4000, 16000], target(POINTS)
-        fit = partial(qtt.fit_select, domain=(0, 1))
-        errors = [
-            np.mean(
-                [
-                    mean_square(fit(*sample(target, 0.05, n, s)[:2])(POINTS) - truth)
-                    for s in range(8)
-                ]
-            )
-            for n in sizes
-        ]
+        fits = ([learn(*sample(target, 0.05, n, seed)[:2]) for seed in range(8)] for n in sizes)
+        errors = [mean_square([fit(POINTS) - truth for fit in some]) for some in fits]
         return name, float(np.polyfit(np.log(sizes), np.log(errors), 1)[0]), minimax
 
-    problems = [
-        ("Sobolev, r = 2", series, -0.8),
-        ("Besov, √|x − 0.4|, as r = 2", lambda x: np.sqrt(np.abs(x - 0.4)), -0.8),
-        ("analytic, 1/(1 + x)", targets.ORDINARY["reciprocal"], -1.0),
-    ]
-    table(["target", "slope", "minimax"], (row(*problem) for problem in problems))
+    table(["target", "slope", "minimax"], (row(*problem) for problem in targets.RATES))
 
 
 def speed():

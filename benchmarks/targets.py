@@ -21,6 +21,12 @@ def random_waves(x, frequencies):
     return sum(np.cos(rate * x + phase) for rate, phase in zip(frequencies, phases, strict=True))
 
 
+def sobolev(x):
+    """A cosine series that has just under two derivatives in L²."""
+    signs = np.random.default_rng(0).choice([-1, 1], 200)
+    return sum(sign * k**-2.5 * np.cos(pi * k * x) for k, sign in enumerate(signs, 1))
+
+
 ORDINARY = {
     "sqrt": np.sqrt,
     "reciprocal": lambda x: 1 / (1 + x),
@@ -39,7 +45,7 @@ MULTISCALE = {
     "two-scale": lambda x: np.sin(7 * x) + 0.3 * (1 + x) * np.cos(2 * pi * 301.7 * x),
 }
 
-# These played no part in the design of the default.
+# The default was not tuned against the Gaussian process on these.
 FRESH_ORDINARY = {
     "cube root": lambda x: np.cbrt(x - 0.58),
     "logistic": lambda x: 1 / (1 + np.exp(9 - 22 * x)),
@@ -59,3 +65,11 @@ FRESH_MULTISCALE = {
     "weierstrass": lambda x: sum(0.55**k * np.cos(2**k * pi * x) for k in range(16)),
     "ripple on a step": lambda x: (x > 0.37) + 0.2 * np.sin(2 * pi * 417.2 * x),
 }
+
+# Each with the minimax slope of log error on log n. The cusp's is that of two derivatives in L^p
+# for small p, which no linear smoother reaches.
+RATES = [
+    ("Sobolev, r = 2", sobolev, -0.8),
+    ("Besov, √abs(x − 0.4)", lambda x: np.sqrt(np.abs(x - 0.4)), -0.8),
+    ("analytic, 1/(1 + x)", ORDINARY["reciprocal"], -1.0),
+]

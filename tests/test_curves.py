@@ -123,6 +123,12 @@ def test_uneven_noise_is_weighed_and_shown_by_the_bands():
         assert 0.9 < covered(new, fit.interval(part, kind="prediction")) < 0.995
 
 
+def test_loud_noise_in_one_place_is_not_taken_for_detail():
+    for seed in range(6):
+        x = uniform(400, seed)
+        assert excess(learn(np.zeros_like, x, 0.02 + x**6, seed), np.zeros_like) < 1e-3
+
+
 def test_with_several_variables_the_noise_follows_the_fitted_value():
     x = np.random.default_rng(0).random((500, 2))
     level = np.exp(3 * x[:, 0] + x[:, 1])

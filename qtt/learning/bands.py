@@ -24,7 +24,7 @@ class Noise:
     variance
         Its mean variance, for each output.
     freedom
-        The degrees of freedom that this was estimated with.
+        The degrees of freedom that a local variance was estimated with.
     points, ratios
         The local variance over the mean, (points, outputs), at some values of the one variable or,
         with several, of the fit.
@@ -44,8 +44,8 @@ class Noise:
         """The noise that the best candidate leaves."""
         best = board.estimates[criterion.pilot(board)[0]]
         variance = criterion.residual_variance(np.atleast_1d(best.risk), best.dof, board.n)
-        points, ratios = _local_ratios(samples.thinned(MOST_ROWS), best, board.n)
-        return Noise(variance, _freedom(best, board.n), points, ratios)
+        points, ratios, levels = _local_ratios(samples, best, board.n)
+        return Noise(variance, max(_freedom(best, board.n) / levels, 1.0), points, ratios)
 
     def __call__(self, points: Array, fitted: Array) -> Array:
         """The variance at points (n, variables) with these fitted values (n, outputs)."""
@@ -53,12 +53,25 @@ class Noise:
         return self.variance * np.transpose([np.interp(at, self.points, r) for at, r in pairs])
 
 
+def charge_for_uneven_noise(samples: Samples, best: Estimate, others: list[Estimate]) -> None:
+    """Raise the weights of fits that took the noise as even, if `best` shows that it is not.
+
+    A search finds its chance gains where the noise is loudest.
+    """
+    loudest = float(_local_ratios(samples, best, samples.n)[1].max())
+    for estimate in others:
+        if estimate.risk > best.risk / 10:  # Otherwise that noise was misfit.
+            estimate.choices += max(loudest - 1, 0) * (estimate.dof + estimate.choices)
+
+
 def _places(points: Array, fitted: Array) -> Array:
     """What the noise may follow: the one variable, or with several, the fitted value."""
     return np.broadcast_to(points, fitted.shape) if points.shape[1] == 1 else fitted
 
 
-def _local_ratios(samples: Samples, best: Estimate, n: float) -> tuple[Array, Array]:
+def _local_ratios(samples: Samples, best: Estimate, n: float) -> tuple[Array, Array, float]:
+    """The points and ratios of `Noise`, and how many levels of noise were fitted in effect."""
+    samples = samples.thinned(MOST_ROWS)
     fitted = best.function().values(samples.x).reshape(samples.y.shape)
     squares, dof = (samples.y - fitted) ** 2, samples.counts * max(1 - best.dof / n, 0)
     if len(samples.variables) == 1:
@@ -72,7 +85,8 @@ def _local_ratios(samples: Samples, best: Estimate, n: float) -> tuple[Array, Ar
         order = np.argsort(places)
         found.append(profile(places[order], column[order], dof[order]) or EVEN)
     points = np.unique(np.concatenate([noise.points for noise in found]))
-    return points, np.column_stack([1 / noise.precisions(points) for noise in found])
+    ratios = np.column_stack([1 / noise.precisions(points) for noise in found])
+    return points, ratios, max(noise.levels for noise in found)
 
 
 def half_widths(

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from qtt.learning import curves, surfaces
+from qtt.learning.bands import charge_for_uneven_noise
 from qtt.learning.crew import Crew
 from qtt.learning.estimates import Board, Estimate
 from qtt.learning.lowrank import search as lowrank
@@ -26,7 +27,10 @@ def explore(samples: Samples, plan: Plan, crew: Crew) -> Board:
     if found and samples.outputs > MOST_SEPARATE:
         return board
     rival = None if plan.search.exhaustive else board.best()
-    board.estimates += crew.run(lowrank.jobs(samples, plan, rival), len(samples.x))
+    plain = crew.run(lowrank.jobs(samples, plan, rival), len(samples.x))
+    if rival and len(samples.variables) == samples.outputs == 1:
+        charge_for_uneven_noise(samples, rival, plain)
+    board.estimates += plain
     return board
 
 

@@ -1,4 +1,4 @@
-"""Curves: a penalised spline on a pruned partition, plus waves and steps, as one tensor train."""
+"""Curves: a penalised spline on a pruned partition, plus waves, steps and powers."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -16,17 +16,18 @@ QUIETEST = 1e-4  # The least variance, relative to the mean.
 
 
 class Profile(NamedTuple):
-    """The log precision at some points, and the nats that its path costs."""
+    """The log precision at some points, the nats that it costs, and its degrees of freedom."""
 
     points: Array
     logs: Array
     cost: float
+    levels: float
 
     def precisions(self, x: Array) -> Array:
         return np.exp(np.interp(x, self.points, self.logs))
 
 
-EVEN = Profile(np.zeros(1), np.zeros(1), 0.0)
+EVEN = Profile(np.zeros(1), np.zeros(1), 0.0, 1.0)
 
 
 def profile(x: Array, squares: Array, dof: Array) -> Profile | None:
@@ -46,6 +47,8 @@ def profile(x: Array, squares: Array, dof: Array) -> Profile | None:
     walk = Penalty(np.zeros(len(starts)), FIRST_RATE, FASTEST_RATE)
     for _ in range(UPDATES):
         walk = walk.improved(Usage(energy * np.exp(walk.logs), dof))
-    cost = TOLL + walk.cost(Usage(energy, dof))
-    gain = float(dof @ walk.logs - energy @ np.expm1(walk.logs)) / 2 - cost
-    return Profile(np.maximum.accumulate(points / dof), walk.logs, cost) if gain > 0 else None
+    usage = Usage(energy, dof)
+    cost = TOLL + walk.cost(usage)
+    if dof @ walk.logs - energy @ np.expm1(walk.logs) <= 2 * cost:
+        return None
+    return Profile(np.maximum.accumulate(points / dof), walk.logs, cost, 1 + walk.freedom(usage))
