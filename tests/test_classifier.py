@@ -129,7 +129,7 @@ def test_counts_equal_repeats_in_any_order():
 def test_copies_do_not_vouch_for_each_other_but_replicates_do():
     x, labels = problem(150)
     once, often = (qtt.fit_classifier(x, labels, counts=[k] * 150) for k in (1, 20))
-    assert often.probabilities(x) == pytest.approx(once.probabilities(x), abs=0.03)
+    assert often.probabilities(x) == pytest.approx(once.probabilities(x), abs=1e-3)
     corners, parity = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
     assert qtt.fit_classifier(corners, parity, counts=[50] * 4).probabilities([1, 0])[1] > 0.97
 

@@ -33,13 +33,20 @@ def jobs(samples: Samples, counts: Array, search: Search) -> list[Iterator[Estim
     Least squares on the classes' numbers finds which inputs matter, and on what scale. It takes
     a sharp boundary for roughness, so few samples often do better untuned.
     """
-    tuned, determined = tune(_numbered(samples, counts))
+    copies = _copies(samples)
+    tuned, determined = tune(_numbered(samples, counts / (copies or 1)))
     everything = tuple(range(len(tuned.inputs)))
     usual = replace(tuned, interacting=everything, coordinates=np.zeros(len(tuned.coordinates)))
-    return [
-        _path("penalised surface", usual, 0.0, samples, counts, search),
-        _path("tuned penalised surface", tuned, determined, samples, counts, search),
-    ]
+    path = partial(_path, samples=samples, counts=counts, copies=copies, search=search)
+    return [path("penalised surface", usual, 0), path("tuned penalised surface", tuned, determined)]
+
+
+def _copies(samples: Samples) -> float | None:
+    """The mean count of a row, if some input is continuous and so equal rows must be copies."""
+    some = samples.thinned(PROBES).x
+    distinct = max(len(np.unique(column)) for column in some.T)
+    is_continuous = distinct >= max(0.9 * len(some), FEWEST_CONTINUOUS)
+    return samples.n / len(samples.x) if is_continuous else None
 
 
 def _numbered(samples: Samples, counts: Array) -> Samples:
@@ -51,7 +58,13 @@ def _numbered(samples: Samples, counts: Array) -> Samples:
 
 
 def _path(
-    family: str, prior: Prior, choices: float, samples: Samples, counts: Array, search: Search
+    family: str,
+    prior: Prior,
+    choices: float,
+    samples: Samples,
+    counts: Array,
+    copies: float | None,
+    search: Search,
 ) -> Iterator[Estimate]:
     kernel, probes = Kernel.of(prior, NEGLIGIBLE / 10), samples.thinned(PROBES).x
     most = int(np.clip(MOST_NUMBERS / len(counts), FEWEST_CENTRES, MOST_CENTRES))
@@ -60,17 +73,14 @@ def _path(
     for rows, block, _ in whitened(kernel, centres, triangle, samples.x):
         features[rows] = block.T
 
-    # Where an input is continuous, equal rows are copies, and one would vouch for another.
-    distinct = max(len(np.unique(column)) for column in probes.T)
-    has_copies = distinct >= max(0.9 * len(probes), FEWEST_CONTINUOUS)
-    copies = samples.n / len(counts) if has_copies else 1.0
+    unit = copies or 1.0
     coefficients, best = np.zeros((len(centres), counts.shape[1])), np.inf
     for ridge in RIDGES[: search.steps]:
-        fit = Softmax(features, counts, coefficients, copies * ridge).settled()
-        coefficients, dof = fit.coefficients, fit.optimism(whole_rows=has_copies)
+        fit = Softmax(features, counts, coefficients, unit * ridge).settled()
+        coefficients, dof = fit.coefficients, fit.optimism(whole_rows=copies is not None)
         weights = solve_triangular(triangle, coefficients, trans="T", lower=True)
         function = partial(as_function, kernel, centres, weights, probes)
-        yield priced.estimate(family, fit.loss / samples.n, dof, copies * choices, function)
+        yield priced.estimate(family, fit.loss / samples.n, dof, unit * choices, function)
         if fit.loss + dof > best and not search.exhaustive:
             return
-        best = fit.loss + dof - copies * GAIN
+        best = fit.loss + dof - unit * GAIN

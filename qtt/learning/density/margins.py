@@ -42,13 +42,13 @@ def candidates(tally: Tally, column: int, plan: Plan) -> Iterator[tuple[Estimate
         yield _candidate("log spline", tally, column, pieces, dof)
         if len(bins.rounding) or not plan.search.sparse:
             return  # Digits would find the pattern that rounding leaves.
-    base, most_rank = plan.search.base, RANK_BESIDE_SPLINE if is_free else plan.search.steps
+    most_rank = RANK_BESIDE_SPLINE if is_free else plan.search.steps
     finest = min(USUAL_CELLS, tally.n, len(bins.edges) - 1)
-    levels = levels or [level for level in range(13) if base**level <= max(finest, 1)]
-    if base ** levels[-1] > MOST_CELLS:
+    levels = levels or [level for level in range(13) if 2**level <= max(finest, 1)]
+    if 2 ** levels[-1] > MOST_CELLS:
         raise ValueError(f"A density has at most {MOST_CELLS} equal cells: lower the levels.")
     for level, degree in product(levels, degrees or DEGREES[: 1 if is_free else None]):
-        axis = Axis.polynomial(variable, level, degree, base)
+        axis = Axis.polynomial(variable, level, degree)
         masses = tally.between(column, projection.subcells(axis)) / tally.n
         yield from ((estimate, None) for estimate in projection.estimates(masses, axis, most_rank))
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from math import ceil, log
 
 import numpy as np
 
@@ -59,21 +58,20 @@ def _train(factors: Factors) -> tuple[Axis, list[Array]]:
         return axis, [(axis.features(np.arange(size), 0) @ pieces.left).T[:, :, None] / size**2]
 
     axis = factors.axis or Axis.polynomial(variable, depth(variable), 1)
-    base, degree = axis.grid.base, axis.basis.size - 1
-    split = train.split_cells(pieces.edges, 1.0, base, axis.grid.level)
+    split = train.split_cells(pieces.edges, 1.0, axis.grid.level)
     # The terms are laid side by side, so that a few leading digits name one.
-    naming = ceil(log(count, base))
-    firsts = np.arange(base**naming)[:, None]
-    split = [np.arange(base**level) for level in range(naming)] + [
-        (firsts * base**level + cells).ravel() for level, cells in enumerate(split)
+    naming = (count - 1).bit_length()
+    firsts = np.arange(2**naming)[:, None]
+    split = [np.arange(2**level) for level in range(naming)] + [
+        (firsts * 2**level + cells).ravel() for level, cells in enumerate(split)
     ]
 
     def curve(at: Array) -> Array:
-        terms, places = np.divmod(at * base**naming, 1)
+        terms, places = np.divmod(at * 2**naming, 1)
         return pieces(places)[np.arange(len(at)), np.minimum(terms.astype(int), count - 1)]
 
     error = (TERM_ERROR if naming else LONE_ERROR) * np.sqrt(pieces.gram().diagonal().min())
-    cores = train.cores(curve, split, base, degree, error, 0)
+    cores = train.cores(curve, split, axis.basis.size - 1, error)
     top = np.ones((1, 1))
     for core in cores[:naming]:
         top = np.tensordot(top, core, 1).reshape(-1, core.shape[2])

@@ -36,7 +36,7 @@ def projected(masses: Array, axis: Axis) -> Array:
 def estimates(masses: Array, axis: Axis, most_rank: int) -> Iterator[Estimate]:
     """The candidates of one level and degree, from rank 1 up. Their risks are those on (0, 1)."""
     space, whole = Space((axis,)), projected(masses, axis)
-    splits = [(0, axis.grid.base)] * axis.grid.level + [(1, axis.basis.size)]
+    splits = [(0, 2)] * axis.grid.level + [(1, axis.basis.size)]
     network, spectra = rounding.canonical(Network.from_cores(decompose(whole, splits, 0.0)))
     for step, rank in enumerate(RANKS):
         cut = rounding.admissible(rounding.leading(network, dict.fromkeys(spectra, rank)))

@@ -57,6 +57,8 @@ class Found:
 
 def explore(tally: Tally, plan: Plan, crew: Crew) -> Found:
     """The candidates for these counts. With several variables, each margin is chosen first."""
+    if plan.search.base != 2:
+        raise ValueError("A density's digits are binary: leave the search's base at 2.")
     tree = _over_variables(plan.tree, len(tally.bins))
     each = crew.run([_margin(tally, column, plan) for column in range(len(tally.bins))])
     if len(each) == 1:
