@@ -15,7 +15,7 @@ from qtt.spaces.knots import KnotSplines
 from qtt.spaces.space import Axis
 from qtt.spaces.tensorization import Tensorization
 
-EVEN_SHARE = 0.25  # Of the knots, the share spread over the domain and not over the samples.
+SPREAD = (0.6, 0.2, 0.2)  # Of the knots: by rank, evenly, and evenly in the logarithm.
 DIGITS = 11  # Values that agree to so many digits of the domain's width share their knots.
 
 
@@ -31,8 +31,8 @@ class Input:
         The share of the samples that is nearest to each.
     ranks
         Their places on a scale that spreads the samples evenly.
-    line
-        Their standard scores; 0 if the input has no order.
+    line, bent
+        Their standard scores, and those of their logarithms; 0 if the input has no order.
     bulk
         Weights on the steps between nodes that add up to the span of most of the samples.
     trend
@@ -45,6 +45,7 @@ class Input:
     masses: Array
     ranks: Array
     line: Array
+    bent: Array
     bulk: Array
     trend: Array
 
@@ -60,21 +61,24 @@ class Input:
             basis: Basis = Categories(count) if count else Legendre(0)
             nodes, zeros = (np.arange(basis.size) + 0.5) / basis.size, np.zeros(basis.size)
             axis = Axis(variable, grid, basis)
-            return Input(column, axis, nodes, _masses(nodes, local), zeros, zeros, zeros, zeros)
+            return Input(column, axis, nodes, _masses(nodes, local), *[zeros] * 5)
 
         # A value that many samples share, such as an exact zero, must not draw all the knots.
         masses = np.sqrt(counts) / np.sqrt(counts).sum()
         places = np.unique(np.r_[0.0, distinct, 1.0])
         shares = np.interp(places, distinct, np.cumsum(masses) - masses / 2)
-        ranks = (1 - EVEN_SHARE) * shares + EVEN_SHARE * places
+        shift = _unskewing_shift(distinct)
+        ranks = np.dot(SPREAD, [shares, places, np.log1p(places / shift) / np.log1p(1 / shift)])
         cells = min(most_features - 3, 2 * len(distinct) - 1)
         knots = np.interp(np.linspace(ranks[0], ranks[-1], cells + 1), ranks, places)
         splines = KnotSplines(tuple(knots[1:-1]))
         nodes = splines.nodes
         bulk = np.diff(nodes.clip(*np.quantile(distinct, [0.1, 0.9]))) / np.diff(nodes)
+        logs = np.log1p(local / shift)
         line, ranks = (nodes - local.mean()) / local.std(), np.interp(nodes, places, ranks)
+        bent = (np.log1p(nodes / shift) - logs.mean()) / logs.std()
         axis, masses = Axis(variable, grid, splines), _masses(nodes, local)
-        return Input(column, axis, nodes, masses, ranks, line, bulk, np.zeros(len(nodes)))
+        return Input(column, axis, nodes, masses, ranks, line, bent, bulk, np.zeros(len(nodes)))
 
     @cached_property
     def interpolation(self) -> Array:
@@ -117,6 +121,13 @@ def with_trends(inputs: Sequence[Input], samples: Samples) -> tuple[Input, ...]:
         replace(feature, trend=slope * score)
         for feature, slope, score in zip(inputs, slopes, scores, strict=True)
     )
+
+
+def _unskewing_shift(distinct: Array) -> float:
+    """What to add to local coordinates so that their logarithms are about symmetric."""
+    low, middle, high = np.quantile(distinct, [0.05, 0.5, 0.95])
+    shift = (middle**2 - low * high) / max(low + high - 2 * middle, 1e-9)
+    return float(np.clip(shift, distinct[distinct > 0][0] / 4, 10))
 
 
 def _masses(nodes: Array, local: Array) -> Array:

@@ -18,6 +18,7 @@ from qtt.learning.surfaces.likelihood import ROUNDING, inverse_root
 
 EXACT_ROWS = 3000
 FEWEST_CENTRES, MOST_CENTRES = 500, 2000
+HIDDEN = 0.005
 WORK = 4e11  # The most that rows times centres squared may be.
 
 
@@ -140,8 +141,11 @@ def choose_centres(
     covariance = kernel.between(embedded, embedded)
     floor = min(max(negligible, 1e-14 * covariance.max()), covariance.max() / 2)
     triangle, order, rank, _ = lapack.dpstrf(covariance.T, floor, lower=1, overwrite_a=1)
-    rank = min(rank, most)
-    return points[order[:rank] - 1], np.asfortranarray(np.tril(triangle[:rank, :rank]))
+    triangle = np.tril(triangle[:, :rank])
+    # The fit's own variance grows with the centres, and hides more of what they miss.
+    left = np.cumsum(np.square(triangle).sum(axis=0)[::-1])[::-1] / len(points)
+    rank = int(np.clip(np.count_nonzero(left > HIDDEN * negligible * np.arange(rank)), 1, most))
+    return points[order[:rank] - 1], np.asfortranarray(triangle[:rank, :rank])
 
 
 def whitened(

@@ -17,11 +17,12 @@ from qtt.kernels.compiler import Array
 from qtt.learning.surfaces.inputs import Input
 
 # An input's settings. Each has a usual value, a deviation common to all inputs, and its own.
-LINE, CURVE, SHARE, LENGTH, ROUGHNESS, WARP, TILT, LOUDNESS = range(8)
+LINE, BENT, CURVE, SHARE, LENGTH, ROUGHNESS, WARP, TILT, LOUDNESS = range(9)
 USUAL, COMMON, OWN = np.array(
     [
         (-1.0, 2.0, 1.5),  # The log variance of its straight line.
-        (-1.6, 2.0, 2.0),  # The log variance of its curve.
+        (-2.5, 1.5, 2.0),  # That of a line in its logarithm.
+        (-1.6, 2.0, 2.0),  # That of its curve.
         (0.7, 2.0, 2.0),  # The log odds of its share in the product.
         (0.2, 1.5, 1.0),  # Its log length.
         (-2.0, 3.0, 2.0),  # The log odds of roughness.
@@ -71,7 +72,7 @@ class Prior:
         """A row for each input."""
         rows = self.coordinates[: -len(SCALES)].reshape(-1, len(OWN))
         settings = USUAL + rows[-1] * COMMON + rows[:-1] * OWN
-        settings[:, [LINE, CURVE, SHARE]] -= np.log(len(self.inputs))
+        settings[:, [LINE, BENT, CURVE, SHARE]] -= np.log(len(self.inputs))
         return settings
 
     @cached_property
@@ -98,7 +99,8 @@ class Prior:
     def minor_covariances(self) -> list[Array]:
         """For each minor input, those of its line and of its curve at a scale of 1."""
         settings = np.tile(USUAL, (2, 1))
-        settings[:, [LINE, CURVE]] = np.where(np.eye(2), -np.log(len(self.minor) or 1), -np.inf)
+        settings[:, [LINE, BENT, CURVE]] = -np.inf
+        settings[0, LINE] = settings[1, CURVE] = -np.log(len(self.minor) or 1)
         return [covariances(feature, settings)[0] for feature in self.minor]
 
     def with_slopes(self, column: int) -> tuple[Array, Array]:
@@ -159,5 +161,6 @@ def covariances(feature: Input, settings: Array) -> Array:
     centred = correlations - means - (means.mT - mean)
     curve = np.exp(each[CURVE]) / (1 + 1e-4 - mean) * centred
     curve += np.exp(each[LINE]) * np.outer(feature.line, feature.line)
+    curve += np.exp(each[BENT]) * np.outer(feature.bent, feature.bent)
     tilt = np.exp(STEEPEST * np.tanh(each[TILT] / STEEPEST) * feature.trend / 2)
     return np.array([curve, (1 - share + share * correlations) * tilt * tilt.mT])
