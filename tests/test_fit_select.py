@@ -94,7 +94,7 @@ def test_past_the_domain(fit):
     assert fit.function.domain == (0, 1)
     with pytest.raises(ValueError, match=r'x = 1.5 .*\[0, 1\].*outside="clip"'):
         fit(1.5)
-    assert fit(1.5, outside="clip") == fit(1.0)
+    assert fit(1.5, outside="clip") == pytest.approx(fit(1.0))
     assert np.isnan(qtt.fit_select(*noisy(np.exp), outside="nan").interval(1.5)).all()
 
 

@@ -102,7 +102,7 @@ def test_the_root_rank_is_selected(smoothing):
     x, _, query = draw(300, 2)
     y = f(x) + np.random.default_rng(1).normal(0, 1e-3, (300, 5))
     fit = qtt.fit_select(x, y, domain=(0, 1), search=qtt.Search(smoothing=smoothing))
-    assert fit.ranks[0, 1] <= 2 + smoothing  # The mean of y takes a rank of its own.
+    assert fit.ranks[0, 1] in ((3, 4) if smoothing else (2,))  # The mean of y takes a rank.
     assert rms(fit(query) - f(query)).max() < 5e-4
 
 

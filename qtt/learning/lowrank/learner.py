@@ -120,6 +120,8 @@ class Learner:
         ]
         steps = [offered.index(network.sizes[leaf]) for leaf, offered in self.options.items()]
         choices += weights.of_counts(ranks) + weights.of_counts(steps)
+        # Shrinkage hides entries from `dof`, though the data chose how far to shrink them.
+        choices += max(dimension(network.shapes) - model.dof, 0) / 8
         if self.design.space.is_tensorized:
             choices += model.dof / 2  # Measured: a product over digits fits noise this much better.
         risk = samples.risk(samples.y - model.residuals.reshape(samples.outputs, -1).T)

@@ -23,12 +23,15 @@ class Race:
         The number of observed values, and of those at distinct inputs.
     patience
         How many models in a row may bring no gain.
+    steady
+        The gain over so many models, in nats, that is worth following however far behind.
     """
 
     n: float
     distinct: int
     rival: Estimate | None
     patience: int
+    steady: float = inf
     scores: list[float] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -46,12 +49,12 @@ class Race:
         best = min(self.scores)
         if min(best, self.target) < EXACT or estimate.dof > min(0.9 * self.distinct, MOST_DOF):
             return False
-        if self.rival and best > self.target and estimate.dof > 1.5 * self.rival.dof + 20:
-            return False
         if len(self.scores) <= self.patience:
             return True
+        if self.rival and best > self.target and estimate.dof > 1.5 * self.rival.dof + 20:
+            return False
         gain = log(min(self.scores[: -self.patience]) / best)
-        return HOPE * gain > max(log(best) - log(self.target), 0.01)
+        return gain > self.steady or HOPE * gain > max(log(best) - log(self.target), 0.01)
 
     @property
     def is_slow(self) -> bool:

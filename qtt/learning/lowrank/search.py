@@ -1,7 +1,7 @@
 """The search over levels, degrees, ranks and trees."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, log
 
 from qtt.learning.estimates import Estimate
@@ -59,12 +59,10 @@ class Walk:
     def deepening(self, levels: Sequence[Setting], degrees: Setting) -> Iterator[Estimate]:
         """Grow ranks at each level in turn, starting from the best model of the level before."""
         race, best = self._race(patience=3), None
-        # Low ranks seldom catch a smoother on noisy data, unless they do so quickly.
-        patience = 1 if len(levels) > 1 or NOISY < race.target < inf else 3
         for level in levels:
             learner = self._learner(level, degrees)
             grown = []
-            for model, estimate in self._growing(learner, best, patience):
+            for model, estimate in self._growing(learner, best, self._rank_race(len(levels))):
                 grown.append((estimate, model))
                 yield estimate
             if len(levels) > 1:
@@ -73,10 +71,10 @@ class Walk:
                     return
 
     def _growing(
-        self, learner: Learner, coarser: Model | None, patience: int
+        self, learner: Learner, coarser: Model | None, race: Race
     ) -> Iterator[tuple[Model, Estimate]]:
-        space, search, race = learner.design.space, self.plan.search, self._race(patience)
-        tree, wide = self.plan.first_tree(space), False
+        space, search = learner.design.space, self.plan.search
+        tree, wide, last = self.plan.first_tree(space), False, None
         model: Model | None = self._start(learner, tree, coarser)
         for step in range(1, search.steps + 1):
             if model is None:
@@ -84,7 +82,13 @@ class Walk:
             moved = model.network.tree != tree
             choices = self.choices + moved * weights.of_binary_trees(len(space.places))
             estimate = learner.estimate(model, choices)
-            yield model, estimate
+            if (
+                not last
+                or model.network.shapes != last.network.shapes
+                or model.squares < 0.99 * last.squares
+            ):
+                yield model, estimate
+            last = model
             if step == search.steps or not (search.exhaustive or race.goes_on(estimate)):
                 return
             if step > 1 and self._adapts_tree(space):
@@ -112,6 +116,12 @@ class Walk:
         return Race(
             self.samples.n * self.samples.outputs, self.samples.y.size, self.rival, patience
         )
+
+    def _rank_race(self, levels: int) -> Race:
+        race = self._race(patience=1)
+        # Low ranks seldom catch a smoother on noisy data. On precise data they often leap past.
+        is_noisy = NOISY < race.target < inf and self.plan.tree != "adaptive"
+        return race if levels > 1 or is_noisy else replace(race, patience=3, steady=0.3)
 
     def _adapts_tree(self, space: Space) -> bool:
         wanted = self.plan.tree == "adaptive" or (self.plan.tree == "auto" and len(space.axes) > 1)

@@ -78,7 +78,7 @@ class Linearised:
             left_out += counts @ (leverages / np.maximum(1 - leverages, 1e-12))
         result = left_out / problem.counts.sum()
         if len(space.axes) == 1 or space.is_tensorized:
-            integral = np.square(factor[:, : tangent.size] * tangent.lengths).sum()
+            integral = np.square(factor[: tangent.size, : tangent.size] * tangent.lengths).sum()
             result = max(result, integral / space.outputs)
         return result if result < UNDETERMINED else EXPLOSIVE
 
