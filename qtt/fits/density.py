@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from typing import Any
 
@@ -18,11 +18,12 @@ from qtt.learning.density.bins import Bins
 from qtt.learning.density.mixture import Factors, Mixture
 from qtt.learning.density.search import explore
 from qtt.learning.density.tally import Tally
+from qtt.learning.large.density import MANY_ROWS, counted
+from qtt.learning.large.source import Source
 from qtt.learning.plan import Search, read_plan
-from qtt.learning.reading import input_columns, read_samples
+from qtt.learning.reading import Labels, input_columns, read_domains, read_samples
 from qtt.learning.samples import Samples
 from qtt.selection.criterion import Selection
-from qtt.spaces.domains import is_pair, per_variable
 
 MAX_VARIABLES = 100
 
@@ -99,21 +100,15 @@ def fit_density(
     >>> print(f"{fit(1.0):.1f} {fit(-1.0):.1f} {fit.cdf(np.log(2)):.1f}")
     0.4 0.0 0.5
     """
-    selection, columns = Selection.read(selection), input_columns(x)[0]
-    if len(columns) > MAX_VARIABLES:
-        raise ValueError(
-            f"x has {len(columns)} variables, and a density's limit is {MAX_VARIABLES}. "
-            "Put the samples in rows and the variables in columns."
-        )
+    selection = Selection.read(selection)
     with crew(workers, progress) as team:
-        rows = np.zeros(len(next(iter(columns.values()))))
-        samples, labels = read_samples(x, rows, domain, True, None, counts, None)
-        if np.allclose(samples.weights, samples.counts, 1e-9):  # Whole counts must stay whole.
-            samples = replace(samples, weights=samples.counts)
-        plan = read_plan(samples, levels, degrees, None, tree, search, rng)
-        found = explore(
-            Tally.of(suited_bins(samples, domain), samples.x, samples.weights), plan, team
-        )
+        if source := Source.without_outputs(x, domain, counts, MANY_ROWS):
+            _check_variables(source.variables)
+            samples, labels, tally = counted(source, partial(suited_bins, domain=domain), team)
+        else:
+            samples, labels = _read(x, domain, counts)
+            tally = Tally.of(suited_bins(samples, domain), samples.x, samples.weights)
+        found = explore(tally, read_plan(samples, levels, degrees, None, tree, search, rng), team)
         kept = samples.thinned(KEPT_SAMPLES)
         fit = Density(
             found.board,
@@ -129,11 +124,25 @@ def fit_density(
     return fit
 
 
+def _read(x: Any, domain: Any, counts: Any) -> tuple[Samples, Labels]:
+    columns = input_columns(x)[0]
+    _check_variables(len(columns))
+    rows = np.zeros(len(next(iter(columns.values()))))
+    samples, labels = read_samples(x, rows, domain, True, None, counts, None)
+    return samples.as_counts(), labels
+
+
+def _check_variables(count: int) -> None:
+    if count > MAX_VARIABLES:
+        raise ValueError(
+            f"x has {count} variables, and a density's limit is {MAX_VARIABLES}. "
+            "Put the samples in rows and the variables in columns."
+        )
+
+
 def suited_bins(samples: Samples, domain: Any) -> tuple[Bins, ...]:
     """Each variable's bins, given some of the samples and the user's `domain`."""
-    names = [variable.name for variable in samples.variables]
-    shared = domain is None or is_pair(domain)
-    pairs = [domain] * len(names) if shared else per_variable(domain, names, "domain")
+    pairs = read_domains(domain, [variable.name for variable in samples.variables])
     return tuple(
         Bins.suited(variable, values, samples.weights, widen=pair is None)
         for variable, values, pair in zip(samples.variables, samples.x.T, pairs, strict=True)

@@ -1,10 +1,13 @@
 """Learning a function, with the model chosen by a complexity penalty."""
 
+from functools import partial
 from typing import Any
 
 from qtt.fits.regression import Fit
 from qtt.learning.bands import Noise
 from qtt.learning.crew import crew
+from qtt.learning.large import regression as large
+from qtt.learning.large.source import Source
 from qtt.learning.plan import Search, read_plan
 from qtt.learning.reading import read_samples
 from qtt.learning.regression import explore
@@ -41,7 +44,7 @@ def fit_select(
     x, y
         Inputs of shape (n,) or (n, variables), or a table, and outputs of shape (n,) or
         (n, outputs). A lone argument is a pair ``(x, y)``, a pandas Series on its index, or values
-        on an even grid over `domain`.
+        on an even grid over `domain`. Memory-mapped and Dask arrays are read a block at a time.
     domain
         A pair (a, b), or one for each variable. By default the samples' range, widened to round
         numbers where they leave room; for gridded values, (0, 1).
@@ -78,11 +81,23 @@ def fit_select(
     """
     selection, outside = Selection.read(selection), one_of(outside, "outside", OUTSIDE)
     with crew(workers, progress) as team:
-        samples, labels = read_samples(x, y, domain, endpoint, weights, counts, bases)
-        plan = read_plan(samples, levels, degrees, bases, tree, search, rng)
-        board = explore(samples, plan, team)
+        is_default = all(option is None for option in (levels, degrees, bases, search))
+        plan_for = partial(
+            read_plan,
+            levels=levels,
+            degrees=degrees,
+            bases=bases,
+            tree=tree,
+            search=search,
+            rng=rng,
+        )
+        if source := Source.of(x, y, domain, endpoint, weights, counts, large.fewest(is_default)):
+            board, samples, shown, labels = large.explore(source, bases, plan_for, team)
+        else:
+            samples, labels = read_samples(x, y, domain, endpoint, weights, counts, bases)
+            board, shown = explore(samples, plan_for(samples), team), samples
         noise = Noise.estimate(samples.in_units(board.scale, board.offset), board)
-        kept = samples.thinned(KEPT_SAMPLES)
+        kept = shown.thinned(KEPT_SAMPLES)
         fit = Fit(board, selection, outside, labels.tabular, labels.outputs, noise, kept)
         _ = fit.function  # Choose now, so that any error comes from this call.
     return fit

@@ -1,8 +1,9 @@
 """Running a search's jobs: threads, a progress bar, and one BLAS thread each."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -16,6 +17,7 @@ from qtt.spaces.checks import whole_number
 Item = TypeVar("Item")
 
 LONG_WORK = 2.0  # Seconds before a bar appears unasked.
+MOST_READERS = 4  # Each holds a block, and more would only queue for memory.
 THREADED_ROWS = 4000  # On fewer rows, threads would only queue for the interpreter.
 
 
@@ -38,6 +40,17 @@ class Crew:
                 self.stopped.set()
                 raise
 
+    def each(self, job: Callable[[Any], Item], inputs: Iterable[Any]) -> Iterator[Item]:
+        """The job's result for each input, in order. Only a few wait in memory at a time."""
+        with ThreadPoolExecutor(threads := min(self.workers, MOST_READERS)) as pool:
+            pending: deque[Future[Item]] = deque()
+            for argument in inputs:
+                pending.append(pool.submit(job, argument))
+                if len(pending) > threads:
+                    yield pending.popleft().result()
+                self.bar.update()
+            yield from (future.result() for future in pending)
+
     def _finish(self, job: Iterable[Item]) -> list[Item]:
         items, pending = [], iter(job)
         while not self.stopped.is_set() and (item := next(pending, None)) is not None:
@@ -54,7 +67,7 @@ def crew(workers: int | None, progress: bool | None) -> Iterator[Crew]:
     hidden, delay = progress is not None and not progress, 0 if progress else LONG_WORK
     with (
         one_blas_thread(),
-        tqdm(desc="qtt", unit=" models", disable=hidden, delay=delay, leave=bool(progress)) as bar,
+        tqdm(desc="qtt", unit=" steps", disable=hidden, delay=delay, leave=bool(progress)) as bar,
     ):
         yield Crew(count, bar)
 

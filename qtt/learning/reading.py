@@ -8,7 +8,7 @@ import numpy as np
 from qtt.kernels.compiler import Array
 from qtt.learning.samples import Samples
 from qtt.spaces.bases import Basis, Categories, Hermite
-from qtt.spaces.columns import as_array, holds_text, labels, named_columns, real_numbers
+from qtt.spaces.columns import RowError, as_array, holds_text, labels, named_columns, real_numbers
 from qtt.spaces.domains import is_pair, natural_domain, per_variable, read_domain
 from qtt.spaces.variables import Variable, default_names
 
@@ -23,31 +23,56 @@ class Labels:
     tabular: bool
 
 
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Samples whose outputs, weights and counts are checked. `kept` are those that count."""
+
+    columns: dict[str, Any]
+    y: Array
+    weights: Array
+    counts: Array
+    kept: Array | slice
+    labels: Labels
+
+
 def read_samples(
     x: Any, y: Any, domain: Any, endpoint: bool, weights: Any, counts: Any, bases: Any
 ) -> tuple[Samples, Labels]:
     """Check and clean samples in any of the forms that `qtt.fit_select` takes."""
     if y is None:
-        x, y, domain = _unpack(x, domain, endpoint)
+        x, y, domain = unpack(x, domain, endpoint)
+    rows = read_rows(x, y, weights, counts)
+    y, weights, counts = (values[rows.kept] for values in (rows.y, rows.weights, rows.counts))
+    check_some(len(y))
+    variables, points = read_variables(rows.columns, domain, bases, rows.kept)
+    return Samples.merge(variables, points, y, weights, counts), rows.labels
+
+
+def read_rows(x: Any, y: Any, weights: Any, counts: Any) -> Rows:
     columns, tabular = input_columns(x)
     outputs, y = _output_columns(y)
-    rows = len(y)
     for name, column in columns.items():
-        if len(column) != rows:
-            raise ValueError(
-                f"The lengths differ: {name} has {len(column)} samples and y has {rows}. "
-                "Give one row of y for each row of x."
-            )
-    if not rows:
+        check_length(name, len(column), len(y))
+    if not len(y):
         raise ValueError("There are no samples: pass at least one.")
-    weights, counts = _multipliers(weights, "weights", rows), _multipliers(counts, "counts", rows)
+    weights = _multipliers(weights, "weights", len(y))
+    counts = _multipliers(counts, "counts", len(y))
     kept = (weights > 0) & (counts > 0)
-    if not kept.any():
-        raise ValueError("There are no samples: every weight or count is zero.")
     chosen = slice(None) if kept.all() else kept
-    variables, points = read_variables(columns, domain, bases, chosen)
-    samples = Samples.merge(variables, points, y[chosen], weights[chosen], counts[chosen])
-    return samples, Labels(outputs, tabular)
+    return Rows(columns, y, weights, counts, chosen, Labels(outputs, tabular))
+
+
+def check_length(name: str, length: int, rows: int) -> None:
+    if length != rows:
+        raise ValueError(
+            f"The lengths differ: {name} has {length} samples and y has {rows}. "
+            f"Give {name} one entry for each row of y."
+        )
+
+
+def check_some(kept: int) -> None:
+    if not kept:
+        raise ValueError("There are no samples: every weight or count is zero.")
 
 
 def input_columns(x: Any) -> tuple[dict[str, Any], bool]:
@@ -86,21 +111,26 @@ def read_variables(
 ) -> tuple[tuple[Variable, ...], Array]:
     """The variables, and the chosen rows of their values."""
     names = list(columns)
-    shared = domain is None or is_pair(domain)
-    domains = [domain] * len(names) if shared else per_variable(domain, names, "domain")
-    read = [
-        _variable(name, columns[name], pair, basis, rows)
-        for name, pair, basis in zip(names, domains, read_bases(bases, names), strict=True)
-    ]
+    options = zip(names, read_domains(domain, names), read_bases(bases, names), strict=True)
+    read = [read_variable(name, columns[name], pair, basis, rows) for name, pair, basis in options]
     return tuple(variable for variable, _ in read), np.stack([values for _, values in read], axis=1)
 
 
-def _variable(
+def read_domains(domain: Any, names: list[str]) -> list[Any]:
+    shared = domain is None or is_pair(domain)
+    return [domain] * len(names) if shared else per_variable(domain, names, "domain")
+
+
+def is_categorical(column: Any, array: Array, basis: Basis | None) -> bool:
+    declared = str(getattr(column, "dtype", "")).lower().startswith(("categor", "enum"))
+    return declared or holds_text(array) or isinstance(basis, Categories)
+
+
+def read_variable(
     name: str, column: Any, domain: Any, basis: Basis | None, rows: Array | slice
 ) -> tuple[Variable, Array]:
     array = as_array(column, name)
-    declared = str(getattr(column, "dtype", "")).lower().startswith(("categor", "enum"))
-    if declared or holds_text(array) or isinstance(basis, Categories):
+    if is_categorical(column, array, basis):
         categories, codes = np.unique(labels(array, name)[rows], return_inverse=True)
         span = (-0.5, len(categories) - 0.5)
         return Variable(name, span, categories=tuple(categories.tolist())), codes.astype(float)
@@ -117,14 +147,16 @@ def _variable(
     beyond = ((numbers < min(low, float(ends[0]))) | (numbers > max(high, float(ends[1]))))[rows]
     if beyond.any():
         row = np.arange(len(numbers))[rows][beyond.argmax()]
-        raise ValueError(
-            f"{name} = {variable.text(numbers[row])} in row {row} is outside the domain, "
-            f"{variable.describe()}. Widen the domain, or drop such samples."
+        raise RowError(
+            f"{name} = {variable.text(numbers[row])}",
+            int(row),
+            f" is outside the domain, {variable.describe()}. "
+            "Widen the domain, or drop such samples.",
         )
     return variable, np.clip(numbers[rows], low, high)
 
 
-def _unpack(samples: Any, domain: Any, endpoint: bool) -> tuple[Any, Any, Any]:
+def unpack(samples: Any, domain: Any, endpoint: bool) -> tuple[Any, Any, Any]:
     """x, y and the domain, from the single argument: a pair, a Series or gridded values."""
     if isinstance(samples, tuple) and len(samples) == 2 and np.ndim(samples[1]):
         return *samples, domain
@@ -149,13 +181,15 @@ def _unpack(samples: Any, domain: Any, endpoint: bool) -> tuple[Any, Any, Any]:
         raise ValueError("There are no samples: pass at least one.")
     axes = []
     for (name, pair), length in zip(named.items(), values.shape, strict=False):
-        variable = Variable(name, dates=as_array(pair, name).dtype.kind == "M")
-        axes.append(
-            variable.shown(np.linspace(*read_domain(pair, name), length, endpoint=endpoint))
-        )
+        variable = grid_ends(name, pair)
+        axes.append(variable.shown(np.linspace(*variable.domain, length, endpoint=endpoint)))
     points = [mesh.ravel() for mesh in np.meshgrid(*axes, indexing="ij")]
     x = points[0] if is_pair(domain) else dict(zip(named, points, strict=True))
     return x, real_numbers(values, "y").reshape(len(points[0]), -1), domain
+
+
+def grid_ends(name: str, pair: Any) -> Variable:
+    return Variable(name, read_domain(pair, name), as_array(pair, name).dtype.kind == "M")
 
 
 def _output_columns(y: Any) -> tuple[tuple[str, ...], Array]:
@@ -174,10 +208,9 @@ def _multipliers(values: Any, name: str, rows: int) -> Array:
     if values is None:
         return np.ones(rows)
     values = real_numbers(values, name).ravel()
-    if len(values) != rows:
-        raise ValueError(f"The lengths differ: {len(values)} {name} for {rows} samples.")
+    check_length(name, len(values), rows)
     if (values < 0).any():
-        raise ValueError(f"{name} is negative in row {(values < 0).argmax()}: use 0 or more.")
+        raise RowError(f"{name} is negative", int((values < 0).argmax()), ": use 0 or more.")
     return values
 
 

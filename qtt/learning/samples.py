@@ -11,6 +11,8 @@ import numpy as np
 from qtt.kernels.compiler import Array
 from qtt.spaces.variables import Variable
 
+BY_ROW = ("x", "y", "weights", "counts", "scatter")
+
 
 @dataclass(frozen=True, eq=False)
 class Samples:
@@ -48,18 +50,34 @@ class Samples:
         counts = np.maximum(counts, 1)  # A fractional count lowers a weight; its row still exists.
         weights *= counts.sum() / weights.sum()
         y, scale, offset = _standardise(y, weights)
+        return Samples(variables, x, y, weights, counts, np.zeros(y.shape), scale, offset).tidied()
 
-        order = _lexical_order(x)
-        x, y, weights, counts = x[order], y[order], weights[order], counts[order]
-        first = np.r_[True, (x[1:] != x[:-1]).any(axis=1)]
+    def tidied(self) -> Samples:
+        """With the rows put in order, and those of equal inputs merged."""
+        rows = self.taken(_lexical_order(self.x))
+        first = np.r_[True, (rows.x[1:] != rows.x[:-1]).any(axis=1)]
         if first.all():
-            return Samples(variables, x, y, weights, counts, np.zeros(y.shape), scale, offset)
-        starts, row = np.flatnonzero(first), np.cumsum(first) - 1
-        totals = np.add.reduceat(weights, starts)
-        means = np.add.reduceat(weights[:, None] * y, starts) / totals[:, None]
-        scatter = np.add.reduceat(weights[:, None] * (y - means[row]) ** 2, starts)
-        counts = np.add.reduceat(counts, starts)
-        return Samples(variables, x[starts], means, totals, counts, scatter, scale, offset)
+            return rows
+        starts, row, weights = np.flatnonzero(first), np.cumsum(first) - 1, rows.weights[:, None]
+        totals = np.add.reduceat(rows.weights, starts)
+        means = np.add.reduceat(weights * rows.y, starts) / totals[:, None]
+        scatter = np.add.reduceat(rows.scatter + weights * (rows.y - means[row]) ** 2, starts)
+        counts = np.add.reduceat(rows.counts, starts)
+        return replace(
+            self, x=rows.x[starts], y=means, weights=totals, counts=counts, scatter=scatter
+        )
+
+    def standardised(self) -> Samples:
+        """In the units that give the observations mean 0 and variance 1."""
+        mean = self.weights @ self.y / self.n
+        deviation = np.sqrt(self.risk(np.broadcast_to(mean, self.y.shape)))
+        deviation[deviation == 0] = 1
+        return self.in_units(self.scale * deviation, self.offset + self.scale * mean)
+
+    def joined(self, other: Samples) -> Samples:
+        """These rows and then others in the same units, yet to be `tidied`."""
+        pairs = {name: (getattr(self, name), getattr(other, name)) for name in BY_ROW}
+        return replace(self, **{name: np.concatenate(pair) for name, pair in pairs.items()})
 
     @cached_property
     def n(self) -> float:
@@ -96,6 +114,11 @@ class Samples:
         y = self.y * ratio + (self.offset - offset) / scale
         return replace(self, y=y, scatter=self.scatter * ratio**2, scale=scale, offset=offset)
 
+    def as_counts(self) -> Samples:
+        """With weights that equal the counts exactly, if they do so up to rounding."""
+        is_close = np.allclose(self.weights, self.counts, 1e-9)
+        return replace(self, weights=self.counts) if is_close else self
+
     def uncentred(self) -> Samples:
         """The same samples with no offset, for models that need not hold the constant."""
         return self.in_units(np.hypot(self.scale, self.offset), np.zeros(self.outputs))
@@ -109,8 +132,7 @@ class Samples:
 
     def taken(self, rows: Array) -> Samples:
         """Some of the rows, with their weights unchanged."""
-        names = ("x", "y", "weights", "counts", "scatter")
-        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+        return replace(self, **{name: getattr(self, name)[rows] for name in BY_ROW})
 
 
 def _standardise(y: Array, weights: Array) -> tuple[Array, Array, Array]:

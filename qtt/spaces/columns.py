@@ -11,6 +11,17 @@ from qtt.kernels.compiler import Array
 EPOCH, SECOND = np.datetime64("1970-01-01"), np.timedelta64(1, "s")
 
 
+class RowError(ValueError):
+    """A bad value, by its row. It stays in parts so that a block's can be restated for the whole."""
+
+    def __init__(self, what: str, row: int, remedy: str, count: int = 0) -> None:
+        super().__init__(what, row, remedy, count)
+
+    def __str__(self) -> str:
+        what, row, remedy, count = self.args
+        return f"{what} in row {row}{f' (the first of {count} such values)' * bool(count)}{remedy}"
+
+
 def named_columns(table: Any) -> dict[str, Any] | None:
     """The columns of a DataFrame or a dict, by name; None for anything else."""
     if not isinstance(table, Mapping) and not hasattr(table, "columns"):
@@ -88,6 +99,4 @@ def _in_utc(moment: date) -> date:
 def _refuse(bad: Array, what: str) -> None:
     if bad.any():
         row = np.nonzero(np.atleast_1d(bad))[0][0]
-        raise ValueError(
-            f"{what} in row {row} (the first of {bad.sum()} such values): drop or fill them."
-        )
+        raise RowError(what, int(row), ": drop or fill them.", int(bad.sum()))

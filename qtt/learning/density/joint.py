@@ -39,7 +39,7 @@ def fits(
     softmaxes = tuple(map(Softmax.lone, map(_features, tally.bins, masses)))
     cells = tally.cells + np.cumsum([0, *map(len, masses[:-1])], dtype=np.int32)
     terms = Terms(cells, tally.counts / repeats, masses, np.ones(1), softmaxes)
-    shares = tally.counts / tally.n * np.concatenate(heights)[cells].prod(axis=1)
+    shares = tally.counts / tally.counts.sum() * np.concatenate(heights)[cells].prod(axis=1)
 
     best, failures = -np.inf, 0
     for _ in range(search.steps):

@@ -29,14 +29,18 @@ class Tally:
     counts: Array
 
     @staticmethod
-    def of(bins: tuple[Bins, ...], points: Array, counts: Array) -> Tally:
-        """Count points (n, variables) of the domain, seen so many times each."""
+    def of(bins: tuple[Bins, ...], points: Array, counts: Array, joint: bool = True) -> Tally:
+        """Count points (n, variables) of the domain, seen so many times each.
+
+        Without `joint`, only the margins are counted.
+        """
         margins, cells = [], np.empty(points.shape, np.int16)
         for column, own in enumerate(bins):
             fine = cell_of(own.edges, to_unit(own.variable, points[:, column]))
             margins.append(np.bincount(fine, counts, len(own.edges) - 1))
             cells[:, column] = cell_of(own.joint, own.edges[:-1])[fine]
-        return Tally(bins, tuple(margins), *_merged(cells, counts))
+        rows = slice(None if joint else 0)
+        return Tally(bins, tuple(margins), *_merged(cells[rows], counts[rows]))
 
     def __add__(self, other: Tally) -> Tally:
         margins = tuple(map(np.add, self.margins, other.margins))
@@ -45,7 +49,7 @@ class Tally:
 
     @property
     def n(self) -> float:
-        return float(self.counts.sum())
+        return float(self.margins[0].sum())
 
     def between(self, column: int, edges: Array) -> Array:
         """A variable's counts between other edges, with each cell's samples spread evenly."""
@@ -54,6 +58,8 @@ class Tally:
 
 
 def _merged(cells: Array, counts: Array) -> tuple[Array, Array]:
+    if not len(cells):
+        return cells, counts
     order = np.lexsort(cells.T)
     cells = cells[order]
     starts = np.flatnonzero(np.r_[True, (cells[1:] != cells[:-1]).any(axis=1)])

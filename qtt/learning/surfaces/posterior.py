@@ -21,6 +21,9 @@ FEWEST_CENTRES, MOST_CENTRES = 500, 2000
 HIDDEN = 0.005
 WORK = 4e11  # The most that rows times centres squared may be.
 
+# The normal matrix and its right side, the variance that the centres miss, and the observations.
+Sums = tuple[Array, Array, float, float]
+
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
@@ -107,13 +110,27 @@ def _through_centres(kernel: Kernel, samples: Samples, noise: float, negligible:
     """Sum the normal equations in blocks. What the centres cannot represent counts as noise."""
     few = probes(samples)
     centres, triangle = choose_centres(kernel, few.x, negligible, most_centres(len(samples.x)))
+    equations = normal_equations(kernel, centres, triangle, samples)
+    return from_equations(kernel, centres, triangle, few, noise, equations)
+
+
+def normal_equations(kernel: Kernel, centres: Array, triangle: Array, samples: Samples) -> Sums:
     count, roots = len(centres), np.sqrt(samples.weights)
     matrix, side, misfit = np.zeros((count, count), order="F"), np.zeros(count), 0.0
     for rows, features, missed in whitened(kernel, centres, triangle, samples.x):
         features *= roots[rows]
         matrix = blas.dsyrk(1.0, features, 1.0, matrix, overwrite_c=1, lower=1)
         side += features @ (roots[rows] * samples.y[rows, 0])
-        misfit += missed @ samples.weights[rows] / samples.n
+        misfit += missed @ samples.weights[rows]
+    return matrix, side, misfit, samples.n
+
+
+def from_equations(
+    kernel: Kernel, centres: Array, triangle: Array, few: Samples, noise: float, sums: Sums
+) -> Solution:
+    """The fit, from sums over all the samples. `few` are their probes."""
+    matrix, side, misfit, n = sums
+    count, misfit = len(centres), misfit / n
     ridge = noise + misfit + 1e-14 * matrix.diagonal()
     matrix[np.diag_indices(count)] += ridge
     root = inverse_root(matrix.T)
@@ -124,7 +141,7 @@ def _through_centres(kernel: Kernel, samples: Samples, noise: float, negligible:
         residuals[rows] -= mean @ features
         leverages[rows] *= np.square(blas.dtrmm(1.0, root, features, lower=1)).sum(axis=0)
     # Each probe stands for its share of all the observations.
-    posterior = Posterior(kernel, few.x, (noise + misfit) / few.weights * few.n / samples.n)
+    posterior = Posterior(kernel, few.x, (noise + misfit) / few.weights * few.n / n)
     coefficients = solve_triangular(triangle, mean, trans="T", lower=True)
     dof = count - float(np.square(root).sum(axis=0) @ ridge)
     return Solution(centres, coefficients, residuals, leverages, dof, posterior)

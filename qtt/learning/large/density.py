@@ -1,0 +1,40 @@
+"""The counts that a density is fitted from, summed over blocks."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from operator import add
+
+import numpy as np
+
+from qtt.learning.crew import Crew
+from qtt.learning.density.bins import Bins
+from qtt.learning.density.tally import Tally
+from qtt.learning.large.chunks import Chunks
+from qtt.learning.large.source import Source
+from qtt.learning.reading import Labels
+from qtt.learning.samples import Samples
+
+MANY_ROWS = 2**19
+MOST_COUNTED = 2  # In more variables the joint cells are too many, and only those drawn are kept.
+
+
+def counted(
+    source: Source, suit: Callable[[Samples], tuple[Bins, ...]], crew: Crew
+) -> tuple[Samples, Labels, Tally]:
+    """Some of the samples, their labels, and the counts of all in bins that `suit` those."""
+    is_whole = source.variables <= MOST_COUNTED
+    chunks = Chunks.read(source, None, MANY_ROWS // (4 if is_whole else 1), crew)
+    drawn = chunks.subsample.as_counts()
+    ends = replace(
+        drawn.taken(np.zeros(2, int)), x=chunks.ends, weights=np.ones(2), counts=np.ones(2)
+    )
+    bins = suit(drawn.joined(ends))
+    tally = chunks.total(partial(_block_tally, bins, is_whole), add)
+    if not is_whole:
+        tally = replace(Tally.of(bins, drawn.x, drawn.weights), margins=tally.margins)
+    return drawn, chunks.labels, tally
+
+
+def _block_tally(bins: tuple[Bins, ...], is_joint: bool, block: Samples) -> Tally:
+    return Tally.of(bins, block.x, block.as_counts().weights, is_joint)

@@ -1,0 +1,50 @@
+"""The penalised fit of a table, with its normal equations summed over all the blocks."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from qtt.kernels.compiler import Array
+from qtt.learning.estimates import Estimate
+from qtt.learning.large.chunks import Chunks, add
+from qtt.learning.samples import Samples
+from qtt.learning.surfaces import posterior
+from qtt.learning.surfaces.candidates import TRUNCATION
+from qtt.learning.surfaces.kernel import Kernel
+from qtt.learning.surfaces.prior import Prior
+from qtt.learning.surfaces.train import as_function
+from qtt.learning.surfaces.tuning import tune
+from qtt.spaces.tree import Tree
+
+FAMILY = "penalised surface"
+
+
+def estimate(chunks: Chunks, tree: Tree) -> Estimate:
+    """The fit under the prior that is most likely for the subsample. Its risk is yet unknown."""
+    drawn = chunks.drawn(chunks.rows)
+    prior, tuned = tune(drawn)
+    negligible = prior.noise * 10 / chunks.rows
+    kernel = Kernel.of(prior, negligible / 10)
+    few = _weighed(prior, posterior.probes(drawn))
+    chosen = posterior.choose_centres(
+        kernel, few.x, negligible, posterior.most_centres(chunks.rows)
+    )
+
+    sums = chunks.total(partial(_equations, prior, kernel, *chosen), add)
+    found = posterior.from_equations(kernel, *chosen, few, prior.noise, sums)
+    error = TRUNCATION * np.sqrt(prior.noise * found.dof / sums[-1])
+    function = as_function(kernel, found, drawn, error, tree)
+    return Estimate(
+        FAMILY, np.nan, found.dof, tuned, lambda: 0.0, lambda: function, lambda: found.posterior
+    )
+
+
+def _weighed(prior: Prior, samples: Samples) -> Samples:
+    return replace(samples, weights=samples.weights / prior.loudness(prior.trends(samples.x)))
+
+
+def _equations(
+    prior: Prior, kernel: Kernel, centres: Array, triangle: Array, block: Samples
+) -> posterior.Sums:
+    return posterior.normal_equations(kernel, centres, triangle, _weighed(prior, block))

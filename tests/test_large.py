@@ -1,0 +1,166 @@
+"""Samples that are read in blocks. The limits are lowered, so that thousands of rows are many."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import qtt
+from qtt.learning.crew import crew
+from qtt.learning.large import curve, regression, source
+from qtt.learning.large.chunks import Chunks
+from qtt.learning.large.gauss import Partition, merged_sums
+
+
+@pytest.fixture(autouse=True)
+def small_limits(monkeypatch):
+    monkeypatch.setattr(regression, "MANY_ROWS", 5000)
+    monkeypatch.setattr(regression, "SEARCHED_ROWS", 1000)
+    monkeypatch.setattr(source, "BLOCK_ROWS", 4096)
+    monkeypatch.setattr("qtt.fits.density.MANY_ROWS", 5000)
+
+
+def noisy(f, n, noise, *width):
+    rng = np.random.default_rng(0)
+    x = rng.random((n, *width))
+    return x, f(x) + noise * rng.normal(size=f(x).shape)
+
+
+def reduced(x, y, weights=None, counts=None):
+    with crew(1, False) as team:
+        blocks = source.Source.of(x, y, None, True, weights, counts, 0)
+        return curve.reduced(Chunks.read(blocks, None, 1000, team), merges=True)
+
+
+def squares(samples, f):
+    """The mean weighted square about a function, in the user's units."""
+    fitted = (f(samples.x[:, 0]) - samples.offset) / samples.scale
+    return samples.risk(fitted)[0] * samples.scale[0] ** 2
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_cells_rows_give_every_cubic_the_squares_of_its_samples(seed):
+    rng = np.random.default_rng(seed)
+    x = np.r_[rng.random(40) / 4, [0.3] * 5, 0.6, 0.7, rng.choice([0.8, 0.85, 1], 30)]
+    y, weights = rng.normal(size=(len(x), 2)), rng.exponential(size=len(x))
+    partition = Partition(np.linspace(0, 1, 5), np.array([0.0, 1]), rng.normal(size=(2, 2)))
+    halves = (
+        partition.sums(x[i::2], y[i::2], weights[i::2], np.ones(len(x))[i::2]) for i in (0, 1)
+    )
+    cells = partition.cells(merged_sums(*halves))
+    nodes, values, masses = cells.rows()
+    cubic = np.polynomial.Polynomial(rng.normal(size=4))
+    found = masses @ (values - cubic(nodes)[:, None]) ** 2 + cells.scatter.sum(axis=0)
+    assert cells.sizes.tolist() == [4, 1, 2, 3]
+    np.testing.assert_allclose(found, weights @ (y - cubic(x)[:, None]) ** 2, 1e-9)
+
+
+@pytest.mark.parametrize(
+    "spread",
+    [
+        lambda u: u,
+        lambda u: u**12,
+        lambda u: np.where(u < 0.9, 0.4 + 1e-9 * u, u),
+        lambda u: np.round(u, 2),
+        np.sort,
+    ],
+)
+def test_reduced_rows_keep_the_weighted_squares_however_x_lies(spread):
+    rng = np.random.default_rng(1)
+    x = spread(rng.random(40_000))
+    y = 1e6 + np.exp(x) + 1e-3 * rng.normal(size=len(x))
+    weights, counts = rng.integers(0, 3, len(x)), rng.integers(1, 4, len(x))
+    samples = reduced(x, y, 1e200 * weights, counts)
+    assert len(samples.x) < 12_000 and samples.counts.min() >= 1
+    assert samples.n == pytest.approx(counts[weights > 0].sum())
+    for f in (lambda x: 1e6 + np.exp(x), lambda x: 1e6 + np.cos(9 * x)):
+        expected = np.average((y - f(x)) ** 2, weights=weights * counts)
+        assert squares(samples, f) == pytest.approx(expected, 1e-5)
+
+
+def test_a_jump_and_a_spike_keep_their_own_samples():
+    def f(x):
+        return (x > 0.3217) + (abs(x - 0.7123) < 2e-5)
+
+    x, y = noisy(f, 100_000, 1e-3)
+    samples = reduced(x, y)
+    assert len(samples.x) < 5000
+    assert squares(samples, f) == pytest.approx(np.mean((y - f(x)) ** 2), 1e-3)
+
+
+def test_a_wave_finer_than_the_cells_is_not_taken_for_noise():
+    assert reduced(*noisy(lambda x: np.sin(4e4 * x), 100_000, 0.1)) is None
+
+
+def test_a_curve_is_as_accurate_as_from_all_rows(monkeypatch):
+    def f(x):
+        return np.sin(30 * x**2)
+
+    (x, y), points = noisy(f, 20_000, 0.1), np.linspace(0, 1, 999)
+    fit = qtt.fit_select(x, y)
+    monkeypatch.undo()
+    whole = qtt.fit_select(x, y)
+    assert np.std(fit(points) - f(points)) < 1.2 * np.std(whole(points) - f(points))
+    assert fit.noise == pytest.approx(whole.noise, 1e-3)
+    assert "20000 samples" in str(fit)
+    assert np.isin(fit.samples.x, x).all()
+
+
+def test_every_container_gives_the_same_curve(tmp_path):
+    x = np.linspace(2, 7.13, 9000)
+    y = np.sin(x) + 0.1 * np.random.default_rng(0).normal(size=len(x))
+    np.save(tmp_path / "y.npy", y)
+    expected = qtt.fit_select(x, y)(x)
+    for fit in (
+        qtt.fit_select(np.load(tmp_path / "y.npy", mmap_mode="r"), domain=(2, 7.13)),
+        qtt.fit_select(pd.Series(y, x)),
+        qtt.fit_select(x[::-1].tolist(), y[::-1].tolist(), workers=1),
+    ):
+        np.testing.assert_allclose(fit(x), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("fault", ["nan", "outside", "negative", "length", "zero"])
+def test_bad_input_gets_the_error_that_a_few_rows_would(fault, monkeypatch):
+    x, y = noisy(np.sin, 20_000, 0.1)
+    weights, rows = np.ones(len(x)), [9001, 9002, 17_000]
+    if fault == "nan":
+        y[rows] = np.nan
+    x[rows] += fault == "outside"
+    weights[rows] -= 2 * (fault == "negative")
+    weights = weights[: len(x) - (fault == "length")] * (fault != "zero")
+    with pytest.raises(ValueError) as in_blocks:
+        qtt.fit_select(x, y, weights=weights, domain=(0, 1))
+    monkeypatch.undo()
+    with pytest.raises(ValueError) as whole:
+        qtt.fit_select(x, y, weights=weights, domain=(0, 1))
+    assert str(in_blocks.value) == str(whole.value)
+
+
+def product(x):
+    return np.exp(x[:, 0] * x[:, 1]) + x[:, -1] ** 2
+
+
+@pytest.mark.parametrize("variables", [2, 5])
+def test_several_variables_gain_from_all_the_rows(variables):
+    x, y = noisy(product, 30_000, 0.1, variables)
+    fit, few = qtt.fit_select(x, y), qtt.fit_select(x[:1000], y[:1000], domain=(0, 1))
+    errors = fit(x) - product(x)
+    assert np.std(errors) < 0.5 * np.std(few(x) - product(x))
+    assert fit.noise == pytest.approx(0.1, 0.02)
+    low, high = fit.interval(x[:500])
+    assert np.mean(np.abs(errors[:500]) < (high - low) / 2) > 0.8
+
+
+def test_a_category_that_the_draw_missed_is_known():
+    x, y = noisy(np.sin, 8000, 0.1)
+    kinds = np.where(x < 0.5, "a", "b")
+    kinds[7777] = "c"
+    table = pd.DataFrame({"x": x, "kind": pd.Categorical(kinds)})
+    assert np.std(qtt.fit_select(table, y)(table) - np.sin(x)) < 0.01
+
+
+@pytest.mark.parametrize("variables", [1, 3])
+def test_a_density_counts_every_row(variables):
+    x = np.random.default_rng(0).exponential(size=(20_000, variables))
+    fit, points = qtt.fit_density(x), x[:500]
+    assert fit.board.n == len(x)
+    assert np.median(np.abs(np.log(fit(points)) + points.sum(axis=1))) < 0.05
