@@ -75,9 +75,11 @@ class Samples:
         return self.in_units(self.scale * deviation, self.offset + self.scale * mean)
 
     def joined(self, other: Samples) -> Samples:
-        """These rows and then others in the same units, yet to be `tidied`."""
-        pairs = {name: (getattr(self, name), getattr(other, name)) for name in BY_ROW}
-        return replace(self, **{name: np.concatenate(pair) for name, pair in pairs.items()})
+        """These rows and then others in the same units, not in order."""
+        x, y, weights, counts, scatter = (
+            np.concatenate([getattr(self, name), getattr(other, name)]) for name in BY_ROW
+        )
+        return replace(self, x=x, y=y, weights=weights, counts=counts, scatter=scatter)
 
     @cached_property
     def n(self) -> float:

@@ -12,7 +12,7 @@ EPOCH, SECOND = np.datetime64("1970-01-01"), np.timedelta64(1, "s")
 
 
 class RowError(ValueError):
-    """A bad value, by its row. It stays in parts so that a block's can be restated for the whole."""
+    """A bad value, by its row. It stays in parts, so that a block's row can be renumbered."""
 
     def __init__(self, what: str, row: int, remedy: str, count: int = 0) -> None:
         super().__init__(what, row, remedy, count)

@@ -35,7 +35,7 @@ class Boxes:
         places, rows = (points - middle) / size, np.arange(len(points))
         axes, cuts = np.zeros(2**levels, np.int64), np.zeros(2**levels)
         nodes = np.zeros(len(points), np.int64)
-        for count in 2 ** np.arange(levels):
+        for count in (2**level for level in range(levels)):
             held = np.maximum(np.bincount(nodes, minlength=count), 1)[:, None]
             means = _sums(nodes, places, count) / held
             widest = _sums(nodes, (places - means[nodes]) ** 2, count).argmax(axis=1)

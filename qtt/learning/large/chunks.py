@@ -144,6 +144,6 @@ def _variables(found: survey.Survey, source: Source) -> tuple[tuple[Variable, ..
 
 
 def _is_even(values: Array, rows: int) -> bool:
-    """Whether the values lie on an even grid of so many points, which leaves no room at its ends."""
+    """Whether the values lie on an even grid of so many points: it leaves no room at its ends."""
     steps = (values - values.min()) / (np.ptp(values) or 1) * (rows - 1)
     return bool(steps.any() and np.abs(steps - steps.round()).max() < 1e-3)

@@ -118,7 +118,10 @@ def _as_samples(cells: Cells, units: Samples, span: tuple[float, float]) -> Samp
     owners = np.nonzero(cells.weights)[0]
     shares = weights / cells.weights.sum(axis=1)[owners]
     x = np.clip(span[0] + (span[1] - span[0]) * places, *span)[:, None]
-    counts, scatter = 1 + shares * (cells.seen - cells.sizes)[owners], shares[:, None] * cells.scatter[owners]
+    counts, scatter = (
+        1 + shares * (cells.seen - cells.sizes)[owners],
+        shares[:, None] * cells.scatter[owners],
+    )
     # Rounding does not average out, so a row must not claim more precision than a number has.
     scatter += (ROUNDING**2 * weights * (counts - 1))[:, None]
     return replace(units, x=x, y=y, weights=weights, counts=counts, scatter=scatter)

@@ -108,7 +108,9 @@ class Partition:
         nodes = (starts[:, None] + widths[:, None] * across).clip(lowest[:, None], highest[:, None])
         weights = total[:, None] * vectors[:, 0] ** 2 * (t < 1.5)
         tallies = sums[:, COUNT], sums[:, SEEN]
-        return Cells(widths, lowest, highest, *tallies, nodes, weights, values, total[:, None] * scatter)
+        return Cells(
+            widths, lowest, highest, *tallies, nodes, weights, values, total[:, None] * scatter
+        )
 
 
 def merged_sums(first: Array, second: Array) -> Array:
@@ -133,4 +135,4 @@ def _orthonormal(moments: Array, most: Array) -> tuple[Array, Array]:
         alive &= (squares > SINGULAR) & (degree + 1 <= most)
         basis[alive, degree] = monic[alive] / np.sqrt(squares[alive, None])
     jacobi = basis @ shifted @ basis.transpose(0, 2, 1)
-    return basis, jacobi + 2 * np.eye(NODES) * ~basis.any(axis=2)[:, None]
+    return basis, jacobi + 2 * np.eye(NODES) * (np.abs(basis).sum(axis=2) == 0)[:, None]

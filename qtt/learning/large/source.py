@@ -135,7 +135,7 @@ def _is_lazy(array: Any) -> bool:
 def _length(array: Any) -> int:
     if isinstance(array, Mapping):
         return max(map(_length, array.values()), default=0)
-    return len(array) if hasattr(array, "__len__") and getattr(array, "ndim", 1) else 0
+    return len(array) if hasattr(array, "__len__") and getattr(array, "shape", None) != () else 0
 
 
 def _width(array: Any) -> int:

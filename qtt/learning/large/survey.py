@@ -47,9 +47,10 @@ def survey(domain: Any, bases: Any, share: float, start: int, *block: Any) -> Su
 
 def merged(first: Survey | RowError, second: Survey | RowError) -> Survey | RowError:
     if isinstance(first, RowError):
-        alike = isinstance(second, RowError) and second.args[0] == first.args[0]
-        more = second.args[3] if isinstance(second, RowError) and alike else 0
-        return RowError(*first.args[:3], first.args[3] + more)
+        what, row, remedy, count = first.args
+        if isinstance(second, RowError) and second.args[0] == what:
+            count += second.args[3]
+        return RowError(what, row, remedy, count)
     if isinstance(second, RowError):
         return second
     return replace(
