@@ -5,14 +5,14 @@ the product of the first k cores, and `moments` of the vectors that its samples 
 cores. So a sweep costs what the groups cost, however many samples they hold.
 
 The groups of a depth are ordered by their last digit: `starts` says where each digit's begin, and
-`parents` which group of the depth above each lies in. A symmetric matrix is packed as its lower
-triangle, row by row.
+`parents` which group of the depth above each lies in. Symmetric matrices are packed.
 """
 
 import numpy as np
 
 from qtt.kernels.compiler import Array, kernel
 from qtt.kernels.lapack import A_BT, AB, AT_B, product
+from qtt.kernels.packed import outer, places
 
 
 @kernel
@@ -60,7 +60,7 @@ def descend(left: Array, core: Array, parents: Array, starts: Array) -> Array:
     for digit in range(core.shape[1]):
         start, stop = starts[digit], starts[digit + 1]
         if start < stop:
-            rows = product(_rows(left, parents[start:stop]), _slice(core, digit), AB)
+            rows = product(_columns(left, parents[start:stop]), _slice(core, digit), AT_B)
             for i in range(len(rows)):
                 for k in range(core.shape[2]):
                     result[start + i, k] = rows[i, k]
@@ -94,50 +94,34 @@ def normal_equations(
     """The Gram matrix and right-hand side of each digit's slice of a core."""
     base, rank, right = len(starts) - 1, left.shape[1], crosses.shape[1]
     grams, sides = np.zeros((base, rank * right, rank * right)), np.zeros((base, rank * right))
+    on_left, on_right = places(rank), places(right)
     for digit in range(base):
         start, stop = starts[digit], starts[digit + 1]
         if start < stop:
-            vectors = _rows(left, parents[start:stop])
-            side = product(vectors, crosses[start:stop], AT_B)
-            packed = product(_outer(vectors), squares[start:stop], AB)
+            vectors = _columns(left, parents[start:stop])
+            side = product(vectors, crosses[start:stop], AB)
+            packed = product(outer(vectors, np.int64(0), stop - start), squares[start:stop], AB)
             for a in range(rank):
                 for b in range(right):
                     sides[digit, a * right + b] = np.sqrt(base) * side[a, b]
                     for c in range(rank):
                         for d in range(right):
-                            entry = base * packed[_place(a, c), _place(b, d)]
+                            entry = base * packed[on_left[a, c], on_right[b, d]]
                             grams[digit, a * right + b, c * right + d] = entry
     return grams, sides
-
-
-@kernel
-def _place(row: int, column: int) -> int:
-    return max(row, column) * (max(row, column) + 1) // 2 + min(row, column)
-
-
-@kernel
-def _outer(vectors: Array) -> Array:
-    """Each row's outer product with itself, packed into a column."""
-    count, rank = vectors.shape
-    packed = np.empty((rank * (rank + 1) // 2, count))
-    for a in range(rank):
-        for b in range(a + 1):
-            row = packed[_place(a, b)]
-            for i in range(count):
-                row[i] = vectors[i, a] * vectors[i, b]
-    return packed
 
 
 @kernel
 def _square(matrix: Array) -> Array:
     """The map from packed M to packed `matrix @ M @ matrix.T`."""
     rows, columns = matrix.shape
+    place = places(columns)
     result = np.zeros((rows * (rows + 1) // 2, columns * (columns + 1) // 2))
     for a in range(rows):
         for b in range(a + 1):
             for c in range(columns):
                 for d in range(columns):
-                    result[_place(a, b), _place(c, d)] += matrix[a, c] * matrix[b, d]
+                    result[a * (a + 1) // 2 + b, place[c, d]] += matrix[a, c] * matrix[b, d]
     return result
 
 
@@ -152,11 +136,12 @@ def _slice(core: Array, digit: int) -> Array:
 
 
 @kernel
-def _rows(matrix: Array, chosen: Array) -> Array:
-    result = np.empty((len(chosen), matrix.shape[1]))
+def _columns(matrix: Array, chosen: Array) -> Array:
+    """The chosen rows, as columns."""
+    result = np.empty((matrix.shape[1], len(chosen)))
     for k in range(matrix.shape[1]):
         for i in range(len(chosen)):
-            result[i, k] = matrix[chosen[i], k]
+            result[k, i] = matrix[chosen[i], k]
     return result
 
 

@@ -108,6 +108,8 @@ class Plan:
             return space.grouped(self.tree)
         if variables == 1 or self.search.digits == "interleaved":
             shape = Tree.balanced if self.tree == "balanced" else Tree.linear
+            if variables == space.outputs == 1:
+                return shape(leaves)
             return space.tree(shape(leaves).grafted(space.interleaved()))
         if self.tree == "linear":
             return space.tree(Tree.linear(leaves).nested)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-import scipy.linalg
+from scipy.linalg import lapack
 
 from qtt.kernels import chain
 from qtt.kernels.compiler import Array
@@ -163,7 +163,7 @@ def train_core(tensors: tuple[Array, ...] | list[Array], node: int) -> Array:
 
 def _whitening(features: Array, basis: Basis) -> Array:
     """The matrix that makes the features orthonormal, up to the first that the others explain."""
-    triangle = np.linalg.qr(features.T / np.sqrt(features.shape[1]), mode="r")
+    triangle = np.triu(lapack.dgeqrf(features.T / np.sqrt(features.shape[1]))[0][: len(features)])
     triangle *= np.sign(triangle.diagonal())[:, None]
     lengths = np.linalg.norm(triangle, axis=0)[: len(triangle)]
     size = int(np.cumprod(triangle.diagonal() > 1e-6 * lengths).sum())
@@ -171,4 +171,4 @@ def _whitening(features: Array, basis: Basis) -> Array:
         raise ValueError("A feature map's first feature is zero at every sample: leave it out.")
     if size < basis.size:
         size = max(smaller.size for smaller in basis.nested() if smaller.size <= size)
-    return scipy.linalg.solve_triangular(triangle[:size, :size], np.eye(size)).T
+    return lapack.dtrtri(triangle[:size, :size])[0].T

@@ -1,7 +1,5 @@
 """The least-squares problem of one node while all others are held."""
 
-from collections.abc import Sequence
-from math import prod
 from typing import Protocol
 
 import numpy as np
@@ -12,6 +10,8 @@ from qtt.kernels.compiler import Array
 from qtt.learning.lowrank.design import train_core
 from qtt.learning.lowrank.problem import Problem
 from qtt.network.network import Network, contract, products
+
+KEPT_NUMBERS = 2**21
 
 
 class Environment(Protocol):
@@ -36,20 +36,26 @@ class TreeEnvironment:
         self.tree, self.bare = network.tree, network.bare
         self.features = problem.design.features_for(network)
         self.roots = np.sqrt(problem.weights)[None]
-        self.targets = self.roots[0] * problem.targets
+        self.targets = self.roots * problem.targets
+        # A leaf's message is cheap to find again, and on many samples costly to keep.
+        self.keeps_leaves = problem.design.count * len(network.tensors) < KEPT_NUMBERS
         self.messages: dict[int, Array] = {}  # By the lower node of the edge.
 
     def leave(self, tensors: list[Array], source: int, target: int) -> None:
         if not self.tree.children[source]:
-            self.messages.pop(source, None)  # A leaf's is cheap to find again and costly to keep.
+            self.messages.pop(source, None)
+            if self.keeps_leaves:
+                self.messages[source] = self._rising(tensors, source)
             return
         leg = self.tree.leg(source, target)
         incoming = self._incoming(tensors, source, skipped=leg)
         self.messages[min(source, target)] = contract(tensors[source], incoming, leg)
 
     def equations(self, tensors: list[Array], centre: int) -> tuple[Array, Array, Array]:
-        gram, side = normal_equations(self._incoming(tensors, centre), self.roots, self.targets)
-        return gram[None], side[None], tensors[centre].reshape(1, 1, -1)
+        *others, second, third = self._incoming(tensors, centre)
+        first = products([self.roots, *others])
+        grams, sides = tree_kernels.normal_equations(first, second, third, self.targets)
+        return grams, sides, tensors[centre].reshape(1, 1, -1)
 
     def _incoming(self, tensors: list[Array], node: int, skipped: int = -1) -> list[Array]:
         family = self.tree.children[node]
@@ -65,25 +71,10 @@ class TreeEnvironment:
         return incoming
 
     def _rising(self, tensors: list[Array], node: int) -> Array:
-        if self.tree.children[node]:
+        if node in self.messages:
             return self.messages[node]
         features = self.features(self.tree.leaf_at[node])
         return features if node in self.bare else tensors[node].T @ features
-
-
-def normal_equations(
-    messages: Sequence[Array], roots: Array, targets: Array
-) -> tuple[Array, Array]:
-    """For the messages' products, given the weights' square roots and the targets times them."""
-    size = prod(map(len, messages))
-    gram, side = np.zeros((size, size)), np.zeros(size)
-    first, last = products([roots, *messages[:-1]]), messages[-1]
-    step = max(256, 2 * tree_kernels.BLOCK_NUMBERS // size)
-    for start in range(0, len(targets), step):
-        block = tree_kernels.products(first, last, start, min(start + step, len(targets)))
-        gram += block @ block.T
-        side += block @ targets[start : start + step]
-    return gram, side
 
 
 class TrainEnvironment:

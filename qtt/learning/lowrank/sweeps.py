@@ -53,16 +53,17 @@ def sweep(
 def tour(tree: Tree, skipped: frozenset[int]) -> tuple[tuple[int, bool, int], ...]:
     """A walk from the first leaf along every edge and back, as (node, solve there, next node).
 
-    A node is solved for on its first visit and on its last.
+    A node is solved for on its last visit, and a train's cores on the way out too.
     """
     beyond: dict[int, list[int]] = {}
     for source, target in edges_towards(tree, 0):
         if source not in skipped:
             beyond.setdefault(target, []).append(source)
+    is_train = len(skipped) == len(tree.leaves) - 1
     steps, trail, first_visit = [], [0], True
     while len(trail) > 1 or beyond.get(0):
         node, ahead = trail[-1], bool(beyond.get(trail[-1]))
         trail = [*trail, beyond[node].pop(0)] if ahead else trail[:-1]
-        steps.append((node, first_visit or not ahead, trail[-1]))
+        steps.append((node, not ahead or (first_visit and (is_train or not node)), trail[-1]))
         first_visit = ahead
     return tuple(steps) or ((0, True, 0),)
