@@ -1,5 +1,7 @@
 """Penalised fits in several variables, as a user meets them."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,10 @@ import qtt
 from qtt.learning import surfaces
 from qtt.learning.plan import read_plan
 from qtt.learning.reading import read_samples
+from qtt.learning.surfaces.evidence import blocks, evidence
+from qtt.learning.surfaces.inputs import Input, with_trends
+from qtt.learning.surfaces.prior import Prior
+from qtt.spaces.knots import KnotSplines
 
 SQUARE = [(0, 1), (0, 1)]
 
@@ -128,7 +134,6 @@ def test_the_tree_is_the_one_asked_for(tree):
         {"levels": 3},
         {"smoothing": False},
         {"bases": qtt.bases.Legendre(3)},
-        {"tree": qtt.Tree.trivial(3)},
     ],
 )
 def test_options_exclude_candidates(options):
@@ -171,3 +176,53 @@ def test_rough_surface_matches_a_thin_plate_spline():
     tensorized = best(x, f(x), domain=SQUARE, levels=7)
     assert tensorized.level == (7, 7)
     assert rmse(tensorized(new), f(new)) < 1.05 * peer
+
+
+def test_clean_image_with_edges_is_reproduced():
+    u, v = picture(70, 90)[1]
+    image = 1.0 * (np.hypot(u - 0.5, v - 0.4) < 0.3)
+    assert rmse(best(image, domain=SQUARE)(u, v), image) < 1e-6
+
+
+def test_sparse_fit_keeps_edges_sharper():
+    u, v = picture(128, 128)[1]
+    truth = 1.0 * (np.hypot(u - 0.5, v - 0.4) < 0.3)
+    noisy = truth + 0.1 * np.random.default_rng(0).normal(size=truth.shape)
+    sharp, blurred = (best(noisy, domain=SQUARE, sparse=sparse)(u, v) for sparse in (True, False))
+    assert rmse(sharp, truth) < 0.75 * rmse(blurred, truth)
+
+
+def test_noiseless_table():
+    x, new = np.random.default_rng(1).uniform(-np.pi, np.pi, (2, 600, 3))
+
+    def f(x):
+        return np.sin(x[:, 0]) * (1 + 0.1 * x[:, 2] ** 4) + 7 * np.sin(x[:, 1]) ** 2
+
+    assert rmse(best(x, f(x), domain=(-np.pi, np.pi))(new), f(new)) < 0.02
+
+
+def test_few_samples_of_noise_give_their_mean():
+    rng = np.random.default_rng(0)
+    x, y = rng.random((4, 8)) ** 4, rng.normal(size=4)
+    np.testing.assert_allclose(qtt.fit_select(x, y, domain=(0, 1))(rng.random((9, 8))), y.mean())
+
+
+def test_gradient_of_the_evidence_matches_differences():
+    x, y, _ = draw(60, 4)
+    samples = read_samples(np.r_[x, x[:9]], np.r_[y, y[:9] + 0.1], None, True, None, None, None)[0]
+    *major, minor = (Input.suited(samples, column, 12) for column in range(4))
+    prior = Prior.usual(with_trends(major, samples), (minor,))
+    judge = partial(evidence, prior, blocks(prior, samples))
+    at, direction = 0.5 * np.random.default_rng(0).normal(size=(2, len(prior.coordinates)))
+    slope = (judge(at + 1e-5 * direction).cost - judge(at - 1e-5 * direction).cost) / 2e-5
+    assert judge(at).gradient @ direction == pytest.approx(slope, rel=1e-3)
+
+
+def test_knot_splines_are_orthonormal_and_hold_kinks():
+    basis = KnotSplines((0.01, 0.3, 0.3, 0.3, 0.9))
+    points, weights = basis.quadrature(4)
+    features, kink = basis(points), np.abs(points - 0.3)
+    np.testing.assert_allclose(features * weights @ features.T, np.eye(basis.size), atol=1e-12)
+    np.testing.assert_allclose(features @ (weights * kink) @ features, kink, atol=1e-12)
+    with pytest.raises(ValueError, match="knots must increase"):
+        KnotSplines((0.5, 0.2))

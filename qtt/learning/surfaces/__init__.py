@@ -7,10 +7,11 @@ import numpy as np
 from qtt.learning.estimates import Estimate
 from qtt.learning.plan import Plan, Setting
 from qtt.learning.samples import Samples
-from qtt.learning.surfaces import gridded, patches, scattered
+from qtt.learning.surfaces import constant, gridded, patches, scattered
 from qtt.learning.surfaces.lattice import Lattice
 from qtt.learning.surfaces.posterior import most_centres
 from qtt.spaces.bases import Categories
+from qtt.spaces.tree import Tree
 
 SMALL_GRID, LARGE_GRID = 400, 3000  # Between these, rows are tried as a grid and as a table.
 MOST_AXES = 3  # With more, a lattice is too coarse or too large.
@@ -27,10 +28,8 @@ def estimates(samples: Samples, plan: Plan) -> Iterator[Estimate]:
         yield from gridded.estimates(samples, lattice)
         if rows > LARGE_GRID:
             return
-    is_rough = True
-    for smooth in _as_table(samples, plan):
-        yield smooth
-        is_rough = smooth.dof > min(rows, most_centres(rows)) / 4
+    yield from (plain := list(_as_table(samples, plan)))
+    is_rough = not plain or plain[0].dof > min(rows, most_centres(rows)) / 4
     is_surface = count <= MOST_AXES and not any(v.categories for v in samples.variables)
     if is_rough and is_surface and rows >= patches.NEIGHBOURS and not lattice:
         lattice = patches.fine_lattice(samples, plan)
@@ -39,16 +38,19 @@ def estimates(samples: Samples, plan: Plan) -> Iterator[Estimate]:
 
 
 def _as_table(samples: Samples, plan: Plan) -> Iterator[Estimate]:
-    """The fit on untensorized splines, unless the options exclude it."""
+    """The fit on untensorized splines and the mean, unless the options exclude them."""
     zeros = (0,) * len(samples.variables)
     if plan.degrees or not _among(zeros, plan.levels):
         return
+    if isinstance(plan.tree, Tree) and len(plan.tree.leaves) != len(zeros):
+        return
+    space = plan.space(samples, zeros, zeros)
+    tree = plan.first_tree(space)
     if plan.tree in ("auto", "adaptive"):
         yield scattered.estimate(samples, None)
-    elif isinstance(plan.tree, str) or len(plan.tree.leaves) == len(zeros):
-        tree = plan.first_tree(plan.space(samples, zeros, zeros))
-        if max(map(len, tree.children)) == 2:
-            yield scattered.estimate(samples, tree)
+    elif max(map(len, tree.children)) == 2:
+        yield scattered.estimate(samples, tree)
+    yield constant.estimate(samples, space, tree)
 
 
 def _own_lattice(samples: Samples, plan: Plan) -> Lattice | None:

@@ -70,7 +70,9 @@ class Smoothed:
         dof = min(self.dof, n * (1 - np.sqrt(risk / left_out)))
         spread = float(left_out / residual_variance(risk, dof, n) - 1)
         # Leaving a sample out does not undo its part in the tuning: the choices pay for that.
-        freedom = max(n - self.tuned, n / 2)
-        widened = WidenedVariance(variance, float(np.exp(2 * (self.tuned + 1) / freedom)))
+        freedom = max(n - 5 - self.tuned, (n - 3) / 2, 0.5)
+        widened = WidenedVariance(
+            variance, float(np.exp(2 * (self.tuned + 1) / max(freedom, n / 2)))
+        )
         parts = (lambda: spread), (lambda: function), (lambda: widened)
         return Estimate(family, risk, dof, self.tuned, *parts, freedom=freedom)

@@ -74,9 +74,8 @@ class Input:
         splines = KnotSplines(tuple(knots[1:-1]))
         nodes = splines.nodes
         bulk = np.diff(nodes.clip(*np.quantile(distinct, [0.1, 0.9]))) / np.diff(nodes)
-        logs = np.log1p(local / shift)
-        line, ranks = (nodes - local.mean()) / local.std(), np.interp(nodes, places, ranks)
-        bent = (np.log1p(nodes / shift) - logs.mean()) / logs.std()
+        line, ranks = _scores(nodes, local), np.interp(nodes, places, ranks)
+        bent = _scores(np.log1p(nodes / shift), np.log1p(local / shift))
         axis, masses = Axis(variable, grid, splines), _masses(nodes, local)
         return Input(column, axis, nodes, masses, ranks, line, bent, bulk, np.zeros(len(nodes)))
 
@@ -128,6 +127,11 @@ def _unskewing_shift(distinct: Array) -> float:
     low, middle, high = np.quantile(distinct, [0.05, 0.5, 0.95])
     shift = (middle**2 - low * high) / max(low + high - 2 * middle, 1e-9)
     return float(np.clip(shift, distinct[distinct > 0][0] / 4, 10))
+
+
+def _scores(nodes: Array, values: Array) -> Array:
+    """Standard scores. A few values may lie close by chance, so the nodes' span counts too."""
+    return (nodes - values.mean()) / np.hypot(values.std(), np.ptp(nodes) / len(values))
 
 
 def _masses(nodes: Array, local: Array) -> Array:
