@@ -222,3 +222,11 @@ def test_a_coarsely_rounded_function_keeps_its_derivative():
     f = qtt.compress(np.sin(200 * x**2), degree=3).round(1e-4)
     misses = f.derivative()(x) - 400 * x * np.cos(200 * x**2)
     assert misses.std() < 0.01 * 400 / 6**0.5
+
+
+def test_values_of_a_train_of_high_rank():
+    rng, shapes = np.random.default_rng(0), [(1, 19, 40), (40, 19, 40), (40, 19, 40), (40, 19, 1)]
+    axes = [axis(name, 0, bases.Splines(4)) for name in "abcd"]
+    f = Function.from_train(axes, [rng.normal(size=shape) for shape in shapes])
+    x = rng.uniform(LOW, HIGH, (5000, 4))
+    assert_near(f(x), f.network.messages(lambda leaf: f.space.features(x, leaf))[-1][0])

@@ -18,7 +18,8 @@ from qtt.spaces.space import Axis, Space
 SOME, MANY = 2**12, 2**18
 BUDGETS = {0: 2**11, SOME: 2**16, MANY: 2**19}
 CACHED_NUMBERS = 2**15  # The widest result for a block of points should stay in the cache.
-GIVEN_NUMBERS = 2**21  # The most features that are computed outside the kernel at a time.
+GROUPED_BLOCK = 1024  # Enough points that many look up the same large entry.
+MOST_NUMBERS = 2**21  # In any one array for a block of points.
 
 
 class Evaluator:
@@ -62,7 +63,7 @@ class Evaluator:
         run, axes = self.prepared(len(points)), self.space.axes
         if not self.given or not len(points):
             return run(plain(points.T), self.nothing)
-        step = max(64, GIVEN_NUMBERS // sum(axes[column].basis.size for column in self.given))
+        step = max(64, MOST_NUMBERS // sum(axes[column].basis.size for column in self.given))
         parts = []
         for start in range(0, len(points), step):
             x = plain(points[start : start + step].T)
@@ -94,6 +95,9 @@ class _Program:
         for table, (inputs, tensor) in zip(tables, tensors, strict=True):
             self._contract(table, inputs, tensor.shape, start)
             start += tensor.size
+        grouped = widest * GROUPED_BLOCK <= MOST_NUMBERS and any(
+            len(tensor) > 1 and tensor[0].size >= 2 * cells.LARGE_ENTRY for _, tensor in tensors
+        )
         return partial(
             cells.evaluate,
             np.concatenate([tensor for _, tensor in tensors], axis=None),
@@ -102,7 +106,7 @@ class _Program:
             np.array(self.steps, np.int64),
             np.array(self.digits, np.int64).reshape(-1, 4),
             self.used,
-            min(max(CACHED_NUMBERS // widest, 48), 256),
+            GROUPED_BLOCK if grouped else min(max(CACHED_NUMBERS // widest, 48), 256),
         )
 
     def _arranged(self, table: Table) -> tuple[list[object], Array]:

@@ -21,6 +21,7 @@ from qtt.spaces.space import Space
 
 CELLWISE = (Piecewise, KnotSplines, Categories)
 SHARED_COST = 0.25  # A multiplication is this much cheaper in a table that has only one entry.
+SPLINE_GROWTH, SPLINE_BUDGET = 4, 2**14
 TABLE_COST = 40  # The multiplications that take as long as turning to one more table.
 
 
@@ -42,6 +43,7 @@ class Table:
     tensor: Array
     digits: list[Digits] = field(default_factory=list)
     legs: list[object] = field(default_factory=list)
+    is_spline: bool = False
     done: bool = False
 
     def open_legs(self) -> list[Table | str]:
@@ -58,7 +60,9 @@ class Table:
         size = self.tensor.size * tip.tensor.size // rank**2
         apart = _cost(self.tensor.size, len(self.tensor)) + _cost(tip.tensor.size, len(tip.tensor))
         is_digit = tip.tensor.ndim == 2 and len(tip.tensor) <= 2 * rank
-        fits = size <= max(budget, self.tensor.size + tip.tensor.size)
+        # A spline leaf grows its neighbour only once, by the few polynomials of a cell.
+        growth = SPLINE_GROWTH if tip.is_spline and budget >= SPLINE_BUDGET else 1
+        fits = size <= max(budget, growth * (self.tensor.size + tip.tensor.size))
         if not is_digit and not (fits and _cost(size, entries) <= apart):
             return False
         coarse, fine = sorted((self, tip), key=lambda t: [(d.column, -d.divisor) for d in t.digits])
@@ -120,7 +124,7 @@ def _leaf_table(space: Space, leaf: int, tensor: Array) -> Table:
         return Table(np.sqrt(grid.base) * tensor, [digit])
     if isinstance(basis, CELLWISE) and not grid.level:
         entries = np.tensordot(cellwise(basis).coefficients, tensor, (0, 0))
-        return Table(entries, [Digits(column, 1, len(entries))], [column])
+        return Table(entries, [Digits(column, 1, len(entries))], [column], is_spline=True)
     return Table(tensor[None], [], [column])
 
 

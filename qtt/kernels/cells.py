@@ -3,11 +3,13 @@
 import numpy as np
 
 from qtt.kernels.compiler import Array, kernel, strict_kernel
+from qtt.kernels.lapack import PLAIN, dgemm
 
 BELOW_ONE = 1 - 2.0**-53
 
 # Where a step finds a point's matrix: by its digits, the same for all, or from the step before.
 LOOKED_UP, SHARED, COMPUTED = 0, 1, 2
+LARGE_ENTRY = 2**11  # From this size on, points that look up one matrix go to BLAS together.
 
 
 @strict_kernel
@@ -90,8 +92,8 @@ def evaluate(
             vectors = memory[step[2] * block : step[2] * block + count * length]
             result = memory[step[3] * block : step[3] * block + count * width]
             if kind == SHARED and count > 4:
-                matrix = tables[at : at + length * width].reshape(length, width)
-                np.dot(vectors.reshape(count, length), matrix, result.reshape(count, width))
+                sizes = (PLAIN, PLAIN, width, count, length)
+                dgemm((*sizes, 1.0, tables[at:], width, vectors, length, 0.0, result, width))
                 continue
             for i in range(count):
                 starts[i] = at * block + i * length * width if kind == COMPUTED else at
@@ -102,7 +104,10 @@ def evaluate(
                     # Cell numbers are below 2^51, so these floats are exact, and they vectorise.
                     high = np.floor(numbers[i] / divisor)
                     starts[i] += (high - np.floor(high / base) * base) * stride
-            _multiply(vectors, memory if kind == COMPUTED else tables, starts, count, result)
+            if kind == LOOKED_UP and length * width >= LARGE_ENTRY and count > 256:
+                _multiply_in_groups(vectors, tables, starts, count, result)
+            else:
+                _multiply(vectors, memory if kind == COMPUTED else tables, starts, count, result)
         last, found = memory[steps[-1, 3] * block :], flat[first * outputs :]
         for k in range(count * outputs):
             found[k] = last[k]
@@ -179,3 +184,27 @@ def _multiply(vectors: Array, matrices: Array, starts: Array, count: int, result
             for b in range(width):
                 result[out + b] += weight * matrices[at + b]
             v, at = v + one, at + width
+
+
+@kernel
+def _multiply_in_groups(
+    vectors: Array, matrices: Array, starts: Array, count: int, result: Array
+) -> None:
+    """As `_multiply`, reading each matrix once. Overwrites `starts`."""
+    length, width = len(vectors) // count, len(result) // count
+    gathered, products, members = np.empty(len(vectors)), np.empty(len(result)), np.empty(count)
+    for leader in range(count):
+        start, size = starts[leader], 0
+        if start < 0:
+            continue
+        for i in range(leader, count):
+            if starts[i] == start:
+                for a in range(length):
+                    gathered[size * length + a] = vectors[i * length + a]
+                members[size], starts[i], size = i, -1.0, size + 1
+        sizes = (PLAIN, PLAIN, width, size, length)
+        dgemm((*sizes, 1.0, matrices[int(start) :], width, gathered, length, 0.0, products, width))
+        for k in range(size):
+            row, source = result[int(members[k]) * width :], products[k * width :]
+            for b in range(width):
+                row[b] = source[b]
