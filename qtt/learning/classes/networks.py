@@ -13,7 +13,7 @@ from qtt.network.network import Network
 from qtt.network.rounding import admissible
 from qtt.spaces.tree import Tree
 
-ERROR = 0.05  # In the scores, near the samples.
+ERROR = 0.02  # In the scores, near the samples.
 
 
 def as_function(kernel: Kernel, centres: Array, weights: Array, probes: Array) -> Function:

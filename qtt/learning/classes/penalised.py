@@ -1,5 +1,6 @@
 """Scores under the roughness penalty of `surfaces`, from a heavy penalty to a light one."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -16,10 +17,13 @@ from qtt.learning.plan import Search
 from qtt.learning.samples import Samples
 from qtt.learning.surfaces.kernel import Kernel
 from qtt.learning.surfaces.posterior import choose_centres, whitened
-from qtt.learning.surfaces.prior import Prior
+from qtt.learning.surfaces.prior import COMMON, CURVE, LENGTH, LINE, ROUGHNESS, SHARE, Prior
 from qtt.learning.surfaces.tuning import tune
 
 RIDGES = 4.0 ** -np.arange(-1, 8)
+SMOOTHER = {ROUGHNESS: -6.0, LENGTH: 0.5}
+SHARPER = {ROUGHNESS: 5.0, SHARE: 3.0, LINE: -3.0, CURVE: -3.0}  # For edges along the axes.
+FEW_ROWS, FEW_INPUTS = 5000, 4
 PROBES = 1500
 FEWEST_CENTRES, MOST_CENTRES, MOST_NUMBERS = 100, 500, 2.5e7
 FEWEST_CONTINUOUS = 30
@@ -28,17 +32,39 @@ GAIN = 0.1  # The nats that a lighter penalty must save.
 
 
 def jobs(samples: Samples, counts: Array, search: Search) -> list[Iterator[Estimate]]:
-    """Fits under a penalty that is tuned to the samples, and under the usual one.
+    """A path of fits for each of a few penalties.
 
     Least squares on the classes' numbers finds which inputs matter, and on what scale. It takes
-    a sharp boundary for roughness, so few samples often do better untuned.
+    a sharp boundary for roughness, so a smoother penalty often does better, and on few samples so
+    do untuned ones.
     """
     copies = _copies(samples)
     tuned, determined = tune(_numbered(samples, counts / (copies or 1)))
     everything = tuple(range(len(tuned.inputs)))
     usual = replace(tuned, interacting=everything, coordinates=np.zeros(len(tuned.coordinates)))
-    path = partial(_path, samples=samples, counts=counts, copies=copies, search=search)
-    return [path("penalised surface", usual, 0), path("tuned penalised surface", tuned, determined)]
+    priors = [("tuned", tuned, determined), ("smoothed", _shifted(tuned, SMOOTHER), determined)]
+    if len(counts) <= FEW_ROWS:
+        priors.append(("usual", usual, 0))
+        if len(usual.inputs) <= FEW_INPUTS:
+            priors.append(("sharp", _shifted(usual, SHARPER), 0))
+    paths = [
+        _path(f"surface under the {name} penalty", prior, choices, samples, counts, copies, search)
+        for name, prior, choices in priors
+    ]
+    return paths if search.exhaustive else [*map(_last, paths)]
+
+
+def _last(path: Iterator[Estimate]) -> Iterator[Estimate]:
+    """A path's best fit and its neighbours. Every candidate that is kept is also saved."""
+    yield from deque(path, maxlen=3)
+
+
+def _shifted(prior: Prior, changes: dict[int, float]) -> Prior:
+    """The prior with some settings changed for all inputs."""
+    coordinates = prior.coordinates.copy()
+    for setting, change in changes.items():
+        coordinates[len(prior.inputs) * len(COMMON) + setting] += change / COMMON[setting]
+    return replace(prior, coordinates=coordinates)
 
 
 def _copies(samples: Samples) -> float | None:

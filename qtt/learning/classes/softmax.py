@@ -10,8 +10,8 @@ from scipy.linalg import cho_solve, solve_triangular
 
 from qtt.kernels.compiler import Array
 
-NEWTON_STEPS, GRADIENT_STEPS, SETTLED = 30, 10, 0.01
-HESSIAN_ROWS = 3000
+NEWTON_STEPS, GRADIENT_STEPS, SETTLED = 30, 20, 0.02
+HESSIAN_ROWS = 2000
 
 
 def log_softmax(scores: Array) -> Array:
@@ -68,7 +68,7 @@ class Softmax:
         """The least cost, by Newton's method."""
         fit = self
         for _ in range(NEWTON_STEPS):
-            last, step = fit, fit._step()
+            last, step = fit, fit._step(self._roots)
             for shorter in 0.5 ** np.arange(20):
                 fit = Softmax(
                     self.features, self.counts, last.coefficients + shorter * step, self.ridge
@@ -110,20 +110,20 @@ class Softmax:
             roots.append(np.linalg.cholesky(part.T @ part + self.ridge * np.eye(part.shape[1])))
         return roots * (classes // len(roots))  # Two classes have the same weights.
 
-    def _step(self) -> Array:
-        """Conjugate gradients on Newton's equations, eased by each class's own least squares."""
+    def _step(self, roots: list[Array]) -> Array:
+        """Conjugate gradients on Newton's equations, eased by the `roots` of a fit nearby."""
         rest = self.features.T @ self.residuals - self.ridge * self.coefficients
         step, direction, sizes = np.zeros(rest.shape), np.zeros(rest.shape), [np.inf]
         for _ in range(GRADIENT_STEPS):
             eased = np.column_stack(
                 [
                     cho_solve((root.T, False), side, check_finite=False)
-                    for root, side in zip(self._roots, rest.T, strict=True)
+                    for root, side in zip(roots, rest.T, strict=True)
                 ]
             )
             eased -= eased.mean(axis=1, keepdims=True)
             sizes.append(np.vdot(rest, eased))
-            if sizes[-1] <= 1e-3 * sizes[1] + 1e-12:
+            if sizes[-1] <= 1e-2 * sizes[1] + 1e-12:
                 break
             direction = eased + sizes[-1] / sizes[-2] * direction
             moved = self.chances * (self.features @ direction)
@@ -137,8 +137,8 @@ class Softmax:
 def _informative(weights: Array, most: int) -> tuple[Array, Array]:
     """At most so many rows, picked in proportion to their weights, and weights that make up for
     the rest."""
-    if len(weights) <= most:
-        return np.arange(len(weights)), weights
+    if len(rows := np.flatnonzero(weights > 1e-4 * weights.max())) <= most:
+        return rows, weights[rows]
     passed = np.cumsum(weights + 1e-12)
     picks = np.searchsorted(passed, (np.arange(most) + 0.5) * passed[-1] / most)
     rows, times = np.unique(picks, return_counts=True)
