@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import qtt
-from qtt.learning.crew import crew
 from qtt.learning.large import curve, regression, source
 from qtt.learning.large.chunks import Chunks
 from qtt.learning.large.gauss import Partition, merged_sums
@@ -26,9 +25,8 @@ def noisy(f, n, noise, *width):
 
 
 def reduced(x, y, weights=None, counts=None):
-    with crew(1, False) as team:
-        blocks = source.Source.of(x, y, None, True, weights, counts, 0)
-        return curve.reduced(Chunks.read(blocks, None, 1000, team), merges=True)
+    blocks = source.Source.of(x, y, None, True, weights, counts, 0)
+    return curve.reduced(Chunks.read(blocks, None, 1000), merges=True)
 
 
 def squares(samples, f):

@@ -104,7 +104,7 @@ def fit_density(
     with crew(workers, progress) as team:
         if source := Source.without_outputs(x, domain, counts, MANY_ROWS):
             _check_variables(source.variables)
-            samples, labels, tally = counted(source, partial(suited_bins, domain=domain), team)
+            samples, labels, tally = counted(source, partial(suited_bins, domain=domain))
         else:
             samples, labels = _read(x, domain, counts)
             tally = Tally.of(suited_bins(samples, domain), samples.x, samples.weights)

@@ -42,7 +42,8 @@ def _pointer(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     return cgutils.alloca_once_value(builder, value)
 
 
-dgemm = _routine("blas", "dgemm")
+dgemm, dtrsm = _routine("blas", "dgemm"), _routine("blas", "dtrsm")
+dpotrf, dtrtri = _routine("lapack", "dpotrf"), _routine("lapack", "dtrtri")
 dgeqrf, dorgqr, dposv = (_routine("lapack", name) for name in ("dgeqrf", "dorgqr", "dposv"))
 
 

@@ -1,12 +1,15 @@
 """Running a search's jobs: threads, a progress bar, and one BLAS thread each."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
-from functools import cache
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass, field, replace
+from functools import cache, reduce
+from itertools import chain, islice
 from threading import Event, Lock
 from typing import Any, TypeVar
 
@@ -17,8 +20,8 @@ from qtt.spaces.checks import whole_number
 Item = TypeVar("Item")
 
 LONG_WORK = 2.0  # Seconds before a bar appears unasked.
-MOST_READERS = 4  # Each holds a block, and more would only queue for memory.
 THREADED_ROWS = 4000  # On fewer rows, threads would only queue for the interpreter.
+MOST_AT_ONCE = 8  # Each piece of work holds its own block of memory.
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Crew:
     """Runs jobs that do not depend on each other, so the result is the same on any threads."""
 
     workers: int
+    pool: ThreadPoolExecutor
     bar: Any
     stopped: Event = field(default_factory=Event)
 
@@ -33,43 +37,99 @@ class Crew:
         """All that the jobs yield, in order, given how many rows of samples they work on."""
         if min(self.workers, len(jobs)) < 2 or rows < THREADED_ROWS:
             return [item for job in jobs for item in self._finish(job)]
-        with ThreadPoolExecutor(self.workers) as pool:
-            try:
-                return [item for items in pool.map(self._finish, jobs) for item in items]
-            except BaseException:
-                self.stopped.set()
-                raise
+        started = [self.start(self._finish, job) for job in jobs]
+        return [item for future in started for item in future.result()]
 
-    def each(self, job: Callable[[Any], Item], inputs: Iterable[Any]) -> Iterator[Item]:
-        """The job's result for each input, in order. Only a few wait in memory at a time."""
-        with ThreadPoolExecutor(threads := min(self.workers, MOST_READERS)) as pool:
-            pending: deque[Future[Item]] = deque()
-            for argument in inputs:
-                pending.append(pool.submit(job, argument))
-                if len(pending) > threads:
-                    yield pending.popleft().result()
-                self.bar.update()
-            yield from (future.result() for future in pending)
+    def start(self, job: Callable[[Any], Item], argument: Any) -> Future[Item]:
+        # A job gets no threads of its own, or all of them could end up waiting for each other.
+        context = copy_context()
+        context.run(_current.set, replace(self, workers=1))
+        return self.pool.submit(context.run, job, argument)
+
+    def report(self, steps: int = 0) -> None:
+        """Show progress, and end a job whose fit was interrupted."""
+        if self.stopped.is_set():
+            raise CancelledError
+        self.bar.update(steps)
 
     def _finish(self, job: Iterable[Item]) -> list[Item]:
-        items, pending = [], iter(job)
-        while not self.stopped.is_set() and (item := next(pending, None)) is not None:
+        items = []
+        for item in job:
             items.append(item)
-            self.bar.update()
+            self.report(1)
         return items
+
+
+_current: ContextVar[Crew | None] = ContextVar("crew", default=None)
+
+
+def threaded(job: Callable[[Any], Item], arguments: Iterable[Any]) -> Iterator[Item]:
+    """Like `map`, on the threads of the fit under way. Only a few results wait at a time."""
+    team, arguments = _current.get(), iter(arguments)
+    first = deque(islice(arguments, 2))
+    is_alone = len(first) < 2
+    arguments = chain((first.popleft() for _ in range(len(first))), arguments)
+    if team is None or team.workers < 2 or is_alone:
+        for argument in arguments:
+            report()
+            yield job(argument)
+        return
+    pending: deque[Future[Item]] = deque()
+    for argument in arguments:
+        pending.append(team.start(job, argument))
+        if len(pending) > min(2 * team.workers, MOST_AT_ONCE):
+            report()
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
+def total(job: Callable[[Any], tuple[Any, ...]], arguments: Iterable[Any]) -> Any:
+    """The sum of the job's results, entry by entry, and always in the same order."""
+    return reduce(add, threaded(job, arguments))
+
+
+def add(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(a + b for a, b in zip(first, second, strict=True))
+
+
+def report(steps: int = 0) -> None:
+    """Tell the fit under way, if any, that work goes on."""
+    if team := _current.get():
+        team.report(steps)
 
 
 @contextmanager
 def crew(workers: int | None, progress: bool | None) -> Iterator[Crew]:
     from tqdm import tqdm
 
-    count = (os.cpu_count() or 1) if workers is None else whole_number(workers, "workers", 1)
-    hidden, delay = progress is not None and not progress, 0 if progress else LONG_WORK
-    with (
-        one_blas_thread(),
-        tqdm(desc="qtt", unit=" steps", disable=hidden, delay=delay, leave=bool(progress)) as bar,
-    ):
-        yield Crew(count, bar)
+    count = _cores() if workers is None else whole_number(workers, "workers", 1)
+    # A notebook shows stderr as a warning, and a log file should hold no bar that nobody asked for.
+    file = sys.stdout if "ipykernel" in sys.modules else sys.stderr
+    is_watched = file is not sys.stderr or getattr(file, "isatty", bool)()
+    bar = tqdm(
+        bar_format="qtt: {n} steps in {elapsed}",
+        file=file,
+        disable=not (is_watched if progress is None else progress),
+        delay=0 if progress else LONG_WORK,
+        leave=bool(progress),
+        miniters=0,
+    )
+    team = Crew(count, ThreadPoolExecutor(count), bar)
+    token = _current.set(team)
+    try:
+        with one_blas_thread(), bar:
+            yield team
+    finally:
+        # After Ctrl-C nobody waits: running jobs end at their next report.
+        team.stopped.set()
+        team.pool.shutdown(wait=False, cancel_futures=True)
+        _current.reset(token)
+
+
+def _cores() -> int:
+    """Those that this process may use, which under a batch system are not all."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 _lock, _limit, _holders = Lock(), ExitStack(), 0

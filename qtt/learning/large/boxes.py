@@ -12,8 +12,9 @@ import numpy as np
 from qtt.functions.function import Function
 from qtt.kernels.compiler import Array, plain
 from qtt.kernels.moments import descend
+from qtt.learning.crew import add
 from qtt.learning.estimates import Board
-from qtt.learning.large.chunks import Chunks, add, finished
+from qtt.learning.large.chunks import Chunks, finished
 from qtt.learning.samples import Samples
 from qtt.selection import criterion
 

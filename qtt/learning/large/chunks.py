@@ -11,7 +11,7 @@ import numpy as np
 
 from qtt.kernels.compiler import Array
 from qtt.learning import reading
-from qtt.learning.crew import Crew, one_blas_thread
+from qtt.learning.crew import one_blas_thread
 from qtt.learning.large import survey
 from qtt.learning.large.source import Source
 from qtt.learning.samples import Samples
@@ -62,19 +62,18 @@ class Chunks:
 
     source: Source
     reader: Reader
-    crew: Crew
     subsample: Samples
     ends: Array
     labels: reading.Labels
     rows: int
 
     @staticmethod
-    def read(source: Source, bases: Any, draws: int, crew: Crew) -> Chunks:
+    def read(source: Source, bases: Any, draws: int) -> Chunks:
         """Check every row, and draw about so many."""
         draws = min(draws, DRAWN_NUMBERS // source.width)
-        found = _surveyed(source, bases, draws / source.rows, crew)
+        found = _surveyed(source, bases, draws / source.rows)
         if found.kept < source.rows / 2:
-            found = _surveyed(source, bases, draws / found.kept, crew)
+            found = _surveyed(source, bases, draws / found.kept)
         drawn = np.vstack(found.drawn)
         variables, points, ends = _variables(found, source)
         subsample = Samples.merge(variables, points, drawn[:, :-2], *drawn[:, -2:].T)
@@ -84,21 +83,15 @@ class Chunks:
         # The draw tells what makes the mean weight of an observation about 1.
         mean = (drawn[:, -2] / weight) @ (drawn[:, -1] / count) / subsample.n
         reader = Reader(variables, scale, subsample.offset, weight * mean, count)
-        return Chunks(source, reader, crew, subsample, ends, found.labels, found.kept)
+        return Chunks(source, reader, subsample, ends, found.labels, found.kept)
 
     def total(self, job: Callable[[Samples], Total], merge: Callable[[Any, Any], Total]) -> Total:
         """One pass: the job's results on all blocks, merged."""
-        return self.source.total(
-            partial(_on_block, self.reader, job), partial(_merge_some, merge), self.crew
-        )
+        return self.source.total(partial(_on_block, self.reader, job), partial(_merge_some, merge))
 
     def drawn(self, rows: int) -> Samples:
         """At most so many rows of the subsample, in the units of the blocks."""
         return self.subsample.thinned(rows).in_units(self.reader.scale, self.reader.offset)
-
-
-def add(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(a + b for a, b in zip(first, second, strict=True))
 
 
 def finished(reduced: Samples) -> Samples:
@@ -118,8 +111,8 @@ def _merge_some(merge: Callable[[Total, Total], Total], first: Any, second: Any)
     return second if first is None else first if second is None else merge(first, second)
 
 
-def _surveyed(source: Source, bases: Any, share: float, crew: Crew) -> survey.Survey:
-    found = source.total(partial(survey.survey, source.domain, bases, share), survey.merged, crew)
+def _surveyed(source: Source, bases: Any, share: float) -> survey.Survey:
+    found = source.total(partial(survey.survey, source.domain, bases, share), survey.merged)
     if isinstance(found, RowError):
         raise found
     reading.check_some(found.kept)

@@ -7,7 +7,6 @@ from operator import add
 
 import numpy as np
 
-from qtt.learning.crew import Crew
 from qtt.learning.density.bins import Bins
 from qtt.learning.density.tally import Tally
 from qtt.learning.large.chunks import Chunks
@@ -20,11 +19,11 @@ MOST_COUNTED = 2  # In more variables the joint cells are too many, and only tho
 
 
 def counted(
-    source: Source, suit: Callable[[Samples], tuple[Bins, ...]], crew: Crew
+    source: Source, suit: Callable[[Samples], tuple[Bins, ...]]
 ) -> tuple[Samples, Labels, Tally]:
     """Some of the samples, their labels, and the counts of all in bins that `suit` those."""
     is_whole = source.variables <= MOST_COUNTED
-    chunks = Chunks.read(source, None, MANY_ROWS // (4 if is_whole else 1), crew)
+    chunks = Chunks.read(source, None, MANY_ROWS // (4 if is_whole else 1))
     drawn = chunks.subsample.as_counts()
     ends = replace(
         drawn.taken(np.zeros(2, int)), x=chunks.ends, weights=np.ones(2), counts=np.ones(2)

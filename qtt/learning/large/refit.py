@@ -8,9 +8,10 @@ from scipy.linalg import cho_factor, cho_solve
 
 from qtt.functions.function import Function
 from qtt.kernels.compiler import Array
+from qtt.learning.crew import add
 from qtt.learning.estimates import Board, Estimate
 from qtt.learning.large import surface
-from qtt.learning.large.chunks import Chunks, add
+from qtt.learning.large.chunks import Chunks
 from qtt.learning.lowrank.design import Design
 from qtt.learning.lowrank.features import resized
 from qtt.learning.lowrank.newton import linearise

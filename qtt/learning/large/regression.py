@@ -30,15 +30,11 @@ def explore(
 ) -> tuple[Board, Samples, Samples, Labels]:
     """The candidates, rows that show their noise, some of the true rows, and the labels."""
     count = source.variables
-    chunks = Chunks.read(
-        source, bases, DRAWN_ROWS if 1 < count <= MOST_BOXED else SEARCHED_ROWS, crew
-    )
+    chunks = Chunks.read(source, bases, DRAWN_ROWS if 1 < count <= MOST_BOXED else SEARCHED_ROWS)
     plan, drawn = plan_for(chunks.subsample), chunks.subsample
     if count == 1:
         merges = plan.is_free and plan.search.smoothing and not drawn.variables[0].categories
-        samples = (
-            curve.reduced(chunks, merges) or Chunks.read(source, bases, DRAWN_ROWS, crew).subsample
-        )
+        samples = curve.reduced(chunks, merges) or Chunks.read(source, bases, DRAWN_ROWS).subsample
     elif chunks.rows <= SEARCHED_ROWS or (count <= MOST_BOXED and _may_be_grid(chunks)):
         x, y, weights, counts = source.arrays
         samples = read_samples(x, y, source.domain, True, weights, counts, bases)[0]

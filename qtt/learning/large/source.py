@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from math import prod
@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from qtt.kernels.compiler import Array
-from qtt.learning.crew import Crew
+from qtt.learning.crew import report, threaded
 from qtt.learning.reading import check_length, grid_ends, unpack
 from qtt.spaces.domains import is_pair
 from qtt.spaces.variables import Variable
@@ -90,26 +90,31 @@ class Source:
         """The number of inputs and outputs."""
         return self.variables + _width(self.arrays[1])
 
-    def total(
-        self, job: Callable[..., Total], merge: Callable[[Total, Total], Total], crew: Crew
-    ) -> Total:
+    def total(self, job: Callable[..., Total], merge: Callable[[Total, Total], Total]) -> Total:
         """Merge `job(first row, x, y, weights, counts)` over the blocks, keeping their order."""
         step = int(np.clip(BLOCK_NUMBERS // max(self.width, 1), 1, BLOCK_ROWS))
         starts = range(0, self.rows, step)
         blocks = zip(starts, *(_blocks(array, starts) for array in self.arrays), strict=True)
-        if not any(map(_is_lazy, self.arrays)):
-            return reduce(merge, crew.each(lambda block: job(*block), blocks))
+        if any(map(_is_lazy, self.arrays)):
+            found = _on_dask(job, merge, blocks)
+        else:
+            found = reduce(merge, threaded(lambda block: job(*block), blocks))
+        report(1)
+        return found
 
-        from dask import delayed
 
-        shared = delayed(partial(partial, job))()  # One task holds the job, for all to use.
-        parts = [shared(*block) for block in blocks]
-        while len(parts) > 1:
-            groups = (parts[i : i + MERGED_AT_ONCE] for i in range(0, len(parts), MERGED_AT_ONCE))
-            parts = [delayed(reduce)(merge, group) for group in groups]
-        total = parts[0].compute()
-        crew.bar.update(len(starts))
-        return total
+def _on_dask(
+    job: Callable[..., Total], merge: Callable[..., Total], blocks: Iterable[Any]
+) -> Total:
+    """Run on the user's own client or scheduler."""
+    from dask import delayed
+
+    shared = delayed(partial(partial, job))()  # One task holds the job, for all to use.
+    parts = [shared(*block) for block in blocks]
+    while len(parts) > 1:
+        groups = (parts[i : i + MERGED_AT_ONCE] for i in range(0, len(parts), MERGED_AT_ONCE))
+        parts = [delayed(reduce)(merge, group) for group in groups]
+    return parts[0].compute()
 
 
 def _blocks(array: Any, starts: range) -> Iterator[Any]:

@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 
 from qtt.kernels.compiler import Array
+from qtt.learning.crew import add
 from qtt.learning.estimates import Estimate
-from qtt.learning.large.chunks import Chunks, add
+from qtt.learning.large.chunks import Chunks
 from qtt.learning.samples import Samples
 from qtt.learning.surfaces import posterior
 from qtt.learning.surfaces.candidates import TRUNCATION

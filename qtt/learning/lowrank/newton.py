@@ -6,6 +6,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from qtt.kernels.compiler import Array
+from qtt.learning.crew import total
+from qtt.learning.lowrank.design import Design
 from qtt.learning.lowrank.problem import Model, Problem
 from qtt.learning.lowrank.shrinkage import Shrinkage
 from qtt.learning.lowrank.tangent import Tangent
@@ -38,14 +40,14 @@ class Penalty:
 
 def linearise(problem: Problem, tangent: Tangent, residuals: Array) -> tuple[Array, Array]:
     """The Gauss-Newton matrix and the gradient, summed over blocks of samples."""
-    size = tangent.size + problem.fits_offset
-    matrix, gradient = np.zeros((size, size)), np.zeros(size)
-    for columns, part in problem.design.blocks(size):
+
+    def of_block(block: tuple[Array | slice, Design]) -> tuple[Array, Array]:
+        columns, part = block
         roots = np.sqrt(problem.weights[columns])
         jacobian = tangent.jacobian(part.features_for(tangent.network), roots, problem.fits_offset)
-        matrix += jacobian @ jacobian.T
-        gradient += jacobian @ (roots * residuals[columns])
-    return matrix, gradient
+        return jacobian @ jacobian.T, jacobian @ (roots * residuals[columns])
+
+    return total(of_block, problem.design.blocks(tangent.size + problem.fits_offset))
 
 
 def polish(problem: Problem, model: Model, steps: int, tol: float) -> Model:

@@ -1,10 +1,12 @@
 """How likely a table's samples are under a prior, and how that changes with its coordinates."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from qtt.kernels.compiler import Array
+from qtt.learning.crew import threaded
 from qtt.learning.samples import Samples
 from qtt.learning.surfaces.likelihood import Evidence, Gaussian, neighbourhoods
 from qtt.learning.surfaces.prior import MINOR, PRODUCT, SCALES, Prior
@@ -47,7 +49,7 @@ def evidence(prior: Prior, blocks: list[Block], coordinates: Array) -> Evidence:
     """The evidence for a prior moved to these coordinates."""
     prior = replace(prior, coordinates=coordinates)
     covariances, slopes = zip(*map(prior.with_slopes, range(len(prior.inputs))), strict=True)
-    first, *rest = (_of_block(prior, covariances, slopes, block) for block in blocks)
+    first, *rest = threaded(partial(_of_block, prior, covariances, slopes), blocks)
     return sum(rest, first)
 
 

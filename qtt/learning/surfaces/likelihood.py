@@ -9,9 +9,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, cholesky, lapack
+from scipy.linalg import cho_factor, cho_solve
 
-from qtt.kernels.compiler import Array
+from qtt.kernels.compiler import Array, plain
+from qtt.kernels.triangles import invert_root
 
 LONGEST_STEP = 1.25
 SMALL_GAIN = 1.0  # In nats.
@@ -39,8 +40,9 @@ class Evidence:
 
 def inverse_root(covariance: Array) -> Array:
     """The inverse of the lower Cholesky factor. It reads the upper triangle, and overwrites it."""
-    triangle = cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
-    return lapack.dtrtri(triangle, lower=1, overwrite_c=1)[0]
+    if not invert_root(covariance := plain(covariance)):
+        raise np.linalg.LinAlgError("The covariance is not positive definite.")
+    return covariance.T
 
 
 class Gaussian:

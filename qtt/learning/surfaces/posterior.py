@@ -11,12 +11,15 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import blas, lapack, solve_triangular
 
-from qtt.kernels.compiler import Array
+from qtt.kernels.compiler import Array, plain
+from qtt.kernels.triangles import divide
+from qtt.learning.crew import total
 from qtt.learning.samples import Samples
 from qtt.learning.surfaces.kernel import Kernel
 from qtt.learning.surfaces.likelihood import ROUNDING, inverse_root
 
 EXACT_ROWS = 3000
+SUMMED_ROWS = 2048
 FEWEST_CENTRES, MOST_CENTRES = 500, 2000
 HIDDEN = 0.005
 WORK = 4e11  # The most that rows times centres squared may be.
@@ -115,14 +118,17 @@ def _through_centres(kernel: Kernel, samples: Samples, noise: float, negligible:
 
 
 def normal_equations(kernel: Kernel, centres: Array, triangle: Array, samples: Samples) -> Sums:
-    count, roots = len(centres), np.sqrt(samples.weights)
-    matrix, side, misfit = np.zeros((count, count), order="F"), np.zeros(count), 0.0
-    for rows, features, missed in whitened(kernel, centres, triangle, samples.x):
-        features *= roots[rows]
-        matrix = blas.dsyrk(1.0, features, 1.0, matrix, overwrite_c=1, lower=1)
-        side += features @ (roots[rows] * samples.y[rows, 0])
-        misfit += missed @ samples.weights[rows]
-    return matrix, side, misfit, samples.n
+    def of_rows(start: int) -> Sums:
+        part = samples.taken(slice(start, start + SUMMED_ROWS))
+        roots, matrix, side, misfit = np.sqrt(part.weights), 0.0, 0.0, 0.0
+        for rows, features, missed in whitened(kernel, centres, triangle, part.x):
+            features *= roots[rows]
+            matrix += features @ features.T
+            side += features @ (roots[rows] * part.y[rows, 0])
+            misfit += missed @ part.weights[rows]
+        return np.asarray(matrix), np.asarray(side), misfit, part.n
+
+    return total(of_rows, range(0, len(samples.x), SUMMED_ROWS))
 
 
 def from_equations(
@@ -133,7 +139,7 @@ def from_equations(
     count, misfit = len(centres), misfit / n
     ridge = noise + misfit + 1e-14 * matrix.diagonal()
     matrix[np.diag_indices(count)] += ridge
-    root = inverse_root(matrix.T)
+    root = inverse_root(matrix)
     mean = root.T @ (root @ side)
 
     residuals, leverages = few.y[:, 0].copy(), few.weights.copy()
@@ -171,5 +177,6 @@ def whitened(
     """For each block of points: its rows, features (centres, rows) whose coefficients have a
     standard normal prior, and the variance that those features miss."""
     for rows, between, variances in kernel.against(points, kernel.embed(centres)):
-        features = blas.dtrsm(1.0, triangle, between.T, lower=1, overwrite_b=1)
+        divide(between, plain(triangle.T))
+        features = between.T
         yield rows, features, np.maximum(variances - np.square(features).sum(axis=0), 0)
