@@ -230,3 +230,10 @@ def test_values_of_a_train_of_high_rank():
     f = Function.from_train(axes, [rng.normal(size=shape) for shape in shapes])
     x = rng.uniform(LOW, HIGH, (5000, 4))
     assert_near(f(x), f.network.messages(lambda leaf: f.space.features(x, leaf))[-1][0])
+
+
+def test_values_do_not_depend_on_earlier_calls():
+    f, x = qtt.interpolate(np.sqrt), np.linspace(0, 1, 100)
+    few, one = f(x), f(0.3)
+    f(np.linspace(0, 1, 300_000))
+    assert (f(x) == few).all() and f(0.3) == one

@@ -23,11 +23,11 @@ MOST_NUMBERS = 2**21  # In any one array for a block of points.
 
 
 class Evaluator:
-    """Keeps the largest tables that any call so far has been worth."""
+    """Picks tables by the size of the call alone, so that a call always gives the same bits."""
 
     def __init__(self, space: Space, network: Network) -> None:
-        self.space, self.network, self.budget = space, network, 0
-        self.run: Callable[[Array, Array], Array]
+        self.space, self.network = space, network
+        self.runs: dict[int, Callable[[Array, Array], Array]] = {}
         self.given = [column for column, axis in enumerate(space.axes) if not _cells_of(axis)]
         self.nothing = np.empty((0, 0))
         simple = not any(v.dates or v.categories for v in space.variables)
@@ -46,17 +46,17 @@ class Evaluator:
             if not isinstance(number, (float, int)) or not low <= number <= high:
                 return None
         # Single points tend to come in a long loop, which repays tables of a middling size.
-        run = self.run if self.budget >= BUDGETS[SOME] else self.prepared(SOME)
+        run = self.runs.get(BUDGETS[SOME]) or self.prepared(SOME)
         return run(np.array(x, float)[:, None], self.nothing)[0, 0]
 
     def prepared(self, count: int) -> Callable[[Array, Array], Array]:
         """The kernel, as a function of points (variables, n) and of the features it is given."""
         budget = max(budget for least, budget in BUDGETS.items() if count >= least)
-        if budget > self.budget:
+        if budget not in self.runs:
             shared = budget // (1 + len(self.space.sizes) // 64)
-            self.run = _Program(self.space).kernel(merged_tables(self.space, self.network, shared))
-            self.budget = budget
-        return self.run
+            tables = merged_tables(self.space, self.network, shared)
+            self.runs[budget] = _Program(self.space).kernel(tables)
+        return self.runs[budget]
 
     def __call__(self, points: Array) -> Array:
         """The values (n, outputs) at points (n, variables)."""
