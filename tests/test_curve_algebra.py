@@ -7,8 +7,9 @@ from scipy.interpolate import BSpline
 from qtt.functions.function import Function
 from qtt.kernels.walk import smooth_walk
 from qtt.learning.curves import train
+from qtt.learning.curves.design import Design
 from qtt.learning.curves.penalty import Penalty
-from qtt.learning.curves.posterior import Design, Posterior
+from qtt.learning.curves.posterior import Posterior
 from qtt.learning.curves.series import Series
 from qtt.learning.curves.splines import Splines
 from qtt.learning.curves.waves import Wave

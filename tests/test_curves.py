@@ -80,6 +80,15 @@ def test_few_exact_samples_are_interpolated():
     assert excess(learn(smooth, np.linspace(0, 1, 12), 0), smooth) < 1e-6
 
 
+@pytest.mark.parametrize(
+    ("target", "x"),
+    [(np.sqrt, np.linspace(0, 1, 200)), (lambda x: np.exp(-x) * np.sin(90 * x), uniform(300))],
+)
+def test_exact_samples_give_the_function_up_to_both_ends(target, x):
+    points = np.r_[0, POINTS, 1]
+    np.testing.assert_allclose(learn(target, x, 0)(points), target(points), atol=1e-8)
+
+
 def test_many_rows_show_a_wave_that_their_bins_hide():
     def target(x):
         return smooth(x) + 0.3 * np.sin(2 * np.pi * 3000.7 * x)

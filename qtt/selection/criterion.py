@@ -163,7 +163,7 @@ def _least_scores(table: Table) -> Array:
 
 
 def _least(bounds: Array, value: Callable[[int], float], sizes: Array) -> int:
-    """The row of the least value, found only for the rows whose lower bounds leave them a chance."""
+    """The row of the least value, found only for rows whose lower bounds leave them a chance."""
     values = np.full(len(bounds), np.inf)
     for row in np.argsort(bounds):
         if bounds[row] <= values.min():

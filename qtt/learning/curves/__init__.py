@@ -22,7 +22,7 @@ from qtt.spaces.tensorization import largest_level
 from qtt.spaces.variables import Variable
 
 FEWEST_ROWS = 2
-KEPT, HOPELESS = 4, 100.0  # A count, and nats.
+KEPT, HOPELESS = 3, 100.0  # A count, and nats.
 WAVE_DEGREE, CELLS_PER_CYCLE = 11, 4  # These hold a wave to 1e-13.
 TRAIN_ERROR = 1e-7  # Relative to the noise.
 
@@ -48,14 +48,14 @@ def estimates(samples: Samples, plan: Plan) -> Iterator[Estimate]:
 
 
 def _worth_keeping(fits: list[Posterior]) -> list[Posterior]:
-    """The few best fits, and the best of each kind that is not hopeless."""
+    """The best fit of a few degrees, and of each family that is not hopeless."""
+    kept: dict[tuple[str, int], Posterior] = {}
     fits = sorted(fits, key=lambda fit: -fit.evidence)
-    leaders = {_family(fit): fit for fit in reversed(fits)}.values()
-    return [
-        fit
-        for place, fit in enumerate(fits)
-        if (place < KEPT or fit in leaders) and fits[0].evidence - fit.evidence < HOPELESS
-    ]
+    for fit in fits:
+        is_new = all(family != _family(fit) for family, _ in kept)
+        if (is_new or len(kept) < KEPT) and fits[0].evidence - fit.evidence < HOPELESS:
+            kept.setdefault((_family(fit), fit.splines.degree), fit)
+    return list(kept.values())
 
 
 def _charge_for_evidence(found: list[Estimate], evidences: Array, n: float) -> None:

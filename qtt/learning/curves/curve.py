@@ -12,7 +12,7 @@ from qtt.kernels.compiler import Array
 from qtt.learning.curves.splines import Splines
 
 if TYPE_CHECKING:
-    from qtt.learning.curves.posterior import Part
+    from qtt.learning.curves.design import Part
 
 BLOCK = 2**14
 

@@ -8,13 +8,14 @@ from typing import ClassVar
 import numpy as np
 
 from qtt.kernels.compiler import Array
+from qtt.learning.curves.design import Design
 from qtt.learning.curves.penalty import Penalty
-from qtt.learning.curves.posterior import Design, Posterior
+from qtt.learning.curves.posterior import Posterior
 from qtt.learning.curves.tuning import tune
 
 EXPONENTS = np.linspace(0.2, 1.7, 6)
 LARGEST_SHIFT = 0.2
-FINEST = 30  # Within 2^-FINEST of its end, a power is held constant.
+FINEST = 30  # Within 2^-FINEST of its end, a power falls to 0 along a straight line.
 NAMING_COST = 4.0
 RATE, DECAY = 6.0, 3.0
 FEWEST_ROWS = 20
@@ -43,9 +44,9 @@ class Power:
         return np.array([0, 0, 1, 2])
 
     def __call__(self, x: Array) -> Array:
-        distance = _distance(x, self.end)
+        distance = np.maximum(np.abs(x - self.end), 0.5**FINEST)
         factors = np.column_stack([np.ones(len(x)), np.log(distance), distance, distance**2])
-        return distance[:, None] ** self.exponent * factors
+        return (np.abs(x - self.end) * distance ** (self.exponent - 1))[:, None] * factors
 
     def revised(self, fit: Posterior, index: int) -> tuple[Power, Penalty] | None:
         """Take a Gauss-Newton step in the exponent."""
@@ -68,7 +69,7 @@ def with_power(fit: Posterior) -> Posterior | None:
         return None
     powers = [Power(end, exponent) for end in ends for exponent in EXPONENTS]
     root = fit.unexplained(
-        np.column_stack([_distance(series.x, p.end) ** p.exponent for p in powers])
+        np.column_stack([np.abs(series.x - p.end) ** p.exponent for p in powers])
     )
     squares, products = np.sum(root[:, :-1] ** 2, axis=0) + 1e-300, root[:, -1] @ root[:, :-1]
     gains = products**2 / squares / (2 * fit.noise)
@@ -78,7 +79,3 @@ def with_power(fit: Posterior) -> Posterior | None:
     logs = np.log(squares[best] / (2 * gains[best])) + DECAY * np.arange(3)
     design = Design(series, fit.splines, (*fit.parts, powers[best]))
     return tune(design, (*fit.penalties, Penalty(logs, RATE)))
-
-
-def _distance(x: Array, end: int) -> Array:
-    return np.maximum(np.abs(x - end), 0.5**FINEST)

@@ -134,7 +134,7 @@ def _climb(start: Posterior, degrees: Sequence[int]) -> list[Posterior]:
 
 
 def _with_parts(fit: Posterior, rivals: list[Posterior]) -> list[Posterior]:
-    """Add steps, a wave or a power, whichever does best, while the evidence gains on the rivals'."""
+    """Add the best of steps, a wave and a power while the evidence gains on the rivals'."""
     fits, rival = [], best_of(rivals).evidence
     while fit.design.work < MOST_WORK:
         trials = [refit(trial) for add in ADDITIONS if (trial := add(fit))]

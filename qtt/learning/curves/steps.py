@@ -8,8 +8,9 @@ from typing import ClassVar
 import numpy as np
 
 from qtt.kernels.compiler import Array
+from qtt.learning.curves.design import Design
 from qtt.learning.curves.penalty import Penalty
-from qtt.learning.curves.posterior import Design, Posterior
+from qtt.learning.curves.posterior import Posterior
 from qtt.learning.curves.series import Series
 from qtt.learning.curves.tuning import settle, tune
 

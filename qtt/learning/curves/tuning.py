@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from qtt.learning.curves.design import Design, Part
 from qtt.learning.curves.noise import profile
 from qtt.learning.curves.penalty import Penalty
-from qtt.learning.curves.posterior import Design, Part, Posterior
+from qtt.learning.curves.posterior import Posterior
 from qtt.learning.curves.series import Series
 from qtt.learning.curves.splines import Splines
 

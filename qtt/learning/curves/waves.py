@@ -9,8 +9,10 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from qtt.kernels.compiler import Array
+from qtt.learning.curves.design import Design
 from qtt.learning.curves.penalty import Penalty
-from qtt.learning.curves.posterior import Design, Posterior
+from qtt.learning.curves.posterior import Posterior
+from qtt.learning.curves.series import Series
 from qtt.learning.curves.tuning import tune
 
 OVERSAMPLING = 8
@@ -19,14 +21,15 @@ FIRST_TERMS, MOST_TERMS = 4, 32
 ENVELOPE_RATE = 6.0
 ENVELOPE_DECAY = 2.0
 MOST_COLUMNS, MOST_CYCLES = 200, 2**13
-PROMISE = 0.7
+PROMISE = 0.7  # A plain wave must gain this share of its cost: its envelope may gain more.
+ROOM = 10  # In spacings.
 
 
 @dataclass(frozen=True)
 class Wave:
     """A cosine and a sine of some `frequency`, each times the first `size` Legendre polynomials.
 
-    The polynomials live on `span`, the samples' range, and keep their end values beyond it.
+    The polynomials live on `span`, about the samples' range, and keep their end values beyond it.
     """
 
     frequency: float
@@ -53,7 +56,8 @@ class Wave:
 
     def __call__(self, x: Array) -> Array:
         envelopes = legendre.legvander(self._local(x), self.size - 1)
-        return plain_view(envelopes * np.exp(2j * np.pi * self.frequency * x)[:, None])
+        waves = envelopes * np.exp(2j * np.pi * self.frequency * x)[:, None]
+        return np.ascontiguousarray(waves).view(float)
 
     def revised(self, fit: Posterior, index: int) -> tuple[Wave, Penalty] | None:
         """Move the envelope's mean rotation into the frequency, and keep two idle terms in it."""
@@ -79,15 +83,10 @@ class Wave:
         return np.clip(2 * (x - low) / (high - low) - 1, -1, 1)
 
 
-def plain_view(values: Array) -> Array:
-    return np.ascontiguousarray(values).view(float)
-
-
 def with_wave(fit: Posterior) -> Posterior | None:
     """The fit with the most promising wave added, if any promises to pay for itself."""
     series = fit.series
-    cell = 2 ** np.floor(np.log2(series.spacing))
-    span = np.floor(series.x[0] / cell) * cell, np.ceil(series.x[-1] / cell) * cell
+    span = _span(series)
     columns = sum(len(part.terms) for part in fit.parts) + 2 * FIRST_TERMS
     if columns > min(MOST_COLUMNS, len(series) / 2):
         return None
@@ -107,6 +106,13 @@ def with_wave(fit: Posterior) -> Posterior | None:
     logs = np.log(_unexplained_weight(fit, frequencies[best]) / (4 * gains[best]))
     penalty = Penalty(logs + ENVELOPE_DECAY * np.arange(FIRST_TERMS), ENVELOPE_RATE)
     return tune(Design(series, fit.splines, (*fit.parts, wave)), (*fit.penalties, penalty))
+
+
+def _span(series: Series) -> tuple[float, float]:
+    """The samples' range and the room that random ones leave at its ends, on the dyadic grid."""
+    room, cell = ROOM * series.spacing, 2 ** np.floor(np.log2(series.spacing))
+    low, high = (series.x[0] - room) // cell * cell, -(-(series.x[-1] + room) // cell) * cell
+    return max(float(low), 0.0), min(float(high), 1.0)
 
 
 def _naming_cost(cycles: Any) -> Any:
