@@ -22,6 +22,7 @@ from qtt.spaces.space import Space
 from qtt.spaces.tree import Tree
 from qtt.spaces.variables import OUTSIDE
 
+WHITENING_ROWS = 20_000
 MAX_TENSOR_ENTRIES = 2**13  # The system for one tensor then holds 512 MB.
 
 
@@ -71,7 +72,9 @@ def fit_fixed(
         samples, labels = read_samples(x, y, domain, endpoint, weights, counts, bases)
         samples = samples.uncentred()
         plan = read_plan(samples, level, degree, bases, tree, Search(base=base), rng)
-        design = Design.whitened(_space(samples, plan), samples.x)
+        design = Design.whitened(
+            _space(samples, plan), samples.x, samples.thinned(WHITENING_ROWS).x
+        )
         start = _start(design, plan, ranks)
         network = design.unmixed(sweep(Problem.of(design, samples), start, sweeps))
     function = Function(design.space_of(network), network).rescaled(samples.scale, samples.offset)

@@ -84,6 +84,11 @@ class Plan:
         """Whether the user left the whole space to the search."""
         return not (self.levels or self.degrees or any(self.bases)) and self.tree == "auto"
 
+    @property
+    def is_centred(self) -> bool:
+        """Whether models may add a constant: a user's own features need not hold one."""
+        return self.search.smoothing and not any(isinstance(basis, Custom) for basis in self.bases)
+
     def space(self, samples: Samples, levels: Setting, degrees: Setting) -> Space:
         """The space of one setting. A level left open is 0, and a degree the largest."""
         axes = tuple(

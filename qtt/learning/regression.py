@@ -16,12 +16,12 @@ from qtt.selection.criterion import pilot
 
 def explore(samples: Samples, plan: Plan, crew: Crew) -> Board:
     """All the candidates for these samples."""
-    if not lowrank.is_centred(plan):
+    if not plan.is_centred:
         samples = samples.uncentred()
     found: list[Estimate] = []
     if samples.outputs == 1:
         found = crew.run([_penalised(samples, plan)])
-    elif lowrank.is_centred(plan) and not plan.search.exhaustive:
+    elif plan.is_centred and not plan.search.exhaustive:
         samples, found = Splitter(plan, partial(_best, crew)).estimates(samples)
     board = Board(samples.n * samples.outputs, samples.scale, samples.offset, found)
     if found and samples.outputs > MOST_SEPARATE:
@@ -40,5 +40,5 @@ def _best(crew: Crew, samples: Samples, plan: Plan) -> Estimate:
 
 
 def _penalised(samples: Samples, plan: Plan) -> Iterator[Estimate]:
-    if lowrank.is_centred(plan):
+    if plan.is_centred:
         yield from (curves if len(samples.variables) == 1 else surfaces).estimates(samples, plan)

@@ -43,13 +43,12 @@ class Design:
         self._cache: dict[int, Array] = {}
 
     @staticmethod
-    def whitened(space: Space, points: Array) -> Design:
-        """A design whose untensorized variables have features orthonormal on their own samples.
+    def whitened(space: Space, points: Array, some: Array) -> Design:
+        """A design whose untensorized variables have features orthonormal on `some` points.
 
         Skewed inputs are then as well conditioned as uniform ones, and an input with k distinct
         values offers at most k features. A lone variable keeps the measure of its domain.
         """
-        some = points[:: -(-len(points) // 20_000)]
         mixing = {
             leaves[-1]: _whitening(space.features(some, leaves[-1]), axis.basis)
             for axis, leaves in zip(space.axes, space.leaves, strict=True)

@@ -23,7 +23,7 @@ from qtt.spaces.space import Space
 from qtt.spaces.tree import Tree
 
 NEWTON_LIMIT = 1000  # The most degrees of freedom for which a joint step beats sweeps.
-VARIANCE_ROWS = 5000
+SCOUT_ROWS = 4000  # As many as whiten features, and as a candidate keeps for its variance.
 CONVERGED = 0.05  # A step that gains less than this share of the squares is the last.
 
 
@@ -36,7 +36,10 @@ class Learner:
     def __init__(
         self, samples: Samples, space: Space, adaptive: list[bool], smoothing: bool, seed: int
     ) -> None:
-        self.samples, self.design = samples, Design.whitened(space, samples.x)
+        self.samples, self.design = (
+            samples,
+            Design.whitened(space, samples.x, samples.thinned(SCOUT_ROWS).x),
+        )
         shrinks = smoothing and len(space.axes) > 1
         self.problem = Problem.of(
             self.design, samples, fits_offset=shrinks and space.outputs == 1, shrinks=shrinks
@@ -88,7 +91,7 @@ class Learner:
 
     def settled(self, model: Model, prunes: bool = False) -> Model:
         """Fit a model, give each variable as many features as pay, and perhaps lower its ranks."""
-        model = self._fitted(model, 6)
+        model = self.fitted(model, 6)
         for _ in range(4):
             network, before = model.network, model.squares
             if self.options:
@@ -97,10 +100,17 @@ class Learner:
                 network = growth.pruned(network, self.problem.resolution(model))
             if network.shapes == model.network.shapes:
                 break
-            model = self._fitted(self._moved(model, rounding.admissible(network)), 3)
+            model = self.fitted(self._moved(model, rounding.admissible(network)), 3)
             if model.squares > before / 4:
                 break
         return model
+
+    def fitted(self, model: Model, steps: int) -> Model:
+        """Fit a model at its present ranks and sizes, in at most so many joint steps."""
+        network = model.network
+        if self.design.is_train(network) or dimension(network.shapes) > NEWTON_LIMIT:
+            return self.problem.model(self._swept(model, 4), model.offset)
+        return polish(self.problem, model, steps, CONVERGED)
 
     def rearranged(self, model: Model) -> Model:
         """The model on another tree, if one is found that stores it in no more numbers."""
@@ -142,12 +152,6 @@ class Learner:
         moved = self.problem.model(network, model.offset)
         return replace(moved, dof=min(moved.dof, model.dof))
 
-    def _fitted(self, model: Model, steps: int) -> Model:
-        network = model.network
-        if self.design.is_train(network) or dimension(network.shapes) > NEWTON_LIMIT:
-            return self.problem.model(self._swept(model, 4), model.offset)
-        return polish(self.problem, model, steps, CONVERGED)
-
     def _swept(self, model: Model, sweeps: int, slack: float = 0.1) -> Network:
         shrinkage = self.problem.shrinkage(model)
         shrinkage = shrinkage and replace(shrinkage, slack=slack)
@@ -158,7 +162,7 @@ class Learner:
     @cached_property
     def _part(self) -> tuple[Problem, float]:
         """A problem small enough for a candidate to keep, and its share of the whole weight."""
-        part = self.samples.thinned(VARIANCE_ROWS)
+        part = self.samples.thinned(SCOUT_ROWS)
         if part is self.samples:
             return self.problem, 1.0
         design = Design(self.design.space, part.x, self.design.mixing)

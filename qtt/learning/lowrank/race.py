@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from math import inf, log
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,9 +14,16 @@ HOPE = 4  # A search goes on if it would catch its rival in this many more spell
 MOST_DOF = 3000
 
 
+class Rival(NamedTuple):
+    """The best model of another family, if there is one."""
+
+    score: float = inf
+    dof: float = 0.0
+
+
 @dataclass
 class Race:
-    """The scores of ever larger models, against the best model of another family.
+    """The scores of ever larger models, against a rival's.
 
     Attributes
     ----------
@@ -29,32 +37,29 @@ class Race:
 
     n: float
     distinct: int
-    rival: Estimate | None
+    rival: Rival
     patience: int
     steady: float = inf
     scores: list[float] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self.target = self.rival.score(self.n) if self.rival else inf
 
     def score(self, estimate: Estimate) -> float:
         """An estimate's score; if it is far behind, less its spread, which is costly to find."""
         risk = np.mean(estimate.risk)
         least = float(criterion.score(risk, estimate.dof, estimate.choices, 0.0, self.n))
-        return least if least > 1.5 * self.target else estimate.score(self.n)
+        return least if least > 1.5 * self.rival.score else estimate.score(self.n)
 
     def goes_on(self, estimate: Estimate) -> bool:
         """Take in the latest model, and say whether to fit a larger one."""
         self.scores.append(self.score(estimate))
         best = min(self.scores)
-        if min(best, self.target) < EXACT or estimate.dof > min(0.9 * self.distinct, MOST_DOF):
+        if min(best, self.rival.score) < EXACT or estimate.dof > min(0.9 * self.distinct, MOST_DOF):
             return False
         if len(self.scores) <= self.patience:
             return True
-        if self.rival and best > self.target and estimate.dof > 1.5 * self.rival.dof + 20:
+        if best > self.rival.score and estimate.dof > 1.5 * self.rival.dof + 20:
             return False
         gain = log(min(self.scores[: -self.patience]) / best)
-        return gain > self.steady or HOPE * gain > max(log(best) - log(self.target), 0.01)
+        return gain > self.steady or HOPE * gain > max(log(best) - log(self.rival.score), 0.01)
 
     @property
     def is_slow(self) -> bool:
