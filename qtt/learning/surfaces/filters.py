@@ -8,8 +8,9 @@ from qtt.kernels.compiler import Array
 from qtt.network.network import apply
 
 FEWEST_IN_BAND = 12
-BLOCK_SIDES, SHIFTS = (4, 8, 16, 32, 64), 8
-THRESHOLD = 3.0  # In deviations of the noise.
+# For each side of a block, in deviations of the noise. Large blocks hold more chances to be fooled.
+THRESHOLDS = {4: 3.0, 8: 3.0, 16: 3.4, 32: 4.0, 64: 4.6}
+SHIFTS = 8
 NUDGE = 0.01
 SUPPORT = 0.1  # What a sparse fit pays, for each degree of freedom, for where it spends them.
 
@@ -53,8 +54,8 @@ def sparse(values: Array, smooth: Filtered, noise: float) -> Filtered:
     sigma = np.clip(1.03 * _median_detail(values), 1e-4 * np.sqrt(noise), np.sqrt(noise))
     nudge = NUDGE * sigma * np.random.default_rng(0).choice([-1.0, 1.0], values.shape)
     parts, dofs = [smooth.values], [smooth.dof + smooth.choices]
-    for side in BLOCK_SIDES:
-        part, moved = (_thresholded(v, side, THRESHOLD * sigma) for v in (values, values + nudge))
+    for side, threshold in THRESHOLDS.items():
+        part, moved = (_thresholded(v, side, threshold * sigma) for v in (values, values + nudge))
         parts.append(part)
         dofs.append(np.vdot(nudge, moved - part) / (NUDGE * sigma) ** 2)
 

@@ -21,8 +21,8 @@ from qtt.learning.surfaces.likelihood import ROUNDING, inverse_root
 EXACT_ROWS = 3000
 SUMMED_ROWS = 2048
 FEWEST_CENTRES, MOST_CENTRES = 500, 2000
-HIDDEN = 0.005
-WORK = 4e11  # The most that rows times centres squared may be.
+HIDDEN = 0.005  # Of the negligible variance, what each centre adds to it.
+WORK = 2e11  # The most that rows times centres squared may be.
 
 # The normal matrix and its right side, the variance that the centres miss, and the observations.
 Sums = tuple[Array, Array, float, float]
