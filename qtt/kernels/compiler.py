@@ -29,7 +29,7 @@ def strict_kernel(function: Kernel) -> Kernel:
 
 
 def _compile(function: Kernel, fastmath: bool | set[str]) -> Any:
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    options: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy", "fastmath": fastmath}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # A read-only install has nowhere to cache.
