@@ -175,6 +175,14 @@ def test_dates_and_categories():
     assert ((new.when > "2020-02-20") == (new.kind == "b")).mean() > 0.98
 
 
+def test_many_categories_depend_in_any_pattern():
+    rng = np.random.default_rng(0)
+    kind, shifted = rng.integers(40, size=4000), np.arange(40) % 7 == 5
+    fit = qtt.fit_density({"kind": [f"{k:02}" for k in kind], "x": rng.normal(5 * shifted[kind])})
+    below = fit([f"{k:02}" for k in range(40)], 0.0) > fit([f"{k:02}" for k in range(40)], 5.0)
+    assert np.array_equal(below, ~shifted)
+
+
 def test_tallies_of_chunks_add_up(clusters):
     samples = read_samples(clusters[0], np.zeros(1500), None, True, None, None, None)[0]
     bins = suited_bins(samples, None)

@@ -101,7 +101,7 @@ def estimation_error(complexity: Any, nodes: Any, n: Any, contrast: Contrast) ->
     0.22
     """
     n = at_least(n, "n")
-    logarithm = np.log(np.maximum(contrast.beta(nodes), np.e) * np.sqrt(n))
+    logarithm = np.maximum(np.log(contrast.beta(nodes)), 1) + np.log(n) / 2
     shape = shapes.square_root(at_least(complexity, "complexity"), 0, n)
     return 4 * contrast.bound * np.sqrt(2 * logarithm) * shape
 

@@ -15,7 +15,7 @@ from qtt.learning.plan import Search
 from qtt.spaces.bases import Legendre
 
 DEGREE = 5
-MOST_TERMS = 32
+MOST_TERMS, MOST_COEFFICIENTS = 32, 600
 PATIENCE = 2
 RANKING = 0.25  # How far the polynomials' scale is from a variable's own towards its ranks.
 
@@ -41,6 +41,7 @@ def fits(
     terms = Terms(cells, tally.counts / repeats, masses, np.ones(1), softmaxes)
     shares = tally.counts / tally.counts.sum() * np.concatenate(heights)[cells].prod(axis=1)
 
+    most = min(MOST_TERMS, MOST_COEFFICIENTS // max(len(s.precisions) for s in softmaxes))
     best, failures = -np.inf, 0
     for _ in range(search.steps):
         gram = np.prod(
@@ -54,9 +55,9 @@ def fits(
         yield Fitted(Mixture(terms.weights, tuple(factors)), risk, terms.dof, terms.score)
         best, failures = max(best, terms.score), 0 if terms.score > best else failures + 1
         count = len(terms.weights)
-        if count == MOST_TERMS or (failures == PATIENCE and not search.exhaustive):
+        if count == most or (failures == PATIENCE and not search.exhaustive):
             return
-        terms = terms.split(min(max(count // 2, 1), MOST_TERMS - count)).settled(terms.score)
+        terms = terms.split(min(max(count // 2, 1), most - count)).settled(terms.score)
 
 
 def _integrals(tally: Tally, column: int, factors: Factors) -> tuple[Array, Array, Array]:
@@ -73,8 +74,10 @@ def _integrals(tally: Tally, column: int, factors: Factors) -> tuple[Array, Arra
 
 
 def _features(bins: Bins, masses: Array) -> Array:
-    """Polynomials on a scale that shortens tails and gaps; for categories, their indicators."""
+    """Polynomials on a scale that shortens tails and gaps; for categories, any contrasts."""
     if bins.variable.categories:
-        return np.column_stack([np.ones(len(masses)), np.eye(len(masses))])
+        # Terms are split by the first two, so those must tell all the categories apart.
+        generic = np.random.default_rng(0).normal(size=(len(masses), len(masses) - 1))
+        return np.sqrt(len(masses)) * np.linalg.qr(np.c_[np.ones(len(masses)), generic])[0]
     lengths = np.maximum(masses, 0) ** RANKING * np.diff(bins.joint) ** (1 - RANKING)
     return Legendre(DEGREE)((np.cumsum(lengths) - lengths / 2) / lengths.sum()).T

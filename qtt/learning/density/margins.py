@@ -42,7 +42,8 @@ def candidates(tally: Tally, column: int, plan: Plan) -> Iterator[tuple[Estimate
         yield _candidate("log spline", tally, column, pieces, dof)
         if len(bins.rounding) or not plan.search.sparse:
             return  # Digits would find the pattern that rounding leaves.
-    most_rank = RANK_BESIDE_SPLINE if is_free else plan.search.steps
+    beside_spline = RANK_BESIDE_SPLINE if len(tally.bins) == 1 else 1
+    most_rank = beside_spline if is_free else plan.search.steps
     finest = min(USUAL_CELLS, tally.n, len(bins.edges) - 1)
     levels = levels or [level for level in range(13) if 2**level <= max(finest, 1)]
     if 2 ** levels[-1] > MOST_CELLS:

@@ -19,6 +19,8 @@ from qtt.learning.plan import Plan
 from qtt.selection.criterion import Selection
 from qtt.spaces.tree import Tree
 
+MAX_CATEGORIES = 200
+
 
 @dataclass(frozen=True, eq=False)
 class Found:
@@ -59,6 +61,12 @@ def explore(tally: Tally, plan: Plan, crew: Crew) -> Found:
     """The candidates for these counts. With several variables, each margin is chosen first."""
     if plan.search.base != 2:
         raise ValueError("A density's digits are binary: leave the search's base at 2.")
+    for variable in (bins.variable for bins in tally.bins if len(tally.bins) > 1):
+        if len(variable.categories) > MAX_CATEGORIES:
+            raise ValueError(
+                f"{variable.name} has {len(variable.categories)} categories, and beside other "
+                f"variables the limit is {MAX_CATEGORIES}. Merge the rare ones."
+            )
     tree = _over_variables(plan.tree, len(tally.bins))
     each = crew.run([_margin(tally, column, plan) for column in range(len(tally.bins))])
     if len(each) == 1:

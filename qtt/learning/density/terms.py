@@ -41,7 +41,9 @@ class Softmax:
     @staticmethod
     def lone(features: Array) -> Softmax:
         size = features.shape[1]
-        precisions = np.r_[LEAST_PRECISION, FIRST_PRECISION * np.arange(1, size) ** 2]
+        precisions = np.r_[
+            LEAST_PRECISION, FIRST_PRECISION * np.minimum(np.arange(1, size), 5) ** 2
+        ]
         return Softmax(features, np.zeros((size, 1)), precisions)
 
     @cached_property
