@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 
 class Distribution:
+    """The methods of anything that holds a `mixture`."""
+
     if TYPE_CHECKING:
 
         @property
