@@ -97,7 +97,7 @@ class Learner:
             if self.options:
                 network = resized(network, best_sizes(self.problem, model, self.options))
             if prunes:
-                network = growth.pruned(network, self.problem.resolution(model))
+                network = growth.pruned(network, self.problem.significance(model))
             if network.shapes == model.network.shapes:
                 break
             model = self.fitted(self._moved(model, rounding.admissible(network)), 3)

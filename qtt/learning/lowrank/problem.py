@@ -76,5 +76,9 @@ class Problem:
         """About the variance with which the samples fix one entry."""
         return self.noise(model) / self.freedom(model)
 
+    def significance(self, model: Model) -> float:
+        """The same, with room for the luck of a model that uses up many of the samples."""
+        return self.resolution(model) * self.n / self.freedom(model)
+
     def shrinkage(self, model: Model) -> Shrinkage | None:
         return Shrinkage(self.noise(model), self.resolution(model)) if self.shrinks else None

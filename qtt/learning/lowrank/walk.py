@@ -82,6 +82,9 @@ class Walk:
             last = model
             if count > 1 and self._adapts_tree(learner.design.space):
                 model = learner.rearranged(model)
+            if model is not last and race.is_slow:  # The better tree may be all that was lacking.
+                model = learner.settled(model, prunes=True)
+                yield Step(level, model, self._estimate(learner, model))
             # A step that gained little may have missed a term of higher degree.
             wide = race.is_slow and not wide
             model = learner.grown(model, not search.exhaustive, wide)
