@@ -21,7 +21,9 @@ def draw_regions(ax: Axes, x: Array, y: Array, chances: Array) -> None:
 
 def draw_confusion(ax: Axes, counts: Array, names: Sequence[str]) -> None:
     """Counts (observed class, predicted class)."""
-    ax.imshow(counts / counts.sum(axis=1, keepdims=True).clip(1e-300), cmap="Blues", vmin=0, vmax=1.6)
+    ax.imshow(
+        counts / counts.sum(axis=1, keepdims=True).clip(1e-300), cmap="Blues", vmin=0, vmax=1.6
+    )
     label(ax, ("predicted class", "observed class"))
     if len(names) <= MOST_NUMBERED:
         ax.set_xticks(range(len(names)), [*map(literal, names)])

@@ -107,7 +107,8 @@ class Softmax:
         for weights in self.weights.T[: 1 if classes == 2 else classes]:
             rows, weights = _informative(weights, HESSIAN_ROWS)
             part = self.features[rows] * np.sqrt(weights)[:, None]
-            roots.append(np.linalg.cholesky(part.T @ part + self.ridge * np.eye(part.shape[1])))
+            ridge = self.ridge + 1e-14 * np.vdot(part, part)
+            roots.append(np.linalg.cholesky(part.T @ part + ridge * np.eye(part.shape[1])))
         return roots * (classes // len(roots))  # Two classes have the same weights.
 
     def _step(self, roots: list[Array]) -> Array:

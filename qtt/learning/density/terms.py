@@ -13,11 +13,13 @@ import numpy as np
 
 from qtt.kernels.compiler import Array
 from qtt.kernels.mixture import share_out
+from qtt.learning.surfaces.likelihood import inverse_root
 
 LONGEST_STEP = 3.0
 FIRST_PRECISION, LEAST_PRECISION = 0.3, 1e-3
 STEPS, SETTLED, SHARE = 40, 0.1, 0.005
 OVERLAP = 0.6  # A softmax counts its freedom as if each row's term were known, which it is not.
+MANY = 10_000  # Past so many samples, a step must gain in proportion.
 PROBED_ROWS = 10_000
 
 
@@ -56,19 +58,18 @@ class Softmax:
         """A Newton step towards counts (cells, terms), and MacKay's for the precisions."""
         size, terms = self.coefficients.shape
         totals = counts.sum(axis=1, keepdims=True)
-        spread = (self.features[:, :, None] * self.shares[:, None]).reshape(len(counts), -1)
-        weighted = totals * spread
-        matrix = -weighted.T @ spread
-        own = (self.features.T @ weighted).reshape(size, size, terms)
+        roots = np.sqrt(totals) * self.features
+        spread = (roots[:, :, None] * self.shares[:, None]).reshape(len(counts), -1)
+        matrix, own = -(spread.T @ spread), (roots.T @ spread).reshape(size, size, terms)
         np.einsum("fkgk->fgk", matrix.reshape(size, terms, size, terms))[:] += own
-        np.einsum("ii->i", matrix)[:] += self.precisions.repeat(terms)
-        covariance = np.linalg.inv(matrix)
+        np.einsum("ii->i", matrix)[:] += self.precisions.repeat(terms) + 1e-13 * totals.sum()
+        root = inverse_root(matrix)
 
         pull = self.features.T @ (counts - totals * self.shares)
         pull -= self.precisions[:, None] * self.coefficients
-        step = (covariance @ pull.ravel()).reshape(size, terms)
+        step = (root @ pull.ravel() @ root).reshape(size, terms)
         coefficients = self.coefficients + step / max(np.abs(step).max() / LONGEST_STEP, 1)
-        dofs = terms - self.precisions * covariance.diagonal().reshape(size, terms).sum(axis=1)
+        dofs = terms - self.precisions * np.einsum("ij,ij->j", root, root).reshape(size, -1).sum(1)
         precisions = self.precisions.copy()
         if tune:
             energies = np.sum(coefficients**2, axis=1)
@@ -115,10 +116,10 @@ class Terms:
 
     def settled(self, before: float) -> Terms:
         """Fit on, until a step adds little to the gain over a smaller model's score, `before`."""
-        terms = self
+        terms, little = self, SETTLED * max(self.counts.sum() / MANY, 1)
         for step in range(STEPS):
             last, terms = terms, terms._given(terms.explained[1])
-            if step > 3 and terms.score - last.score < SETTLED + abs(terms.score - before) * SHARE:
+            if step > 3 and terms.score - last.score < little + abs(terms.score - before) * SHARE:
                 break
         return terms
 
