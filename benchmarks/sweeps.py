@@ -53,7 +53,7 @@ def speed():
     protocol = partial(published_protocol, *ONE_VARIABLE[0].sample(200, 0))
     models = len(protocol().candidates)
     sweep = seconds(digits(10, 4, 200)[1], 0.3) / SWEEPS
-    yield f"one of the protocol's {models} models, against one sweep", seconds(protocol) / models, sweep
+    yield f"one of {models} protocol models, against a sweep", seconds(protocol) / models, sweep
 
 
 def growth():

@@ -12,7 +12,7 @@ import numpy as np
 
 from qtt.kernels.compiler import Array, kernel
 from qtt.kernels.lapack import A_BT, AB, AT_B, product
-from qtt.kernels.packed import outer, places
+from qtt.kernels.packed import FIRST, outer, places
 
 
 @kernel
@@ -100,7 +100,7 @@ def normal_equations(
         if start < stop:
             vectors = _columns(left, parents[start:stop])
             side = product(vectors, crosses[start:stop], AB)
-            packed = product(outer(vectors, np.int64(0), stop - start), squares[start:stop], AB)
+            packed = product(outer(vectors, FIRST, stop - start), squares[start:stop], AB)
             for a in range(rank):
                 for b in range(right):
                     sides[digit, a * right + b] = np.sqrt(base) * side[a, b]

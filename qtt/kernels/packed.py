@@ -1,11 +1,15 @@
 """Symmetric matrices, packed as their lower triangles row by row.
 
-The Gram matrix of products a⊗b is a product of packed outer products, with a quarter of the entries.
+The Gram matrix of products a⊗b follows from the packed outer products of a and of b.
 """
+
+from typing import Any
 
 import numpy as np
 
 from qtt.kernels.compiler import Array, kernel
+
+FIRST: Any = np.int64(0)  # For a literal 0, numba would compile the kernel it is passed to again.
 
 
 @kernel

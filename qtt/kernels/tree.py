@@ -4,7 +4,7 @@ import numpy as np
 
 from qtt.kernels.compiler import Array, kernel
 from qtt.kernels.lapack import A_BT, AT_B, product
-from qtt.kernels.packed import outer, places
+from qtt.kernels.packed import FIRST, outer, places
 
 BLOCK_NUMBERS = 2**15  # A block of products stays in the processor's cache.
 
@@ -50,9 +50,7 @@ def normal_equations(
     step = max(64, min(BLOCK_NUMBERS // len(packed), 512))
     for start in range(0, targets.shape[1], step):
         stop = min(start + step, targets.shape[1])
-        pairs = products(
-            outer(first, start, stop), outer(second, start, stop), np.int64(0), stop - start
-        )
+        pairs = products(outer(first, start, stop), outer(second, start, stop), FIRST, stop - start)
         _add(packed, product(pairs, outer(third, start, stop), A_BT))
         pairs = products(first, second, start, stop)
         _add(side, product(pairs, products(third, targets, start, stop), A_BT))

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullFormatter
 from mpl_toolkits.axes_grid1 import make_axes_locatable
 
 from qtt.kernels.compiler import Array
@@ -31,6 +32,8 @@ def draw_criterion(
     ax.set(xscale="log", yscale="log" if risks.min() > 0 else "linear")
     if risks.min() > 0:  # A model through every sample would squeeze the others into a line.
         ax.set_ylim(bottom=max(ax.get_ylim()[0], criteria[chosen] / 1000))
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if np.ptp(np.log10(sizes)) < 2 else (1,)))
+    ax.xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
     label(ax, (name, "risk"))
     ax.legend()
 

@@ -107,7 +107,7 @@ def select(table: Table, selection: Selection, risk_unit: float = 1.0) -> Verdic
         method = mallows / shapes[row] if shapes[row] else 2 * noise
     elif not isinstance(method, str):
         method = method / risk_unit
-    threshold = min(n / np.log(max(n, np.e)), sizes.max() / 2)
+    threshold = min(n / np.log(max(n, 3)), sizes.max() / 2)
     choice = slope_heuristics(risks, shapes, method, complexities=sizes, threshold=threshold)
 
     plain = choice.constant * shapes

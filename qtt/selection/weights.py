@@ -14,7 +14,7 @@ class Tabulated:
 
     def __call__(self, complexity: float) -> float:
         if complexity not in self.complexities:
-            raise ValueError("A file holds no function: pass your model_weights to Selection again.")
+            raise ValueError("A file holds no function: pass your model_weights again.")
         return self.weights[self.complexities.index(complexity)]
 
 

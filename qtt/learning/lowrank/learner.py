@@ -79,10 +79,8 @@ class Learner:
             rank = model.network.ranks[model.network.tree.leaf_nodes[leaf]]
             sizes[leaf] = max(sizes[leaf], next_size(offered, rank + 5 * wide))
         roomy = resized(model.network, sizes)
-        network: Network | None = growth.enriched(
-            self.problem, replace(model, network=roomy), wide, self.rng
-        )
-        network = rounding.admissible(network) if bold else growth.worst_raised(roomy, network)
+        enriched = growth.enriched(self.problem, replace(model, network=roomy), wide, self.rng)
+        network = rounding.admissible(enriched) if bold else growth.worst_raised(roomy, enriched)
         if network is None:
             return None
         if self.problem.shrinks:  # A new direction may have far to turn, which sweeps do better.

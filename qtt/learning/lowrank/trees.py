@@ -90,9 +90,9 @@ class _Slide:
 
 def _moved(tree: Tree, subtree: int, target: int) -> Tree:
     parts: list[Nested] = []
-    moving = tree.fold(int, tuple)[subtree]
+    subtrees: list[Nested] = tree.fold(int, tuple)
     for node, (leaf, family) in enumerate(zip(tree.leaf_at, tree.children, strict=True)):
         kept = tuple(parts[child] for child in family if child != subtree)
         part = leaf if not family else kept if len(kept) > 1 else kept[0]
-        parts.append((part, moving) if node == target else part)
+        parts.append((part, subtrees[subtree]) if node == target else part)
     return Tree(parts[-1])
