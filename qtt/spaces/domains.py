@@ -30,7 +30,7 @@ def read_domain(pair: Any, name: str) -> tuple[float, float]:
 def per_variable(option: Any, names: Sequence[str], what: str) -> list[Any]:
     """An entry for each variable, from a list of them or a dict by name or by position."""
     if not isinstance(option, dict):
-        if not np.iterable(option) or len(option) != len(names):
+        if not np.iterable(option) or len(list(option)) != len(names):
             raise ValueError(f"{what} needs an entry for each of {list(names)}, not {option!r}.")
         return list(option)
     entries = [None] * len(names)

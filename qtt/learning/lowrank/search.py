@@ -18,6 +18,7 @@ from qtt.spaces.bases import Legendre
 from qtt.spaces.tensorization import largest_level
 from qtt.spaces.tree import Tree
 
+PROBE_ROWS, PROMISING = 500, 1e-3
 LEEWAY = 1.1  # How far behind its rival a model on fewer rows may be, and still have a chance.
 GROWTH_NUMBERS, FEWEST_LEAVES = 2_000_000, 20  # Rows times leaves that growth keeps in memory.
 
@@ -37,6 +38,13 @@ def jobs(samples: Samples, plan: Plan, rival: Estimate | None) -> list[Iterator[
         for degree in degrees
         for path in paths
     ]
+
+
+def is_promising(samples: Samples, plan: Plan) -> bool:
+    """Whether rank one nearly fits a few of the rows already, as it does for many simulators."""
+    few, count = samples.thinned(PROBE_ROWS), len(samples.variables)
+    walk = Walk(few, plan, (plan.degrees or [(None,) * count])[-1], Rival(PROMISING), 0.0)
+    return walk.race().score(next(walk.steps([(0,) * count])).estimate) < PROMISING
 
 
 def _natural_levels(samples: Samples, plan: Plan) -> list[Setting]:
