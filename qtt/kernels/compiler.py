@@ -1,9 +1,12 @@
 """How kernels are compiled.
 
 Kernels that call each other share a file, as numba's cache misses changes in another one.
+Python must not call a kernel whose name begins with an underscore.
 """
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TypeAlias, TypeVar
 
 import numba
@@ -29,8 +32,23 @@ def strict_kernel(function: Kernel) -> Kernel:
 
 
 def _compile(function: Kernel, fastmath: bool | set[str]) -> Any:
-    options: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy", "fastmath": fastmath}
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    # Only kernels call a private one, and an entry from Python takes long to compile.
+    options |= {"no_cfunc_wrapper": True, "no_cpython_wrapper": function.__name__.startswith("_")}
+    dispatcher = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # A read-only install may have nowhere to cache.
+        dispatcher.enable_caching()
+    dispatcher.compile = _without_collection()(dispatcher.compile)
+    return dispatcher
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """numba makes so many objects that collecting garbage would be a tenth of its time."""
+    was_on = gc.isenabled()
+    gc.disable()
     try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # A read-only install has nowhere to cache.
-        return numba.njit(**options)(function)
+        yield
+    finally:
+        if was_on:
+            gc.enable()

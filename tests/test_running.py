@@ -1,0 +1,114 @@
+"""Threads, interruption, progress, and starting a process."""
+
+import ast
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import qtt
+from qtt.learning.crew import crew, threaded
+
+PACKAGE = Path(qtt.__file__).parent
+
+
+def samples(n, d):
+    rng = np.random.default_rng(0)
+    x = rng.random((n, d))
+    return x, np.sin(5 * x.prod(axis=1)) + 0.05 * rng.normal(size=n)
+
+
+def blas_threads():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+@pytest.mark.parametrize(("n", "d"), [(5000, 1), (4500, 3)])
+def test_the_result_does_not_depend_on_the_threads(n, d):
+    x, y = samples(n, d)
+    one, three = (qtt.fit_select(x, y, workers=workers)(x) for workers in (1, 3))
+    assert np.array_equal(one, three)
+
+
+def test_fits_may_run_at_once_and_leave_blas_as_it_was():
+    problems = [samples(300, d) for d in (1, 2, 1, 3)]
+    expected = [qtt.fit_select(x, y)(x) for x, y in problems]
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda pair: qtt.fit_select(*pair)(pair[0]), problems))
+        assert blas_threads() == {2}
+        with crew(2, False):
+            assert list(threaded(lambda _: blas_threads(), range(3))) == [{1}] * 3
+    assert all(map(np.array_equal, found, expected))
+
+
+def test_threaded_work_keeps_its_order_and_may_be_nested():
+    with crew(2, False):
+        sums = list(threaded(lambda k: sum(threaded(abs, range(k))), range(30)))
+    assert sums == [k * (k - 1) // 2 for k in range(30)]
+
+
+def test_an_interrupt_does_not_wait_for_running_jobs_and_they_end():
+    released, ended = threading.Event(), threading.Event()
+
+    def endless():
+        try:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            released.wait(30)
+            yield from count()
+        finally:
+            ended.set()
+
+    with pytest.raises(KeyboardInterrupt), crew(2, False) as team:
+        team.run([[1], endless()], rows=10**6)
+    assert not ended.is_set()
+    released.set()
+    assert ended.wait(30)
+
+
+def test_progress_is_shown_when_asked_and_in_a_notebook_is_no_warning(capsys, monkeypatch):
+    x, y = samples(50, 1)
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
+    qtt.fit_select(x, y)
+    assert capsys.readouterr() == ("", "")
+    qtt.fit_select(x, y, progress=True)
+    assert "steps" in capsys.readouterr().err
+    monkeypatch.setitem(sys.modules, "ipykernel", sys)
+    qtt.fit_select(x, y, progress=True)
+    shown = capsys.readouterr()
+    assert "steps" in shown.out and not shown.err
+
+
+def test_it_runs_where_nothing_can_be_cached_and_imports_no_extras(tmp_path):
+    shutil.copytree(PACKAGE, tmp_path / "qtt", ignore=shutil.ignore_patterns("__pycache__"))
+    # No folder can be made in a file's place, even by a user who may write anywhere.
+    (blocked := tmp_path / "qtt" / "kernels" / "__pycache__").touch()
+    folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
+    code = (
+        "import sys, qtt; qtt.fit_select, qtt.fit_density\n"
+        "print(qtt.Tensorization(2).encode([0.6])[0].tolist(), qtt.__file__)\n"
+        "print({'dask', 'matplotlib', 'pandas', 'sklearn', 'scipy.stats'} & set(sys.modules))"
+    )
+    shown = subprocess.check_output(
+        [sys.executable, "-c", code], cwd=tmp_path, env=os.environ | folders, text=True
+    )
+    assert shown.splitlines() == [f"[[1, 0]] {tmp_path / 'qtt' / '__init__.py'}", "set()"]
+
+
+@pytest.mark.parametrize("path", sorted((PACKAGE / "kernels").glob("*.py")), ids=lambda p: p.stem)
+def test_only_kernels_call_private_kernels(path):
+    """They have no entry from Python, so any other call would crash."""
+    kernels, named = set(), set()
+    for node in ast.parse(path.read_text()).body:
+        if any("kernel" in ast.unparse(d) for d in getattr(node, "decorator_list", ())):
+            kernels.add(node.name)
+        else:
+            named |= {name.id for name in ast.walk(node) if isinstance(name, ast.Name)}
+    assert not [name for name in kernels & named if name.startswith("_")]
