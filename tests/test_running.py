@@ -13,22 +13,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
 
 import qtt
 from qtt.learning.crew import crew, threaded
 
 PACKAGE = Path(qtt.__file__).parent
+TWO_THREADS = dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"], "2")
 
 
 def samples(n, d):
     rng = np.random.default_rng(0)
     x = rng.random((n, d))
     return x, np.sin(5 * x.prod(axis=1)) + 0.05 * rng.normal(size=n)
-
-
-def blas_threads():
-    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
 
 @pytest.mark.parametrize(("n", "d"), [(5000, 1), (4500, 3)])
@@ -38,15 +34,29 @@ def test_the_result_does_not_depend_on_the_threads(n, d):
     assert np.array_equal(one, three)
 
 
-def test_fits_may_run_at_once_and_leave_blas_as_it_was():
+def test_fits_may_run_at_once():
     problems = [samples(300, d) for d in (1, 2, 1, 3)]
-    expected = [qtt.fit_select(x, y)(x) for x, y in problems]
-    with threadpool_limits(2, "blas"), ThreadPoolExecutor(4) as pool:
-        found = list(pool.map(lambda pair: qtt.fit_select(*pair)(pair[0]), problems))
-        assert blas_threads() == {2}
-        with crew(2, False):
-            assert list(threaded(lambda _: blas_threads(), range(3))) == [{1}] * 3
-    assert all(map(np.array_equal, found, expected))
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(qtt.fit_select, problems))
+    for fit, (x, y) in zip(found, problems, strict=True):
+        np.testing.assert_array_equal(fit(x), qtt.fit_select(x, y)(x))
+
+
+def test_blas_has_one_thread_until_the_last_fit_ends():
+    code = """if True:
+        from concurrent.futures import ThreadPoolExecutor
+        from threadpoolctl import threadpool_info
+        from qtt.learning.crew import one_blas_thread
+
+        limits = lambda: {pool["num_threads"] for pool in threadpool_info()}
+        before, other = limits(), ThreadPoolExecutor(1)
+        with one_blas_thread():
+            other.submit((second := one_blas_thread()).__enter__).result()
+        assert other.submit(limits).result() == {1}
+        other.submit(second.__exit__, None, None, None).result()
+        assert limits() == before
+    """
+    subprocess.check_call([sys.executable, "-c", code], env=os.environ | TWO_THREADS)
 
 
 def test_threaded_work_keeps_its_order_and_may_be_nested():
@@ -71,6 +81,27 @@ def test_an_interrupt_does_not_wait_for_running_jobs_and_they_end():
     assert not ended.is_set()
     released.set()
     assert ended.wait(30)
+
+
+def test_an_interrupt_inside_a_kernel_stays_an_interrupt():
+    with pytest.raises(KeyboardInterrupt), crew(1, False):
+        raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "message"),
+    [
+        ([np.broadcast_to(0.0, (9, 10**9)), np.zeros(9)], {}, "limit is from 1 to 1000"),
+        ([np.zeros(9), np.broadcast_to(0.0, (9, 10**9))], {}, "outputs, and the limit"),
+        ([np.broadcast_to(0.0, (10**5,) * 2)], {"domain": [(0, 1)] * 2}, "values, and the limit"),
+        (samples(9, 1), {"levels": range(40), "degrees": range(99)}, "combinations"),
+        (samples(9, 1), {"levels": range(40), "search": qtt.Search(999, True)}, "candidates"),
+        (samples(9, 999), {"levels": 40}, "leaves must be at most"),
+    ],
+)
+def test_work_past_a_limit_is_refused(arguments, options, message):
+    with pytest.raises(ValueError, match=message):
+        qtt.fit_select(*arguments, **options)
 
 
 def test_progress_is_shown_when_asked_and_in_a_notebook_is_no_warning(capsys, monkeypatch):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from qtt.functions.function import Function
+from qtt.kernels.compiler import interruptible
 from qtt.learning.crew import one_blas_thread
 from qtt.learning.lowrank import starts
 from qtt.learning.lowrank.design import Design
@@ -68,7 +69,7 @@ def fit_fixed(
     -0.9589 -0.9589
     """
     sweeps, outside = whole_number(sweeps, "sweeps", 1), one_of(outside, "outside", OUTSIDE)
-    with one_blas_thread():
+    with interruptible(), one_blas_thread():
         samples, labels = read_samples(x, y, domain, endpoint, weights, counts, bases)
         samples = samples.uncentred()
         plan = read_plan(samples, level, degree, bases, tree, Search(base=base), rng)

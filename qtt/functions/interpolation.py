@@ -13,7 +13,7 @@ from qtt.functions.cross import Cross
 from qtt.functions.function import Function
 from qtt.functions.integrals import root_mean_square
 from qtt.functions.sampler import Sampler
-from qtt.kernels.compiler import Array
+from qtt.kernels.compiler import Array, interruptible
 from qtt.network.network import Network
 from qtt.network.regraft import regraft
 from qtt.network.surgery import Node, assembled, hanging
@@ -34,6 +34,7 @@ ZERO_SEARCH = 64  # A function that seems to be zero is checked at this many tim
 MAX_CHECKS = 2**24
 
 
+@interruptible()
 def interpolate(
     f: Callable[..., Any],
     domain: Any = (0.0, 1.0),

@@ -31,6 +31,18 @@ def strict_kernel(function: Kernel) -> Kernel:
     return _compile(function, fastmath=False)
 
 
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """numba reports Ctrl-C as a SystemError if it comes while a kernel hands back its arrays."""
+    try:
+        yield
+    except SystemError as error:
+        cause: BaseException | None = error
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        raise (cause if isinstance(cause, KeyboardInterrupt) else error) from None
+
+
 def _compile(function: Kernel, fastmath: bool | set[str]) -> Any:
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
     # Only kernels call a private one, and an entry from Python takes long to compile.

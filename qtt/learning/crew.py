@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from qtt.kernels.compiler import interruptible
 from qtt.spaces.checks import whole_number
 
 Item = TypeVar("Item")
@@ -44,7 +45,7 @@ class Crew:
         # A job gets no threads of its own, or all of them could end up waiting for each other.
         context = copy_context()
         context.run(_current.set, replace(self, workers=1))
-        return self.pool.submit(context.run, job, argument)
+        return self.pool.submit(context.run, one_blas_thread()(job), argument)
 
     def report(self, steps: int = 0) -> None:
         """Show progress, and end a job whose fit was interrupted."""
@@ -118,7 +119,7 @@ def crew(workers: int | None, progress: bool | None) -> Iterator[Crew]:
     team = Crew(count, ThreadPoolExecutor(count), bar)
     token = _current.set(team)
     try:
-        with one_blas_thread(), bar:
+        with interruptible(), one_blas_thread(), bar:
             yield team
     finally:
         # After Ctrl-C nobody waits: running jobs end at their next report.
@@ -137,11 +138,23 @@ _lock, _limit, _holders = Lock(), ExitStack(), 0
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Small solves are slower on several. The limit is global, so the last fit lifts it."""
+    """Small solves are slower on several, and fits bring their own threads."""
+    with _limited_for_all(), _controller().limit(limits=1, user_api="blas"):
+        yield
+
+
+@contextmanager
+def _limited_for_all() -> Iterator[None]:
+    """Most BLAS libraries have one limit for the process, so the last fit to end lifts it.
+
+    Only the thread that set a limit may lift it, so a thread is kept for that alone.
+    """
     global _holders
     with _lock:
         if not _holders:
-            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+            keeper = _limit.enter_context(ThreadPoolExecutor(1))
+            limit = keeper.submit(_controller().limit, limits=1, user_api="blas").result()
+            _limit.callback(keeper.submit, limit.restore_original_limits)
         _holders += 1
     try:
         yield

@@ -15,12 +15,13 @@ from qtt.spaces.checks import one_of, whole_number
 from qtt.spaces.domains import per_variable
 from qtt.spaces.space import Axis, Space
 from qtt.spaces.tensorization import MAX_BASE, Tensorization
-from qtt.spaces.tree import Tree
+from qtt.spaces.tree import MAX_LEAVES, Tree
 from qtt.spaces.variables import Variable
 
 TREES = ("auto", "linear", "balanced", "adaptive")
 MAX_SETTINGS = 1000
 MAX_STEPS = 1000
+MAX_CANDIDATES = 20_000
 
 Setting: TypeAlias = tuple[
     int | None, ...
@@ -157,12 +158,28 @@ def read_plan(
         tree,
         0 if rng is None else int(np.random.default_rng(rng).integers(2**62)),
     )
+    _check_size(plan)
     # Refuse a level or tree that cannot work now, and not after the levels before it.
     for setting in plan.levels or [(0,) * len(names)]:
         space = plan.space(samples, setting, (0,) * len(names))
+        whole_number(len(space.sizes), "The number of leaves", most=MAX_LEAVES)
         if plan.levels or len(names) > 1:
             plan.first_tree(space)
     return plan
+
+
+def _check_size(plan: Plan) -> None:
+    settings = len(plan.levels or [0]) * len(plan.degrees or [0])
+    if settings > MAX_SETTINGS:
+        raise ValueError(
+            f"levels and degrees have {settings} combinations, and the limit is {MAX_SETTINGS}. "
+            "Give fewer values."
+        )
+    if plan.search.exhaustive and (count := settings * plan.search.steps) > MAX_CANDIDATES:
+        raise ValueError(
+            f"This exhaustive search has {count} candidates, and the limit is {MAX_CANDIDATES}. "
+            "Give fewer levels, degrees or steps."
+        )
 
 
 def _settings(

@@ -1,6 +1,7 @@
 """From the arguments of a fit to checked `Samples`."""
 
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from qtt.spaces.columns import RowError, as_array, holds_text, labels, named_col
 from qtt.spaces.domains import is_pair, natural_domain, per_variable, read_domain
 from qtt.spaces.variables import Variable, default_names
 
-MAX_VARIABLES = 1000
+MAX_VARIABLES, MAX_OUTPUTS = 1000, 100_000
+MAX_GRID = 2**26
 
 
 @dataclass(frozen=True)
@@ -84,13 +86,18 @@ def input_columns(x: Any) -> tuple[dict[str, Any], bool]:
             return {_name(x, "x"): x if hasattr(x, "dtype") else array}, False
         if array.ndim != 2:
             raise ValueError(f"x must have shape (n,) or (n, variables), not {array.shape}.")
+        _check_variables(array.shape[1])
         columns = dict(zip(default_names(array.shape[1]), array.T, strict=True))
-    if not 1 <= len(columns) <= MAX_VARIABLES:
+    _check_variables(len(columns))
+    return columns, True
+
+
+def _check_variables(count: int) -> None:
+    if not 1 <= count <= MAX_VARIABLES:
         raise ValueError(
-            f"x has {len(columns)} variables, and the limit is from 1 to {MAX_VARIABLES}. "
+            f"x has {count} variables, and the limit is from 1 to {MAX_VARIABLES}. "
             "Put the samples in rows and the variables in columns."
         )
-    return columns, True
 
 
 def read_bases(bases: Any, names: list[str]) -> list[Basis | None]:
@@ -162,6 +169,11 @@ def unpack(samples: Any, domain: Any, endpoint: bool) -> tuple[Any, Any, Any]:
         return *samples, domain
     if hasattr(samples, "index") and hasattr(samples, "dtype"):
         return samples.index, samples, domain
+    if (size := prod(getattr(samples, "shape", ()))) > MAX_GRID:
+        raise ValueError(
+            f"The grid has {size} values, and the limit is {MAX_GRID}. Average neighbouring "
+            "values, or pass the points and the values as x and y."
+        )
     values = as_array(samples, "y")
     if domain is None and values.ndim > 1:
         raise ValueError(
@@ -193,6 +205,11 @@ def grid_ends(name: str, pair: Any) -> Variable:
 
 
 def _output_columns(y: Any) -> tuple[tuple[str, ...], Array]:
+    if (count := prod(getattr(y, "shape", ())[1:])) > MAX_OUTPUTS:
+        raise ValueError(
+            f"y has {count} outputs, and the limit is {MAX_OUTPUTS}. "
+            "Put the samples in rows and the outputs in columns."
+        )
     if (table := named_columns(y)) is not None:
         columns = [real_numbers(column, name) for name, column in table.items()]
         return tuple(table), np.stack(columns, axis=1)

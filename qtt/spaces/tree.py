@@ -10,6 +10,8 @@ import numpy as np
 
 from qtt.spaces.checks import whole_number
 
+MAX_LEAVES = 10_000
+
 Nested: TypeAlias = Any  # A leaf's number, or a tuple of nested trees.
 Value = TypeVar("Value")
 
@@ -140,7 +142,7 @@ def halved(subtrees: Sequence[Nested]) -> Nested:
 
 
 def _leaves(count: int) -> range:
-    return range(whole_number(count, "The number of leaves", least=1))
+    return range(whole_number(count, "The number of leaves", 1, MAX_LEAVES))
 
 
 def _flatten(nested: Nested) -> tuple[tuple[tuple[int, ...], ...], tuple[int, ...]]:
