@@ -160,7 +160,7 @@ def speed():
         return name, ours, theirs, theirs / ours
 
     qtt.fit_select(*sample(np.sqrt, 0.1, 1000, 0)[:2])
-    table(
+    return table(
         ["target", "qtt, s", "scikit-learn, s", "ratio"],
         map(row, ["runge", "doppler", "blocks", "two-scale"]),
     )

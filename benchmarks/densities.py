@@ -128,7 +128,7 @@ def speed(n=100_000, share=100):
         return name, ours, theirs, theirs / ours
 
     names = ["bimodal", "claw", "2: three clusters", "4: two clusters", "5: correlated normal"]
-    table(["density", "qtt, s", "gaussian_kde, s", "ratio"], map(row, names))
+    return table(["density", "qtt, s", "gaussian_kde, s", "ratio"], map(row, names))
 
 
 if __name__ == "__main__":

@@ -126,7 +126,7 @@ def speed(folder, names):
         return name, len(x), ours, theirs, theirs / ours
 
     qtt.fit_select(*sample(friedman, 5, 100, 0.1)[:2])
-    table(["data", "n", "qtt, s", "scikit-learn, s", "ratio"], map(row, names))
+    return table(["data", "n", "qtt, s", "scikit-learn, s", "ratio"], map(row, names))
 
 
 def sample(target, d, n, noise, seed=1):
