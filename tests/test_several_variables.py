@@ -168,3 +168,8 @@ def test_two_variables_plot_as_a_surface():
     x, noise, _ = draw(100, 2)
     ax = qtt.fit_select({"u": x[:, 0], "v": x[:, 1]}, x.prod(axis=1) + 0.01 * noise).plot()
     assert (ax.get_xlabel(), ax.get_ylabel(), len(ax.collections)) == ("u", "v", 1)
+
+
+def test_a_node_with_too_many_children_is_refused():
+    with pytest.raises(ValueError, match="limit is 20 children"):
+        qtt.fit_select(np.eye(30), np.arange(30), tree=qtt.Tree.trivial(30))

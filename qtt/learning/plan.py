@@ -20,6 +20,7 @@ from qtt.spaces.variables import Variable
 
 TREES = ("auto", "linear", "balanced", "adaptive")
 MAX_SETTINGS = 1000
+MAX_ARITY = 20
 MAX_STEPS = 1000
 MAX_CANDIDATES = 20_000
 
@@ -149,6 +150,11 @@ def read_plan(
         tree = Tree(tree)
     elif not isinstance(tree, Tree):
         one_of(tree, "tree", TREES)
+    if isinstance(tree, Tree) and (arity := max(map(len, tree.children))) > MAX_ARITY:
+        raise ValueError(
+            f"A node with {arity} children holds 2^{arity} numbers at rank 2, and the limit is "
+            f"{MAX_ARITY} children. Nest them, as qtt.Tree.balanced does."
+        )
     names = [variable.name for variable in samples.variables]
     plan = Plan(
         search,

@@ -52,9 +52,10 @@ class TreeEnvironment:
         self.messages[min(source, target)] = contract(tensors[source], incoming, leg)
 
     def equations(self, tensors: list[Array], centre: int) -> tuple[Array, Array, Array]:
-        *others, second, third = self._incoming(tensors, centre)
-        first = products([self.roots, *others])
-        grams, sides = tree_kernels.normal_equations(first, second, third, self.targets)
+        messages = [self.roots, *self._incoming(tensors, centre)]
+        first, second = -2 * (len(messages) // 3), -(len(messages) // 3)
+        thirds = map(products, (messages[:first], messages[first:second], messages[second:]))
+        grams, sides = tree_kernels.normal_equations(*thirds, self.targets)
         return grams, sides, tensors[centre].reshape(1, 1, -1)
 
     def _incoming(self, tensors: list[Array], node: int, skipped: int = -1) -> list[Array]:

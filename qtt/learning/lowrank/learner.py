@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property, partial
+from math import prod
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from qtt.spaces.tree import Tree
 
 NEWTON_LIMIT = 1000  # The most degrees of freedom for which a joint step beats sweeps.
 SCOUT_ROWS = 4000  # As many as whiten features, and as a candidate keeps for its variance.
+MOST_ENTRIES, MOST_ENRICHED = 2**12, 2**22  # In one tensor, that is fitted or only truncated.
 CONVERGED = 0.05  # A step that gains less than this share of the squares is the last.
 
 
@@ -74,6 +76,10 @@ class Learner:
         If `bold`, all ranks rise and those that do not pay fall again; else only the worst rise.
         If `wide`, the new directions may use many features that the model does not.
         """
+        largest = max(prod(size + 1 for size in shape) for shape in model.network.shapes)
+        if largest > MOST_ENRICHED:
+            return None
+        bold = bold and largest <= MOST_ENTRIES
         sizes = list(model.network.sizes)
         for leaf, offered in self.options.items():
             rank = model.network.ranks[model.network.tree.leaf_nodes[leaf]]
@@ -81,7 +87,7 @@ class Learner:
         roomy = resized(model.network, sizes)
         enriched = growth.enriched(self.problem, replace(model, network=roomy), wide, self.rng)
         network = rounding.admissible(enriched) if bold else growth.worst_raised(roomy, enriched)
-        if network is None:
+        if network is None or max(tensor.size for tensor in network.tensors) > MOST_ENTRIES:
             return None
         if self.problem.shrinks:  # A new direction may have far to turn, which sweeps do better.
             network = self._swept(replace(model, network=network), 2, slack=1.0)
