@@ -1,6 +1,5 @@
 """Data as users hold it gives the same result as clean data, at every entry point."""
 
-import copy
 import datetime as dt
 from decimal import Decimal
 from functools import cache
@@ -65,12 +64,11 @@ def clean(entry):
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("entry", ENTRIES)
 def test_any_container_gives_the_same_fit_and_is_left_as_it_was(entry, form):
-    given = [FORMS[form](values) for values in (X, Y, np.ones(len(X)), QUERY)]
-    x, y, counts, query = copies = copy.deepcopy(given)
-    if form in ("read-only", "strided"):  # A copy is neither.
-        x, y, counts, query = copies = [FORMS[form](values) for values in given]
+    clean_data = X, Y, np.ones(len(X)), QUERY
+    x, y, counts, query = given = [FORMS[form](values.copy()) for values in clean_data]
     assert_array_equal(ENTRIES[entry](x, y, counts=counts)(query), clean(entry))
-    assert_array_equal(copies, given)
+    for used, values in zip(given, clean_data, strict=True):
+        assert_array_equal(np.asarray(used), np.asarray(FORMS[form](values)))
 
 
 @pytest.mark.parametrize("form", sorted(set(FORMS) - {"column", "pandas frame", "polars frame"}))
@@ -98,6 +96,7 @@ DATES = {
     "python": lambda v: hours(v).tz_convert("Asia/Tokyo").to_pydatetime().tolist(),
     "pandas": lambda v: pd.Series(hours(v).tz_convert("Europe/Paris")),
     "polars": lambda v: pl.Series(DATES["python"](v)).dt.convert_time_zone("Europe/Paris"),
+    "text": lambda v: [moment.isoformat() for moment in DATES["python"](v)],
     "periods": lambda v: hours(v).tz_localize(None).to_period("h"),
 }
 
@@ -146,6 +145,7 @@ HOLES = {
     "polars": lambda v: pl.Series(HOLES["none"](v)),
     "numpy dates": lambda v: np.array(HOLES["none"](v.astype(int).tolist()), "datetime64[D]"),
     "python dates": lambda v: HOLES["none"](DATES["python"](v)),
+    "text dates": lambda v: pd.Series(HOLES["none"](DATES["text"](v))),
     "pandas dates": lambda v: DATES["pandas"](HOLES["nan"](v)),
 }
 

@@ -71,12 +71,13 @@ def fit_fixed(
     sweeps, outside = whole_number(sweeps, "sweeps", 1), one_of(outside, "outside", OUTSIDE)
     with interruptible(), one_blas_thread():
         samples, labels = read_samples(x, y, domain, endpoint, weights, counts, bases)
+        variation = float(np.max(samples.scale / np.hypot(samples.scale, samples.offset)))
         samples = samples.uncentred()
         plan = read_plan(samples, level, degree, bases, tree, Search(base=base), rng)
         design = Design.whitened(
             _space(samples, plan), samples.x, samples.thinned(WHITENING_ROWS).x
         )
-        start = _start(design, plan, ranks)
+        start = _start(design, plan, ranks, variation)
         network = design.unmixed(sweep(Problem.of(design, samples), start, sweeps))
     function = Function(design.space_of(network), network).rescaled(samples.scale, samples.offset)
     return replace(function, outside=outside, tabular=labels.tabular)
@@ -91,7 +92,7 @@ def _space(samples: Samples, plan: Plan) -> Space:
     return plan.space(samples, only(plan.levels, "level"), only(plan.degrees, "degree"))
 
 
-def _start(design: Design, plan: Plan, wanted: Any) -> Network:
+def _start(design: Design, plan: Plan, wanted: Any, variation: float) -> Network:
     tree = plan.first_tree(design.space)
     ranks = starts.admissible_ranks(tree, _wanted_ranks(tree, design, wanted), design.sizes)
     largest = max(
@@ -105,7 +106,7 @@ def _start(design: Design, plan: Plan, wanted: Any) -> Network:
         )
     if design.has_train(tree):
         return starts.smooth_train(ranks[:-1:2], plan.search.base, design.sizes[-1])
-    return starts.nearly_additive(design, tree, ranks, np.random.default_rng(plan.seed))
+    return starts.nearly_additive(design, tree, ranks, np.random.default_rng(plan.seed), variation)
 
 
 def _wanted_ranks(tree: Tree, design: Design, ranks: Any) -> list[int]:

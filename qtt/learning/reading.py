@@ -138,7 +138,7 @@ def read_variable(
 ) -> tuple[Variable, Array]:
     array = as_array(column, name)
     if is_categorical(column, array, basis):
-        categories, codes = np.unique(labels(array, name)[rows], return_inverse=True)
+        categories, codes = np.unique(labels(column, name)[rows], return_inverse=True)
         span = (-0.5, len(categories) - 0.5)
         return Variable(name, span, categories=tuple(categories.tolist())), codes.astype(float)
 

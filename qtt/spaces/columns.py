@@ -1,7 +1,8 @@
 """Reading users' arrays, tables and dates."""
 
-from collections.abc import Mapping
-from datetime import UTC, date, datetime
+import re
+from collections.abc import Callable, Mapping
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from qtt.kernels.compiler import Array
 
 EPOCH, SECOND = np.datetime64("1970-01-01"), np.timedelta64(1, "s")
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:[\d:.+Z-]+)?")
+MISSING = ("NoneType", "NAType", "NaTType")  # By name, since pandas need not be installed.
 
 
 class RowError(ValueError):
@@ -23,28 +26,24 @@ class RowError(ValueError):
 
 
 def named_columns(table: Any) -> dict[str, Any] | None:
-    """The columns of a DataFrame or a dict, by name; None for anything else."""
-    if not isinstance(table, Mapping) and not hasattr(table, "columns"):
+    """The columns of a DataFrame, a record array or a dict, by name; None for anything else."""
+    if isinstance(table, np.ndarray):
+        keys = table.dtype.names
+    else:
+        keys = table if isinstance(table, Mapping) else getattr(table, "columns", None)
+    if keys is None:
         return None
-    names = list(table if isinstance(table, Mapping) else table.columns)
+    names = list(keys)
     if len(set(map(str, names))) < len(names):
         raise ValueError(f"Column names repeat in {names}: give each column its own.")
     return {str(name): table[name] for name in names}
 
 
 def as_array(values: Any, name: str) -> Array:
-    """An array with dates as datetime64 in UTC, and no masked entry."""
-    if np.ma.is_masked(values):
-        _refuse(np.ma.getmaskarray(values), f"{name} is masked")
-    try:
-        array = np.asarray(values)
-    except ValueError as error:
-        raise ValueError(f"{name} has rows of different lengths: {error}") from None
-    if array.dtype.kind in "US" and isinstance(values, list | tuple):
-        return np.array(values, dtype=object)  # NumPy would turn numbers beside text into text.
-    if array.dtype == object and array.size and all(isinstance(v, date) for v in array.flat):
-        _refuse(array != array, f"{name} is missing (NaT)")
-        return np.array([*map(_in_utc, array.flat)], "datetime64[us]").reshape(array.shape)
+    """An array with no masked entry, and with dates, also those in ISO text, as UTC datetime64."""
+    array = _unparsed(values, name)
+    if array.size and holds_text(array) and all(map(_reads_as_date, array.flat)):
+        return _converted(array, _in_utc, "datetime64[us]")
     return array
 
 
@@ -62,6 +61,8 @@ def real_numbers(values: Any, name: str, finite: bool = True) -> Array:
     if holds_text(array):
         raise ValueError(f"{name} holds text: convert it to numbers.")
     if array.dtype.kind in "mM":
+        if finite:
+            _refuse(np.isnat(array), f"{name} is missing (NaT)")
         array = (array - EPOCH if array.dtype.kind == "M" else array) / SECOND
     try:
         array = np.asarray(array, dtype=float)
@@ -75,7 +76,7 @@ def real_numbers(values: Any, name: str, finite: bool = True) -> Array:
 
 def labels(values: Any, name: str) -> Array:
     """Categories as text. Equal numbers give equal text, whatever their type."""
-    array = as_array(values, name)
+    array = _unparsed(values, name)
     if array.dtype.kind == "U":
         return array
     if not holds_text(array):
@@ -90,7 +91,51 @@ def as_dates(seconds: Any) -> Array:
     return EPOCH + np.round(np.multiply(seconds, 1e6)).astype("timedelta64[us]")
 
 
-def _in_utc(moment: date) -> date:
+def _unparsed(values: Any, name: str) -> Array:
+    is_list = isinstance(values, list | tuple)
+    if np.ma.is_masked(values):
+        _refuse(np.ma.getmaskarray(values), f"{name} is masked")
+    if is_list and any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, values))):
+        _refuse(np.array([*map(np.ma.is_masked, values)]), f"{name} is masked")
+    has_zone = getattr(getattr(values, "dtype", None), "tz", None)
+    try:
+        array = np.asarray(values, "datetime64[us]" if has_zone else None)
+    except ValueError as error:
+        raise ValueError(f"{name} has rows of different lengths: {error}") from None
+    if array.dtype.kind in "US" and is_list:
+        return np.array(values, dtype=object)  # NumPy would turn numbers beside text into text.
+    return _typed(array) if array.dtype == object else array
+
+
+def _typed(objects: Array) -> Array:
+    """Dates and durations in NumPy's types, and None for any other missing value."""
+    kinds = set(map(type, objects.flat))
+    present = {kind for kind in kinds if kind.__name__ not in MISSING}
+    if present and all(issubclass(kind, date | np.datetime64) for kind in present):
+        return _converted(objects, _in_utc, "datetime64[us]")
+    if present and all(hasattr(kind, "start_time") for kind in present):
+        return _converted(objects, lambda period: period.start_time, "datetime64[us]")
+    if present and all(issubclass(kind, timedelta) for kind in present):
+        return _converted(objects, lambda duration: duration, "timedelta64[us]")
+    return objects if present == kinds else _converted(objects, lambda value: value, "O")
+
+
+def _converted(array: Array, convert: Callable[[Any], Any], dtype: str) -> Array:
+    entries = (None if _is_missing(value) else convert(value) for value in array.flat)
+    return np.fromiter(entries, dtype, array.size).reshape(array.shape)
+
+
+def _is_missing(value: Any) -> bool:
+    return type(value).__name__ in MISSING or value != value
+
+
+def _reads_as_date(value: Any) -> bool:
+    return bool(ISO_DATE.fullmatch(value)) if isinstance(value, str) else _is_missing(value)
+
+
+def _in_utc(moment: Any) -> Any:
+    if isinstance(moment, str):
+        moment = datetime.fromisoformat(moment)
     if isinstance(moment, datetime) and moment.tzinfo:
         return moment.astimezone(UTC).replace(tzinfo=None)
     return moment

@@ -25,11 +25,12 @@ def smooth_train(ranks: Sequence[int], base: int, size: int) -> Network:
 
 
 def nearly_additive(
-    design: Design, tree: Tree, ranks: Sequence[int], rng: np.random.Generator
+    design: Design, tree: Tree, ranks: Sequence[int], rng: np.random.Generator, variation: float
 ) -> Network:
     """A random network dominated by the constant and by terms in one leaf.
 
     A plainly random one is a product of many random factors, and so huge at a few samples only.
+    `variation` is the share of the targets that is not constant.
     """
     tensors, constants = [], design.space.constant()
     for node, family in enumerate(tree.children):
@@ -37,7 +38,7 @@ def nearly_additive(
             shape = (*(ranks[child] for child in family), ranks[node])
             order = (np.indices(shape)[:-1] > 0).sum(axis=0)
             tensor = rng.normal(size=shape) * 0.1 ** np.maximum(order - 1, 0)
-            tensor[..., 0] *= 0.3 / np.sqrt(len(tree.leaves) * tensor.size)
+            tensor[..., 0] *= 0.3 * variation / np.sqrt(len(tree.leaves) * tensor.size)
             tensor[(0,) * len(family)] = np.eye(1, ranks[node])
         else:
             size = design.sizes[tree.leaf_at[node]]
