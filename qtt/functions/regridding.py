@@ -53,7 +53,7 @@ def in_polynomials(f: Function, column: int) -> Function:
     axis = f.space.axes[column]
     if isinstance(axis.basis, Legendre):
         return f
-    if isinstance(axis.basis, Piecewise):
+    if isinstance(axis.basis, Piecewise) and (axis.grid.base == 2 or not axis.grid.level):
         return _unfolded(f, column, axis.basis)
     if (result := moved(f, column, axis.variable.domain)) is None:
         raise ValueError(
@@ -127,10 +127,11 @@ def centred_on(f: Function, column: int) -> tuple[Function, int, Network]:
 def _unfolded(f: Function, column: int, basis: Piecewise) -> Function:
     """Splines or wavelets as digits and polynomials."""
     axis = f.space.axes[column]
-    node = f.network.tree.leaf_nodes[f.space.leaves[column][0]]
+    node = f.network.tree.leaf_nodes[f.space.leaves[column][-1]]
     table = np.tensordot(f.network.tensors[node].T, basis.coefficients, 1)
-    new = Axis(axis.variable, replace(axis.grid, level=basis.level, base=2), Legendre(basis.degree))
-    return with_train(f, column, new, node, _train_of(table, new.grid, 0.0))
+    grid = replace(axis.grid, level=axis.grid.level + basis.level, base=2)
+    cores = _train_of(table, Tensorization(basis.level), 0.0)
+    return with_train(f, column, Axis(axis.variable, grid, Legendre(basis.degree)), node, cores)
 
 
 def _train_of(table: Array, grid: Tensorization, tol: float) -> list[Array]:

@@ -91,18 +91,23 @@ def as_dates(seconds: Any) -> Array:
     return EPOCH + np.round(np.multiply(seconds, 1e6)).astype("timedelta64[us]")
 
 
-def _unparsed(values: Any, name: str) -> Array:
-    is_list = isinstance(values, list | tuple)
+def refuse_masked(values: Any, name: str) -> None:
+    """Raise if an array is masked anywhere, or one in a list is. NumPy would drop the mask."""
     if np.ma.is_masked(values):
         _refuse(np.ma.getmaskarray(values), f"{name} is masked")
-    if is_list and any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, values))):
+    kinds = set(map(type, values)) if isinstance(values, list | tuple) else ()
+    if any(issubclass(kind, np.ma.MaskedArray) for kind in kinds):
         _refuse(np.array([*map(np.ma.is_masked, values)]), f"{name} is masked")
+
+
+def _unparsed(values: Any, name: str) -> Array:
+    refuse_masked(values, name)
     has_zone = getattr(getattr(values, "dtype", None), "tz", None)
     try:
         array = np.asarray(values, "datetime64[us]" if has_zone else None)
     except ValueError as error:
         raise ValueError(f"{name} has rows of different lengths: {error}") from None
-    if array.dtype.kind in "US" and is_list:
+    if array.dtype.kind in "US" and isinstance(values, list | tuple):
         return np.array(values, dtype=object)  # NumPy would turn numbers beside text into text.
     return _typed(array) if array.dtype == object else array
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from qtt.kernels.compiler import Array
-from qtt.spaces.columns import as_array
+from qtt.spaces.columns import refuse_masked
 
 MAX_CLASSES = 100
 
@@ -28,7 +28,8 @@ def _flat(labels: Any) -> Array:
         isinstance(v, list | np.ndarray) for v in labels
     ):
         return np.fromiter(labels, object, len(labels))  # NumPy would unpack tuples.
-    array = as_array(labels, "labels") if np.ma.is_masked(labels) else np.asarray(labels)
+    refuse_masked(labels, "labels")
+    array = np.asarray(labels)
     if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
         raise ValueError(f"labels must hold one label for each sample, not shape {array.shape}.")
     return array.ravel()

@@ -16,6 +16,8 @@ from qtt.learning.estimates import Board, Estimate
 from qtt.learning.plan import Plan
 from qtt.learning.samples import Samples
 from qtt.network.network import Network
+from qtt.spaces.bases import Hermite
+from qtt.spaces.domains import natural_domain
 
 PRICE = 1.0  # Akaike's: a degree of freedom lowers the log likelihood by 1 on new samples.
 LEAST_WEIGHT = 0.02
@@ -27,17 +29,27 @@ def explore(samples: Samples, counts: Array, plan: Plan, crew: Crew) -> Board:
     board = Board(samples.n, np.ones(count), np.zeros(count), [_frequencies(samples, counts, plan)])
     if count == 1 or len(counts) == 1:
         return board
-    board.estimates += crew.run(penalised.jobs(samples, counts, plan.search), len(counts))
+    board.estimates += crew.run(penalised.jobs(_bounded(samples), counts, plan.search), len(counts))
     if plan.is_free and plan.search.smoothing:
         return board
     scores = board.function(priced.pilot(board, PRICE)).values(samples.x)
     return replace(board, estimates=list(_in_given_spaces(samples, counts, scores, plan, crew)))
 
 
+def _bounded(samples: Samples) -> Samples:
+    """The samples with their own range as the domain of any unbounded variable."""
+    variables = tuple(
+        replace(variable, domain=natural_domain(values)) if np.inf in variable.domain else variable
+        for variable, values in zip(samples.variables, samples.x.T, strict=True)
+    )
+    return replace(samples, variables=variables)
+
+
 def _frequencies(samples: Samples, counts: Array, plan: Plan) -> Estimate:
     """The same scores everywhere."""
     zeros = (0,) * len(samples.variables)
-    space = replace(plan, bases=(None,) * len(zeros)).space(samples, zeros, zeros)
+    bases = tuple(Hermite(0) if isinstance(basis, Hermite) else None for basis in plan.bases)
+    space = replace(plan, bases=bases).space(samples, zeros, zeros)
     scores, vectors = np.log(counts.sum(axis=0)), space.constant()
     vectors[-1] = vectors[-1] * scores
     tree = replace(plan, tree="linear").first_tree(space)

@@ -30,10 +30,11 @@ TRAIN_ERROR = 1e-7  # Relative to the noise.
 def estimates(samples: Samples, plan: Plan) -> Iterator[Estimate]:
     """Smooth and sparse fits of one output along one variable."""
     (variable,) = samples.variables
+    if variable.categories or not (scope := _scope(plan)):
+        return
     low, high = variable.domain
     x = np.clip((samples.x[:, 0] - low) / (high - low), 0, 1)
-    scope = _scope(plan)
-    if variable.categories or not scope or len(np.unique(x)) < FEWEST_ROWS or not samples.y.any():
+    if len(np.unique(x)) < FEWEST_ROWS or not samples.y.any():
         return
     levels = [level for (level,) in plan.levels or [(None,)]]
     for level in levels:
