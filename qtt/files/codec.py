@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from qtt.files.checks import check_axes, check_types
 from qtt.files.kinds import KINDS
 from qtt.kernels.compiler import Array
 from qtt.learning.estimates import Estimate
@@ -16,6 +17,7 @@ from qtt.spaces.tree import Tree
 
 DTYPES = {"f": "<f8", "i": "<i8", "u": "<i8", "b": "|b1"}
 LAZY = ("spread", "function", "variance")  # An estimate's parts that are found on first use.
+MOST_SHARING = 1000  # How many times its own size a file may be, were no part shared.
 NAMES = {kind: name for name, kind in KINDS.items()}
 
 
@@ -70,11 +72,18 @@ class Decoder:
     def __init__(self, numbers: bytearray, feature_maps: Sequence[Callable[..., Any]]) -> None:
         self.numbers, self.feature_maps = numbers, feature_maps
         self.objects: list[Any] = []
+        self.sizes: list[int] = []  # Each record's entries, with those of all that it refers to.
 
     def decode_all(self, records: list[dict[str, Any]]) -> Any:
         """The object of the last record."""
+        most = MOST_SHARING * (len(self.numbers) + len(records))
+        lengths: dict[str, int] = {}
         for record in records:
+            self.sizes.append(1)
             parts = {name: self._decode(code) for name, code in record["fields"].items()}
+            if (most := most - self.sizes[-1]) < 0:
+                raise ValueError("its parts refer to each other too many times")
+            check_axes(record["kind"], parts, lengths)
             self.objects.append(self._build(KINDS[record["kind"]], parts))
         return self.objects[-1]
 
@@ -86,10 +95,13 @@ class Decoder:
                 return float(text)
             case {"set": items}:
                 return frozenset(items)
-            case {"record": place}:
+            case {"record": place} if place >= 0:
+                self.sizes[-1] += self.sizes[place]
                 return self.objects[place]
             case {"start": start, "dtype": dtype, "shape": shape} if dtype in DTYPES.values():
-                return np.frombuffer(self.numbers, dtype, prod(shape), start).reshape(shape)
+                array = np.frombuffer(self.numbers, dtype, prod(shape), start).reshape(shape)
+                self.sizes[-1] += array.size
+                return array
             case dict():
                 raise ValueError(f"unknown entry with keys {list(code)}")
         return code
@@ -101,6 +113,7 @@ class Decoder:
             parts |= {name: _giving(parts[name]) for name in LAZY}
         elif kind is Custom:
             parts["features"] = self.feature_maps[parts["features"]]
+        check_types(kind, parts)
         value = kind(**parts)
         if isinstance(value, Network):
             value.check()

@@ -61,6 +61,8 @@ class Evaluator:
     def __call__(self, points: Array) -> Array:
         """The values (n, outputs) at points (n, variables)."""
         run, axes = self.prepared(len(points)), self.space.axes
+        if points.shape[1] != len(axes):
+            raise ValueError(f"Expected {len(axes)} variables but got {points.shape[1]}.")
         if not self.given or not len(points):
             return run(plain(points.T), self.nothing)
         step = max(64, MOST_NUMBERS // sum(axes[column].basis.size for column in self.given))

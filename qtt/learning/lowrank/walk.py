@@ -108,7 +108,8 @@ class Walk:
 
     def _learner(self, level: Setting) -> Learner:
         space = self.plan.space(self.samples, level, self.degrees)
-        adaptive = [degree is None for degree in self.degrees]
+        pairs = zip(self.degrees, self.plan.bases, strict=True)
+        adaptive = [degree is None or basis is not None for degree, basis in pairs]
         return Learner(self.samples, space, adaptive, self.plan.is_centred, self.plan.seed)
 
     def _rank_race(self, levels: int) -> Race:
