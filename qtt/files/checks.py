@@ -56,7 +56,7 @@ def _hints(kind: type) -> dict[str, Any]:
 def _conforms(value: Any, hint: Any) -> bool:
     origin, arguments = get_origin(hint) or hint, get_args(hint)
     if hint is Any or hint is Variance:
-        return hint is Any or callable(value)
+        return hint is Any or value is None or callable(value)  # Some kinds have no bands.
     if origin is UnionType:
         return any(_conforms(value, option) for option in arguments)
     if origin in (tuple, list, frozenset):

@@ -121,6 +121,13 @@ class Selected:
 
         save(self._portable(), path)
 
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if not name.startswith("_") and hasattr(Function, name) and not hasattr(type(self), name):
+                raise AttributeError(f"{name} belongs to a fit's function: use fit.function.{name}.")
+            return object.__getattribute__(self, name)
+
     def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
         from qtt.files import from_bytes, to_bytes
 

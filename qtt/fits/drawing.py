@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from qtt.fits.regression import Fit
-from qtt.functions.drawing import CURVE_POINTS, draw_function, spanning
+from qtt.functions.drawing import curve_points, draw_function, spanning
 from qtt.kernels.compiler import Array
 from qtt.plots.canvas import axes, label
 from qtt.plots.functions import draw_agreement, draw_band, draw_curve, draw_samples
@@ -33,7 +33,7 @@ def draw_fit(fit: Fit, ax: Axes | None, output: int | str | None) -> Axes:
 
 def _draw_curves(fit: Fit, ax: Axes, columns: list[int]) -> Axes:
     (axis,), lone = fit.function.space.axes, len(columns) == 1
-    x = axis.variable.shown(spanning(axis, CURVE_POINTS))
+    x = axis.variable.shown(spanning(axis, curve_points(fit.function)))
     values = fit(x, outside="clip")
     bands = [fit.interval(x, kind=kind, outside="clip") for kind in ("function", "prediction")]
     for place, column in enumerate(columns):

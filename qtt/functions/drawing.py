@@ -9,7 +9,7 @@ from qtt.plots.canvas import axes, label
 from qtt.plots.functions import draw_curve, draw_surface
 from qtt.spaces.space import Axis
 
-CURVE_POINTS, SURFACE_POINTS = 8000, 400
+CURVE_POINTS, SURFACE_POINTS = (8000, 100_000), 400
 
 
 def draw_function(function: Function, ax: Axes | None, output: int = 0, name: str = "f") -> Axes:
@@ -18,10 +18,10 @@ def draw_function(function: Function, ax: Axes | None, output: int = 0, name: st
     if len(variables) > 2:
         raise ValueError(
             f"A function of {len(variables)} variables has no picture. Plot a fit of it, its "
-            "sobol() indices, or what is left once other variables are integrated out."
+            "sobol() indices, or what fix() or mean() leaves of it."
         )
     ax = axes(ax)
-    count = CURVE_POINTS if len(variables) == 1 else SURFACE_POINTS
+    count = curve_points(function) if len(variables) == 1 else SURFACE_POINTS
     grids = [spanning(axis, count) for axis in function.space.axes]
     points = np.stack(np.meshgrid(*grids, indexing="ij"), axis=-1)
     values = function.values(points.reshape(-1, len(grids))).reshape(*points.shape[:-1], -1)
@@ -33,6 +33,11 @@ def draw_function(function: Function, ax: Axes | None, output: int = 0, name: st
         draw_curve(ax, x, curve, f"output {column}", f"C{len(ax.lines)}")
     label(ax, (variables[0].name, name))
     return ax
+
+
+def curve_points(function: Function) -> int:
+    """Enough points to reach the top of each narrow peak."""
+    return int(np.clip(function.complexity, *CURVE_POINTS))
 
 
 def spanning(axis: Axis, count: int) -> Array:

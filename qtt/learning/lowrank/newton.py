@@ -12,6 +12,7 @@ from qtt.learning.lowrank.problem import Model, Problem
 from qtt.learning.lowrank.shrinkage import Shrinkage
 from qtt.learning.lowrank.tangent import Tangent
 from qtt.network.network import Network
+from qtt.selection.criterion import ROUNDING_RISK
 
 
 class Penalty:
@@ -63,7 +64,7 @@ def polish(problem: Problem, model: Model, steps: int, tol: float) -> Model:
         before = after = model.squares + penalty(tangent.network)
         # A coordinate turns a unit vector, so damping in proportion to the squares bounds angles.
         while after >= before and caution < 1e4:
-            np.fill_diagonal(matrix, diagonal + caution * model.squares)
+            np.fill_diagonal(matrix, diagonal + caution * max(model.squares, ROUNDING_RISK))
             factor, move, failed = lapack.dposv(matrix.T, gradient - penalty.gradient)
             if not failed:
                 offset = model.offset + (move[-1] if problem.fits_offset else 0.0)
