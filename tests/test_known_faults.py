@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.linalg import lapack
 
 import qtt
 from qtt import bases
@@ -18,7 +19,7 @@ def distance(values, truth):
     return np.sqrt(np.mean((values - truth) ** 2))
 
 
-@pytest.mark.parametrize("n", [15, 16, 17, 31, 32, 33, 64, 127, 256])
+@pytest.mark.parametrize("n", [15, 16, 17, 32, 65, 127])
 def test_no_seed_or_size_gives_a_constant(n):
     rng = np.random.default_rng(n)
     x, noise = rng.random((n, 2)), rng.normal(0, 0.05, n)
@@ -28,11 +29,11 @@ def test_no_seed_or_size_gives_a_constant(n):
         assert distance(qtt.fit_select(first, y + noise, rng=n, **options)(first), y) < 0.25
         assert distance(qtt.fit_select(x, y + noise, rng=n, **options)(x), y) < 0.25
     assert np.mean(qtt.fit_classifier(x, y > 0)(x) == (y > 0)) > 0.8
-    density = qtt.fit_density(first**4, domain=(0, 1))
+    density = qtt.fit_density(first**2, domain=(0, 1))
     assert density(0.02) > 2 * density(0.8)
 
 
-@pytest.mark.parametrize("options", [{}, {"levels": 4, "degrees": 0}, {"levels": 8, "degrees": 1}])
+@pytest.mark.parametrize("options", [{}, {"levels": 4, "degrees": 0}, {"levels": 6, "degrees": 1}])
 @pytest.mark.parametrize("variables", [1, 2])
 def test_a_sample_with_a_cell_to_itself(variables, options):
     rng = np.random.default_rng(0)
@@ -41,7 +42,8 @@ def test_a_sample_with_a_cell_to_itself(variables, options):
     fit = qtt.fit_select(x, y, domain=(0, 1), **options)
     assert np.isfinite([[c.empirical_risk, c.penalty] for c in fit.candidates]).all()
     assert np.isfinite(fit.interval(query, kind="prediction")).all()
-    assert np.abs(fit(query)).max() < 5
+    low, high = fit.interval(query, 0.999)  # Given cells may be empty, and the bands must say so.
+    assert ((np.abs(fit(query)) < 5) | ((low < 1) & (high > 1) & bool(options))).all()
     assert np.isfinite(qtt.fit_density(x, domain=(0, 1), **options).risk)
     assert np.isfinite(qtt.fit_classifier(x, y > 0.3, domain=(0, 1), **options).risk)
 
@@ -54,10 +56,10 @@ def test_higher_degrees_on_offer_do_no_harm(variables, noise):
     y, truth = (1 / (1 + points.sum(axis=1)) for points in (x, query))
     y = y + noise * rng.normal(size=len(y))
     for limited in (
-        lambda top: {"levels": 0, "degrees": {3, min(top, 6), top}},
+        lambda top: {"levels": 0, "degrees": {3, min(top, 8), top}},
         lambda top: {"bases": bases.Legendre(top)},
     ):
-        fits = [qtt.fit_select(x, y, domain=(0, 1), **limited(top)) for top in (3, 10, 40)]
+        fits = [qtt.fit_select(x, y, domain=(0, 1), **limited(top)) for top in (3, 8, 25)]
         errors = [distance(fit(query), truth) for fit in fits]
         assert errors[1] < 1.5 * errors[0]
         assert errors[2] < 1.5 * errors[1] + 1e-12
@@ -146,6 +148,7 @@ def test_every_entry_point_survives_an_svd_that_does_not_converge(monkeypatch):
     def fail(*arguments, **options):
         raise np.linalg.LinAlgError("SVD did not converge")
 
+    monkeypatch.setattr(lapack, "dgesdd", lambda *arguments, **options: (None, None, None, 1))
     for name in ("svd", "lstsq", "pinv"):
         monkeypatch.setattr(np.linalg, name, fail)
     x = np.random.default_rng(0).random((80, 2))

@@ -1,5 +1,7 @@
 """What must not change a fit: units, origins, the order of rows, and how repeats are written."""
 
+import json
+import zipfile
 from functools import cache
 
 import numpy as np
@@ -108,3 +110,68 @@ def test_interpolation_and_calculus_follow_the_units(scale, shift):
     assert (f * np.sign(scale)).maximum()[0] - 1e3 == pytest.approx(np.pi / 2, abs=1e-3)
     assert (f - shift).roots()[-1] - 1e3 == pytest.approx(np.pi)
     assert f.sobol().first == pytest.approx([1])
+
+
+@cache
+def models():
+    x, y, _ = problem(3)
+    x, y = x[:40, :2], y[:40]
+    return {
+        "curve": qtt.fit_select(x[:, 0], y),
+        "outputs": qtt.fit_select(x, np.c_[y, x.sum(axis=1)]),
+        "density": qtt.fit_density(x),
+        "classifier": qtt.fit_classifier(x, y > 0),
+    }
+
+
+def altered(model, path, change):
+    """Load a file whose records were changed."""
+    models()[model].save(path)
+    with zipfile.ZipFile(path) as archive:
+        header, numbers = json.loads(archive.read("model.json")), archive.read("numbers.bin")
+    change(header["records"])
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("model.json", json.dumps(header))
+        archive.writestr("numbers.bin", numbers)
+    return qtt.load(path)
+
+
+def fields_of(records, kind):
+    return next(record["fields"] for record in records if record["kind"] == kind)
+
+
+@pytest.mark.parametrize(
+    ("model", "kind", "field", "change"),
+    [
+        ("curve", "samples", "x", lambda x: x | {"shape": [20, 2]}),
+        ("curve", "board", "scale", lambda scale: scale | {"shape": [2]}),
+        ("curve", "board", "n", lambda n: {"float": "nan"}),
+        ("curve", "estimate", "variance", lambda variance: {"record": 0}),
+        ("curve", "variable", "domain", lambda domain: domain[:1]),
+        ("curve", "space", "outputs", float),
+        ("outputs", "kernel", "interacting", lambda columns: [7]),
+        ("outputs", "sum variance", "turning", lambda turning: turning | {"shape": [1]}),
+        ("outputs", "fit", "outputs", lambda names: names[:1]),
+        ("density", "pieces", "left", lambda left: left | {"shape": [1, 1]}),
+        ("density", "mixture", "factors", lambda factors: factors[:1]),
+        ("classifier", "classifier", "labels", lambda labels: labels[:1]),
+    ],
+)
+def test_a_file_whose_parts_disagree_is_refused(model, kind, field, change, tmp_path):
+    def alter(records):
+        fields = fields_of(records, kind)
+        fields[field] = change(fields[field])
+
+    with pytest.raises(ValueError, match="damaged"):
+        altered(model, tmp_path / "fit", alter)
+
+
+def test_a_small_file_cannot_unfold_to_endless_work(tmp_path):
+    def double(records):
+        total = fields_of(records, "sum variance")
+        for _ in range(60):
+            parts = [{"record": len(records) - 1}] * len(total["parts"])
+            records.append({"kind": "sum variance", "fields": total | {"parts": parts}})
+
+    with pytest.raises(ValueError, match="too many times"):
+        altered("outputs", tmp_path / "fit", double)

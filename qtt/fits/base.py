@@ -121,11 +121,11 @@ class Selected:
 
         save(self._portable(), path)
 
-    if not TYPE_CHECKING:
+    if not TYPE_CHECKING:  # A type checker would take this to allow any attribute.
 
         def __getattr__(self, name: str) -> Any:
-            if not name.startswith("_") and hasattr(Function, name) and not hasattr(type(self), name):
-                raise AttributeError(f"{name} belongs to a fit's function: use fit.function.{name}.")
+            if name in vars(Function).keys() - dir(type(self)) and not name.startswith("_"):
+                raise AttributeError(f"{name} belongs to the function: use fit.function.{name}.")
             return object.__getattribute__(self, name)
 
     def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:

@@ -6,7 +6,9 @@ is rounded to near machine precision before it enters another. So ranks never co
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import wraps
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -30,11 +32,26 @@ NEAR_PRECISION = 1e-13
 ROUNDING_ERROR = 1e-15
 
 
+def _in_range(operation: Callable[[Function, Any], Function]) -> Callable[..., Function]:
+    """The operation, raising where its result would hold infinities and give NaN."""
+
+    @wraps(operation)
+    def checked(f: Function, operand: Any) -> Function:
+        with np.errstate(over="ignore", invalid="ignore"):
+            result = operation(f, operand)
+        if not np.isfinite(result.network.packed.entries).all():
+            raise OverflowError("The result overflows. Divide by a typical value first.")
+        return result
+
+    return checked
+
+
 def add(f: Function, g: Function) -> Function:
     f, g = aligned(_tidy(f), _tidy(g))
     return f.with_network(algebra.add(f.network, g.network), loose=True)
 
 
+@_in_range
 def multiply(f: Function, g: Function) -> Function:
     """The product. Within a cell it is taken at as many nodes as its degree needs."""
     f, g = aligned(_tidy(f), _tidy(g), for_product=True)
@@ -64,6 +81,7 @@ def power(f: Function, exponent: Any) -> Function:
     return multiply(multiply(half, half), f) if exponent % 2 else multiply(half, half)
 
 
+@_in_range
 def scaled(f: Function, factors: Any) -> Function:
     """The function times one number, or one for each output."""
     factors = numbers(f, factors)

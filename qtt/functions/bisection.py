@@ -15,6 +15,7 @@ from qtt.functions.pieces import Level, Pieces, joined_levels
 from qtt.kernels.cells import legendre
 from qtt.kernels.compiler import Array
 from qtt.network.decomposition import row_skeleton
+from qtt.network.factors import least_squares
 from qtt.spaces.bases import Legendre, gauss_rule
 from qtt.spaces.quadrature import collocation
 from qtt.spaces.tensorization import Tensorization, largest_level
@@ -127,7 +128,7 @@ class Bisection:
             for row in np.flatnonzero(np.isin(cells.numbers, (first, last))):
                 places = self._places(x[row], cells.numbers[row])
                 polynomials = legendre(places, NODES).T
-                coefficients[row] = np.linalg.lstsq(polynomials, values[row], self.accuracy)[0]
+                coefficients[row] = least_squares(polynomials, values[row], self.accuracy)
         if len(self.hinted):
             rows, misses = self._hint_misses(cells, coefficients)
             special[rows] = True

@@ -17,6 +17,7 @@ from qtt.functions.sampler import Sampler
 from qtt.kernels.compiler import Array
 from qtt.network import rounding
 from qtt.network.decomposition import row_skeleton
+from qtt.network.factors import pseudoinverse
 from qtt.network.surgery import Node, assembled, branch_of, hanging
 from qtt.spaces.space import Axis, Space
 
@@ -84,7 +85,7 @@ class Cross:
         weighted = values * np.sqrt(np.gradient(pieces.points))
         chosen = scipy.linalg.qr(weighted, mode="r", pivoting=True)[1][: len(values)]
         *branch, top = branch_of(fibres, lambda place: (column, place))
-        cardinal = top.tensor @ np.linalg.pinv(values[:, chosen]).T
+        cardinal = top.tensor @ pseudoinverse(values[:, chosen]).T
         return _Factor([*branch, top._replace(tensor=cardinal)], pieces.points[chosen])
 
     def _anchors(self, column: int) -> Array:

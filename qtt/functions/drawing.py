@@ -9,7 +9,7 @@ from qtt.plots.canvas import axes, label
 from qtt.plots.functions import draw_curve, draw_surface
 from qtt.spaces.space import Axis
 
-CURVE_POINTS, SURFACE_POINTS = (8000, 100_000), 400
+CURVE_POINTS, MOST_CURVE_POINTS, SURFACE_POINTS = 8000, 100_000, 400
 
 
 def draw_function(function: Function, ax: Axes | None, output: int = 0, name: str = "f") -> Axes:
@@ -37,7 +37,7 @@ def draw_function(function: Function, ax: Axes | None, output: int = 0, name: st
 
 def curve_points(function: Function) -> int:
     """Enough points to reach the top of each narrow peak."""
-    return int(np.clip(function.complexity, *CURVE_POINTS))
+    return int(np.clip(function.complexity, CURVE_POINTS, MOST_CURVE_POINTS))
 
 
 def spanning(axis: Axis, count: int) -> Array:

@@ -12,7 +12,7 @@ from qtt.functions.integrals import root_mean_square
 from qtt.functions.windows import confining, is_plain, share, without_padding
 from qtt.kernels.compiler import Array
 from qtt.network import rounding
-from qtt.network.factors import needed
+from qtt.network.factors import needed, pseudoinverse
 from qtt.network.network import Network, around
 from qtt.spaces.bases import Legendre
 from qtt.spaces.quadrature import gram_root
@@ -46,7 +46,7 @@ def rounded(f: Function, tol: float, max_rank: int | None = None) -> Function:
         if not results or whole <= LOUD_PADDING * size:
             results.append(_truncated(f, network, tol * size / (whole or 1), max_rank))
     best = min(results, key=lambda result: result.complexity)
-    inverses = {leaf: np.linalg.pinv(matrix) for leaf, matrix in whitening.items()}
+    inverses = {leaf: pseudoinverse(matrix) for leaf, matrix in whitening.items()}
     return best.with_network(best.network.transformed(inverses))
 
 

@@ -15,6 +15,7 @@ from qtt.kernels.compiler import Array
 from qtt.learning.estimates import Estimate, Variance
 from qtt.learning.plan import Plan
 from qtt.learning.samples import Samples
+from qtt.network.factors import svd
 from qtt.selection.criterion import ROUNDING_RISK, residual_variance
 from qtt.selection.weights import of_count
 
@@ -76,7 +77,7 @@ class Splitter:
     def _principal(self, samples: Samples) -> Iterator[Estimate]:
         """A candidate for each root rank, until two components in a row are only noise."""
         weighted = np.sqrt(samples.weights)[:, None] * samples.y
-        _, sizes, directions = np.linalg.svd(weighted, full_matrices=False)
+        _, sizes, directions = svd(weighted)
         parts, idle = [], 0
         for size, direction in zip(sizes[:MOST_COMPONENTS], directions, strict=False):
             parts.append(self._component(samples, direction))

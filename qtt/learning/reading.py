@@ -9,7 +9,15 @@ import numpy as np
 from qtt.kernels.compiler import Array
 from qtt.learning.samples import Samples
 from qtt.spaces.bases import Basis, Categories, Hermite
-from qtt.spaces.columns import RowError, as_array, holds_text, labels, named_columns, real_numbers
+from qtt.spaces.columns import (
+    RowError,
+    as_array,
+    holds_text,
+    labels,
+    named_columns,
+    real_numbers,
+    refuse_numbers_as_text,
+)
 from qtt.spaces.domains import is_pair, natural_domain, per_variable, read_domain
 from qtt.spaces.variables import Variable, default_names
 
@@ -129,8 +137,12 @@ def read_domains(domain: Any, names: list[str]) -> list[Any]:
 
 
 def is_categorical(column: Any, array: Array, basis: Basis | None) -> bool:
-    declared = str(getattr(column, "dtype", "")).lower().startswith(("categor", "enum"))
-    return declared or holds_text(array) or isinstance(basis, Categories)
+    return _is_declared(column, basis) or holds_text(array)
+
+
+def _is_declared(column: Any, basis: Basis | None) -> bool:
+    dtype = str(getattr(column, "dtype", "")).lower()
+    return dtype.startswith(("categor", "enum")) or isinstance(basis, Categories)
 
 
 def read_variable(
@@ -139,6 +151,8 @@ def read_variable(
     array = as_array(column, name)
     if is_categorical(column, array, basis):
         categories, codes = np.unique(labels(column, name)[rows], return_inverse=True)
+        if not _is_declared(column, basis):
+            refuse_numbers_as_text(categories, name)
         span = (-0.5, len(categories) - 0.5)
         return Variable(name, span, categories=tuple(categories.tolist())), codes.astype(float)
 

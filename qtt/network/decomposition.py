@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from qtt.kernels.compiler import Array
-from qtt.network.factors import needed, singular_basis
+from qtt.network.factors import least_squares, needed, singular_basis
 
 NARROW = 16  # A pass over the data for fewer columns than this costs more than it saves.
 BLOCK_ROWS = 256  # A narrow block of this many rows stays in the processor's cache.
@@ -95,9 +95,7 @@ def _following(slabs: Array) -> Array:
     windows = np.lib.stride_tricks.sliding_window_view(recent / largest, depth, axis=0)
     known, targets = windows[:-1].reshape(-1, depth * rank), recent[depth:].reshape(-1, rank)
     step = max(1, len(known) // (16 * depth * rank))
-    recurrence = scipy.linalg.lstsq(
-        known[::step], targets[::step] / largest, cond=1e-14, lapack_driver="gelsy"
-    )[0]
+    recurrence = least_squares(known[::step], targets[::step] / largest)
     predicted = (windows[-1].reshape(-1, depth * rank) @ recurrence).reshape(slabs[0].shape)
     # Wild padding would cost the true values their precision.
     return largest * predicted if np.abs(predicted).max() <= 8 else np.zeros_like(predicted)

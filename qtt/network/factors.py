@@ -30,10 +30,25 @@ def singular_basis(tensor: Array) -> tuple[Array, Array]:
     matrix = unfolded(tensor)
     if len(matrix) > (width := matrix.shape[1]) > 16:  # This spares the left singular vectors.
         matrix = np.triu(lapack.dgeqrf(matrix)[0][:width])
-    _, values, vectors, failed = lapack.dgesdd(matrix, full_matrices=False)
-    if failed:  # The fast driver, rarely, fails to converge.
-        return scipy.linalg.svd(matrix, full_matrices=False, lapack_driver="gesvd")[1:]
+    _, values, vectors = svd(matrix)
     return values, np.ascontiguousarray(vectors)
+
+
+def svd(matrix: Array) -> tuple[Array, Array, Array]:
+    """The thin singular value decomposition."""
+    left, values, right, failed = lapack.dgesdd(matrix, full_matrices=False)
+    if failed:  # The fast driver, rarely, fails to converge.
+        return scipy.linalg.svd(matrix, full_matrices=False, lapack_driver="gesvd")
+    return left, values, right
+
+
+def least_squares(matrix: Array, sides: Array, cutoff: float = 1e-14) -> Array:
+    """The solution of least norm, by pivoted QR, which has no iteration that could fail."""
+    return scipy.linalg.lstsq(matrix, sides, cutoff, lapack_driver="gelsy")[0]
+
+
+def pseudoinverse(matrix: Array) -> Array:
+    return least_squares(matrix, np.eye(len(matrix)), 1e-15)
 
 
 def graded_basis(tensor: Array, negligible: float) -> tuple[Array, Array, Array]:

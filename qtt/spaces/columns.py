@@ -11,6 +11,8 @@ from qtt.kernels.compiler import Array
 
 EPOCH, SECOND = np.datetime64("1970-01-01"), np.timedelta64(1, "s")
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:[\d:.+Z-]+)?")
+DECIMAL = re.compile(r" *[-+]?\d*[.,]\d+([eE][-+]?\d+)? *")
+FEW_LABELS = 20  # So many may look like numbers, as versions and sizes do.
 MISSING = ("NoneType", "NAType", "NaTType")  # By name, since pandas need not be installed.
 
 
@@ -84,6 +86,16 @@ def labels(values: Any, name: str) -> Array:
     missing = [not isinstance(value, str | bytes | int) for value in array.astype(object).flat]
     _refuse(np.reshape(missing, array.shape), f"{name} is missing")
     return array.astype(str)
+
+
+def refuse_numbers_as_text(categories: Array, name: str) -> None:
+    """Raise if text is measurements, as a table's reader gives when one entry is no number."""
+    numbers = [label for label in categories.tolist() if DECIMAL.fullmatch(label)]
+    if len(numbers) > max(FEW_LABELS, len(categories) / 2):
+        raise ValueError(
+            f"{name} holds numbers as text, such as {numbers[0]!r}. Convert it to numbers, or "
+            "declare it categorical."
+        )
 
 
 def as_dates(seconds: Any) -> Array:

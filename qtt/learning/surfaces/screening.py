@@ -7,6 +7,7 @@ import numpy as np
 from qtt.kernels.compiler import Array
 from qtt.learning.samples import Samples
 from qtt.learning.surfaces.inputs import Input
+from qtt.network.factors import least_squares
 
 FEW_INPUTS = 16  # So few are not screened.
 MOST_MAJOR = 24
@@ -32,7 +33,7 @@ def major_inputs(samples: Samples, inputs: Sequence[Input]) -> list[int]:
     untried = np.tri(count, dtype=bool)  # A pair of columns, or one column on the diagonal.
     for _ in range(ROUNDS):
         matrix = roots[:, None] * np.hstack(design)
-        fitted = matrix @ np.linalg.lstsq(matrix, y)[0]
+        fitted = matrix @ least_squares(matrix, y, 1e-12)
         gains = _gains(contrasts, leading, roots * (y - fitted), fitted / roots)
         gains[~untried] = -np.inf
         best = np.argsort(-gains, axis=None)[:TERMS_IN_ROUND]

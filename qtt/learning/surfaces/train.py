@@ -14,6 +14,7 @@ from qtt.learning.samples import Samples
 from qtt.learning.surfaces.kernel import Kernel
 from qtt.learning.surfaces.posterior import Solution
 from qtt.network.algebra import add
+from qtt.network.factors import svd
 from qtt.network.network import Network, products
 from qtt.spaces.tree import Tree
 
@@ -105,7 +106,7 @@ def _dominant(inside: Array, outside: Array, error: float) -> tuple[Array, Array
     for size in (32, MOST_RANK + 16):
         sketch = inside @ (outside.T @ rng.normal(size=(len(outside), size)))
         projected = np.linalg.qr(sketch)[0].T @ inside
-        right, values, left = np.linalg.svd(outside @ projected.T, full_matrices=False)
+        right, values, left = svd(outside @ projected.T)
         tails = np.sqrt(np.cumsum(values[::-1] ** 2))[::-1]
         rank = int(np.count_nonzero(tails > max(error * len(inside), 1e-14 * tails[0])))
         if rank <= 0.8 * size:
