@@ -19,9 +19,9 @@ def draw_band(
     ax: Axes, x: Array, band: Sequence[Array], name: str, colour: str, alpha: float
 ) -> None:
     if x.dtype.kind == "U":
-        ax.vlines(ticks(x), *band, color=colour, alpha=alpha, linewidth=20, label=name)
+        ax.vlines(ticks(x), band[0], band[1], color=colour, alpha=alpha, linewidth=20, label=name)
     else:
-        ax.fill_between(x, *band, color=colour, alpha=alpha, linewidth=0, label=name)
+        ax.fill_between(x, band[0], band[1], color=colour, alpha=alpha, linewidth=0, label=name)
 
 
 def draw_samples(ax: Axes, x: Array, y: Array, name: str = "", colour: str = "0.35") -> None:
