@@ -39,8 +39,9 @@ def stationary(values: Array) -> tuple[Filtered, float]:
     loud = powers > noise * (1 + 2 * np.sqrt(2 / sizes))
     gains = np.zeros(len(sizes))
     gains[loud] = 1 - noise / powers[loud]
+    dof = float(gains @ sizes)
     choices = 2 * (1 - gains[loud]).sum()  # The part of the trace due to the gains' change.
-    return Filtered(idctn(spectrum * gains[bands], norm="ortho"), gains @ sizes, choices), noise
+    return Filtered(idctn(spectrum * gains[bands], norm="ortho"), dof, choices), noise
 
 
 def sparse(values: Array, smooth: Filtered, noise: float) -> Filtered:
