@@ -226,3 +226,14 @@ def test_knot_splines_are_orthonormal_and_hold_kinks():
     np.testing.assert_allclose(features @ (weights * kink) @ features, kink, atol=1e-12)
     with pytest.raises(ValueError, match="knots must increase"):
         KnotSplines((0.5, 0.2))
+
+
+@pytest.mark.parametrize("trend", [0, 5])
+def test_fine_wave_is_not_taken_for_noise(trend):
+    rng = np.random.default_rng(0)
+    x, new = rng.random((2, 2000, 2))
+
+    def f(x):
+        return np.sin(x @ [60, 35]) + trend * x[:, 0]
+
+    assert rmse(best(x, f(x) + 0.01 * rng.normal(size=2000), domain=SQUARE)(new), f(new)) < 0.06

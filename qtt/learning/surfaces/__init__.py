@@ -29,12 +29,17 @@ def estimates(samples: Samples, plan: Plan) -> Iterator[Estimate]:
         if rows > LARGE_GRID:
             return
     yield from (plain := list(_as_table(samples, plan)))
-    is_rough = not plain or plain[0].dof > min(rows, most_centres(rows)) / 4
     is_surface = count <= MOST_AXES and not any(v.categories for v in samples.variables)
-    if is_rough and is_surface and rows >= patches.NEIGHBOURS and not lattice:
+    if is_surface and rows >= patches.NEIGHBOURS and not lattice:
         lattice = patches.fine_lattice(samples, plan)
-        if _allows(plan, lattice):
+        if _allows(plan, lattice) and (not plain or _is_rough(samples, plain[0])):
             yield patches.estimate(samples, lattice)
+
+
+def _is_rough(samples: Samples, smooth: Estimate) -> bool:
+    """Whether a table's fit needs a term for every few rows, or took fine detail for noise."""
+    rows = len(samples.x)
+    return smooth.dof > min(rows, most_centres(rows)) / 4 or patches.leaves_detail(samples, smooth)
 
 
 def _as_table(samples: Samples, plan: Plan) -> Iterator[Estimate]:

@@ -25,6 +25,7 @@ from qtt.learning.surfaces.prior import correlation
 POINTS_PER_SAMPLE, MOST_POINTS = 12, 2**20
 IN_PATCH, NEIGHBOURS = 32, 160  # The samples in a patch, and those that it is solved from.
 TUNING_BLOCKS, TUNING_ROWS, TUNING_STEPS = 8, 200, 15
+CHECKED_ROWS = 20_000
 DIFFERENCE = 1e-6
 
 
@@ -74,6 +75,17 @@ class Field:
 
     def observed(self, places: Array, weights: Array) -> Array:
         return self.between(places, places) + np.diag(self.noise / weights)
+
+
+def leaves_detail(samples: Samples, smooth: Estimate) -> bool:
+    """Whether a fit's residuals at nearest neighbours agree by more than chance."""
+    from scipy.spatial import KDTree
+
+    samples = samples.thinned(CHECKED_ROWS)
+    residuals = samples.y[:, 0] - smooth.function().values(samples.x)
+    places = samples.x / [np.ptp(variable.domain) for variable in samples.variables]
+    products = residuals * residuals[KDTree(places).query(places, [2])[1][:, 0]]
+    return bool(products.sum() > 4 * np.linalg.norm(products))
 
 
 def fine_lattice(samples: Samples, plan: Plan) -> Lattice:
