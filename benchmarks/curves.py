@@ -91,7 +91,7 @@ def peers(x, y, points):
 
 def real_curves(folder):
     def trial(train, test):
-        fit, (x, y) = qtt.fit_select(*train.T, outside="clip"), test.T
+        fit, (x, y) = qtt.fit_select(*train.T, outside="clip", progress=False), test.T
         errors = [mean_square(values - y) for values in (fit(x), *peers(*train.T, x))]
         return *errors, fit.risk, covered(y, fit.interval(x, kind="prediction"))
 
