@@ -141,7 +141,7 @@ def random_fits(seeds=range(100_000, 101_000)):
 def rates():
     def row(name, target, minimax):
         sizes, truth = [250, 1000, 4000, 16000], target(POINTS)
-        fits = ([learn(*sample(target, 0.05, n, seed)[:2]) for seed in range(8)] for n in sizes)
+        fits = ([learn(*sample(target, 0.05, n, seed)[:2]) for seed in range(20)] for n in sizes)
         errors = [mean_square([fit(POINTS) - truth for fit in some]) for some in fits]
         return name, float(np.polyfit(np.log(sizes), np.log(errors), 1)[0]), minimax
 

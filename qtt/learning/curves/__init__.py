@@ -112,9 +112,10 @@ def _spread(fit: Posterior, noise: float) -> float:
     """
     series = fit.series
     kept = 1 - fit.leverages / series.counts
-    expected = _trimmed_mean(1 / kept, series.counts)
+    expected = _trimmed_mean(fit.noise / series.precisions / kept, series.counts)
     errors = _trimmed_mean(fit.squares / series.counts / kept**2, series.counts)
-    return min(expected, max(errors / noise, 1 + 2 * fit.dof / series.n)) - 1
+    usual = _trimmed_mean(1 / kept, series.counts)
+    return max(min(expected, errors) / noise, min(usual, 1 + 2 * fit.dof / series.n)) - 1
 
 
 def _trimmed_mean(values: Array, counts: Array) -> float:
