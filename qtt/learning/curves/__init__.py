@@ -90,7 +90,9 @@ def _estimate(fit: Posterior, variable: Variable, level: int | None, toll: float
 
     points = _subdivided(curve.breaks)
     doubt = sum(part.doubt(points, fit.coefficients(i)) for i, part in enumerate(fit.parts))
-    variance = CurveVariance(low + (high - low) * points, fit.noise * fit.variance(points) + doubt)
+    # The posterior takes as known what was adapted to the samples; the score's toll widens it.
+    widened = fit.noise * np.exp(min(4 * fit.choices / series.n, 1))
+    variance = CurveVariance(low + (high - low) * points, widened * fit.variance(points) + doubt)
     error = TRAIN_ERROR * np.sqrt(fit.noise) + 1e-15
     function = partial(_function, curve, variable, level, series.depth, error)
     return Estimate(
