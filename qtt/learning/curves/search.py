@@ -103,7 +103,18 @@ def _explore(series: Series, scope: Scope) -> list[Posterior]:
         fits += enriched[:-1] + _splines(enriched[-1], scope)
     if (best := best_of(fits)).is_local and (enriched := _with_parts(best, fits)):
         fits += enriched + _climb(enriched[-1], scope.degrees)
+    if (best := best_of(fits)).dof > len(series) / 2 and not best.parts:
+        fits += _wave_first(best)
     return fits
+
+
+def _wave_first(rival: Posterior) -> list[Posterior]:
+    """A wave sought in the samples themselves, as a spline through them all leaves no residual."""
+    wave = with_wave(flattened(rival.series, rival.splines.degree))
+    if not wave:
+        return []
+    fit = settle(settle(wave))
+    return [fit, *_with_parts(fit, [rival])]
 
 
 def _splines(start: Posterior, scope: Scope) -> list[Posterior]:
