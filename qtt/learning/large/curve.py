@@ -15,7 +15,7 @@ from qtt.learning.large.gauss import Cells, Partition, merged_sums
 from qtt.learning.large.merging import FLOOR, coarsened, is_odd
 from qtt.learning.samples import Samples
 
-FINEST, COARSEST, DEEPEST = 15, 10, 48  # Levels.
+FINEST, COARSEST, DEEPEST = 14, 10, 48  # Levels.
 IN_A_CELL, IN_A_PIECE = 32, 4  # The samples that a first cell and a piece of one should hold.
 MOST_PASSES, MOST_CUT, MOST_PIECES = 5, 256, 2**15
 PROBES, IN_A_PROBE = 64, 10
