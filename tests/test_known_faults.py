@@ -172,3 +172,10 @@ def test_numbers_read_as_text_are_not_taken_for_categories():
 def test_a_fit_points_to_its_function():
     with pytest.raises(AttributeError, match="fit.function.sobol"):
         qtt.fit_select([0, 1, 2]).sobol()
+
+
+@pytest.mark.parametrize("north", [0.5, np.full(2, 0.5)])
+def test_a_second_variable_is_not_taken_for_the_coverage(north):
+    fit = qtt.fit_select([[0, 0], [0, 1], [1, 1]], [0, 1, 2])
+    with pytest.raises(TypeError, match="points as one argument"):
+        fit.interval(north, north)

@@ -63,7 +63,7 @@ class Fit(Selected):
         Parameters
         ----------
         x, outside
-            As for a call.
+            As for a call, but several variables come in one array or table.
         coverage
             The chance that an interval holds its value.
         kind
@@ -74,6 +74,12 @@ class Fit(Selected):
         low, high
             Each shaped like ``fit(x)``.
         """
+        is_lone_number = np.isscalar(x) and len(self.function.variables) > 1
+        if is_lone_number or np.ndim(coverage) or np.ndim(kind):
+            raise TypeError(
+                "interval takes the points as one argument: a table, or an array such as "
+                "np.stack([x0, x1], axis=-1). The next is coverage, one number."
+            )
         with_noise = one_of(kind, "kind", ("function", "prediction")) == "prediction"
         if not 0 < coverage < 1:
             raise ValueError(f"coverage must lie between 0 and 1, such as 0.95, not {coverage!r}.")

@@ -138,7 +138,7 @@ def _same_box(f: Function, g: Function, column: int) -> tuple[Function, Function
         "resampled on the finer, which moves its jumps by up to one fine cell. To avoid that, "
         "compress both on one grid, or smooth values with degree=3.",
         ToleranceWarning,
-        stacklevel=6,
+        stacklevel=7,
     )
     return f, g
 

@@ -46,6 +46,7 @@ def _in_range(operation: Callable[[Function, Any], Function]) -> Callable[..., F
     return checked
 
 
+@_in_range
 def add(f: Function, g: Function) -> Function:
     f, g = aligned(_tidy(f), _tidy(g))
     return f.with_network(algebra.add(f.network, g.network), loose=True)

@@ -110,7 +110,7 @@ def interpolate(
             f"{sampler.evaluations} evaluations. f may be noisy, unbounded or of high rank: raise "
             "tol or narrow the domain, or use qtt.fit_select on samples of a noisy f.",
             ToleranceWarning,
-            stacklevel=2,
+            stacklevel=3,
         )
     assert best is not None
     return best
@@ -135,7 +135,7 @@ def _first_hints(
             f"f is zero at all {sampler.evaluations} points tried. If it is not zero everywhere, "
             "say where with points=, or narrow the domain.",
             ToleranceWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
     return np.vstack([hints, _largest(x, values, 1)]), values.shape[1]
 
