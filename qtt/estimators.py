@@ -18,6 +18,7 @@ from qtt.fits.select import fit_select
 from qtt.kernels.compiler import Array
 from qtt.learning.plan import Search
 from qtt.selection.criterion import Selection
+from qtt.spaces.columns import refuse_masked
 
 __all__ = ["QTTClassifier", "QTTDensity", "QTTRegressor"]
 
@@ -44,6 +45,7 @@ class _Estimator(BaseEstimator):
         seed = options.pop("random_state")
         rng = None if seed is None else check_random_state(seed).randint(2**31)
         if sample_weight is not None:
+            refuse_masked(sample_weight, "sample_weight")
             sample_weight = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
         return options | {"counts": sample_weight, "rng": rng, "progress": False}
 
@@ -51,6 +53,7 @@ class _Estimator(BaseEstimator):
         """A table is passed on whole, so that its dates and categories stay what they are."""
         if not reset:
             check_is_fitted(self)
+        refuse_masked(X, "X")
         return validate_data(self, X, reset=reset, skip_check_array=hasattr(X, "columns"))
 
 
@@ -89,6 +92,7 @@ class QTTRegressor(RegressorMixin, _Supervised):
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        refuse_masked(y, "y")
         y = validate_data(self, y=y, multi_output=True, y_numeric=True)
         X, self._output_shape = self._inputs(X, reset=True), y.shape[1:]
         self.fit_ = fit_select(X, y, outside="clip", **self._options(sample_weight))
@@ -114,6 +118,7 @@ class QTTClassifier(ClassifierMixin, _Supervised):
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        refuse_masked(y, "y")
         y = validate_data(self, y=y)
         check_classification_targets(y)
         X = self._inputs(X, reset=True)

@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import qtt
+from qtt.estimators import QTTClassifier, QTTRegressor
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -165,6 +166,55 @@ def test_a_missing_value_is_named_wherever_it_is(hole):
     ]:
         with pytest.raises(ValueError, match="row 3"):
             call()
+
+
+@pytest.mark.parametrize("estimator", [QTTRegressor, QTTClassifier])
+@pytest.mark.parametrize("place", range(3))
+def test_estimators_read_no_masked_value(estimator, place):
+    arguments = [X[:, None], Y > 60, np.ones(len(X))]
+    arguments[place] = np.ma.array(arguments[place], mask=np.arange(len(X)) == 3)
+    with pytest.raises(ValueError, match="masked in row 3"):
+        estimator().fit(*arguments)
+
+
+def test_pandas_rows_bins_and_indices():
+    table = pd.DataFrame({"a": X, "b": X[::-1], "bin": pd.cut(Y, 3)})
+    fit = qtt.fit_select(table, Y)
+    assert fit(table.iloc[7, ::-1]) == pytest.approx(fit(table)[7])
+    indexed = qtt.fit_select(pd.Series(Y, pd.MultiIndex.from_frame(table)))
+    assert_array_equal(indexed(table), fit(table))
+
+
+def test_months_as_text():
+    months = pd.period_range("1999-11", periods=len(Y), freq="M")
+    assert_array_equal(
+        qtt.fit_select(months.astype(str), Y)(months), qtt.fit_select(months, Y)(months)
+    )
+
+
+def test_weights_of_any_ratio():
+    weights = np.where(np.arange(len(X)) == 5, 1e-300, 1e300)
+    assert_allclose(qtt.fit_select(X, Y, weights=weights)(QUERY), clean("select"), atol=3)
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "options", "message"),
+    [
+        (2**62 + X.astype(int), Y, {}, "Subtract the first"),
+        (np.datetime64("2020", "ns") + X.astype(int), Y, {}, "Subtract the first"),
+        (X, Y, {"domain": (-1e300, 1e300)}, "Narrow the domain"),
+        (X, Y, {"domain": (0, np.inf)}, "finite pair"),
+        (X, Y, {"counts": 1e300 * Y}, "pass weights"),
+        (X, Y, {"bases": qtt.bases.Splines}, r"Splines\(\)"),
+        ({"a": np.c_[X, X]}, Y, {}, "column a must have shape"),
+        (X, {"a": Y, "b": Y[1:]}, {}, "lengths differ: b"),
+        (pd.DataFrame({"a": X, "y": Y}), None, {}, "which column"),
+        (np.sin, None, {}, "qtt.interpolate"),
+    ],
+)
+def test_what_cannot_be_fitted_is_refused_with_a_remedy(x, y, options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        qtt.fit_select(x, y, **options)
 
 
 @pytest.mark.parametrize("entry", ENTRIES)

@@ -81,7 +81,7 @@ class Fit(Selected):
                 "np.stack([x0, x1], axis=-1). The next is coverage, one number."
             )
         with_noise = one_of(kind, "kind", ("function", "prediction")) == "prediction"
-        if not 0 < coverage < 1:
+        if isinstance(coverage, str) or not 0 < coverage < 1:
             raise ValueError(f"coverage must lie between 0 and 1, such as 0.95, not {coverage!r}.")
 
         def widths(points: Array) -> Array:

@@ -51,7 +51,11 @@ class Sampler:
     def _batch(self, points: Array) -> Array:
         columns = [v.shown(x.copy()) for v, x in zip(self.variables, points.T, strict=True)]
         separate = self.arguments > 1 or len(columns) == 1
-        result = self.f(*columns) if separate else self.f(np.column_stack(columns))
+        try:
+            result = self.f(*columns) if separate else self.f(np.column_stack(columns))
+        except (TypeError, ValueError) as error:
+            error.add_note("f is called on arrays. If it takes only numbers, pass np.vectorize(f).")
+            raise
         values = real_numbers(result, "The result of f", finite=False)
         if values.ndim > 2 or values.shape[:1] not in ((), (len(points),)) or not values.size:
             raise ValueError(

@@ -16,9 +16,10 @@ from qtt.spaces.columns import (
     labels,
     named_columns,
     real_numbers,
+    refuse_merged,
     refuse_numbers_as_text,
 )
-from qtt.spaces.domains import is_pair, natural_domain, per_variable, read_domain
+from qtt.spaces.domains import check_resolved, is_pair, natural_domain, per_variable, read_domain
 from qtt.spaces.variables import Variable, default_names
 
 MAX_VARIABLES, MAX_OUTPUTS = 1000, 100_000
@@ -67,6 +68,8 @@ def read_rows(x: Any, y: Any, weights: Any, counts: Any) -> Rows:
         raise ValueError("There are no samples: pass at least one.")
     weights = _multipliers(weights, "weights", len(y))
     counts = _multipliers(counts, "counts", len(y))
+    if counts.max() > 2**53:
+        raise ValueError("counts go past 2^53. For relative precisions, pass weights.")
     kept = (weights > 0) & (counts > 0)
     chosen = slice(None) if kept.all() else kept
     return Rows(columns, y, weights, counts, chosen, Labels(outputs, tabular))
@@ -97,7 +100,14 @@ def input_columns(x: Any) -> tuple[dict[str, Any], bool]:
         _check_variables(array.shape[1])
         columns = dict(zip(default_names(array.shape[1]), array.T, strict=True))
     _check_variables(len(columns))
+    _check_flat(columns)
     return columns, True
+
+
+def _check_flat(table: dict[str, Any]) -> None:
+    for name, column in table.items():
+        if len(shape := getattr(column, "shape", None) or as_array(column, name).shape) != 1:
+            raise ValueError(f"The column {name} must have shape (n,), not {shape}.")
 
 
 def _check_variables(count: int) -> None:
@@ -109,13 +119,12 @@ def _check_variables(count: int) -> None:
 
 
 def read_bases(bases: Any, names: list[str]) -> list[Basis | None]:
-    if bases is None or isinstance(bases, Basis):
-        return [bases] * len(names)
-    entries = per_variable(bases, names, "bases")
+    shared = isinstance(bases, str) or not np.iterable(bases)
+    entries = [bases] * len(names) if shared else per_variable(bases, names, "bases")
     for name, basis in zip(names, entries, strict=True):
         if basis is not None and not isinstance(basis, Basis):
             raise TypeError(
-                f"The basis of {name} must come from qtt.bases, not {basis!r}. "
+                f"The basis of {name} must be one like qtt.bases.Splines(), not {basis!r}. "
                 "Wrap a feature map of your own in qtt.bases.Custom."
             )
     return entries
@@ -128,6 +137,8 @@ def read_variables(
     names = list(columns)
     options = zip(names, read_domains(domain, names), read_bases(bases, names), strict=True)
     read = [read_variable(name, columns[name], pair, basis, rows) for name, pair, basis in options]
+    for variable, values in read:
+        check_resolved(values, variable.domain, variable.name)
     return tuple(variable for variable, _ in read), np.stack([values for _, values in read], axis=1)
 
 
@@ -157,6 +168,7 @@ def read_variable(
         return Variable(name, span, categories=tuple(categories.tolist())), codes.astype(float)
 
     numbers, dates = real_numbers(array, name), array.dtype.kind == "M"
+    refuse_merged(array, numbers, name)
     if isinstance(basis, Hermite):
         return Variable(name, (-np.inf, np.inf), dates), numbers[rows]
     if domain is None:
@@ -182,7 +194,14 @@ def unpack(samples: Any, domain: Any, endpoint: bool) -> tuple[Any, Any, Any]:
     if isinstance(samples, tuple) and len(samples) == 2 and np.ndim(samples[1]):
         return *samples, domain
     if hasattr(samples, "index") and hasattr(samples, "dtype"):
-        return samples.index, samples, domain
+        index = samples.index
+        return index if index.nlevels == 1 else index.to_frame(), samples, domain
+    if named_columns(samples) is not None:
+        raise ValueError(
+            'Say which column is the output: fit_select(table[["a", "b"]], table["y"]).'
+        )
+    if callable(samples):
+        raise TypeError("Pass samples of the function, or approximate it with qtt.interpolate.")
     if (size := prod(getattr(samples, "shape", ()))) > MAX_GRID:
         raise ValueError(
             f"The grid has {size} values, and the limit is {MAX_GRID}. Average neighbouring "
@@ -224,8 +243,11 @@ def _output_columns(y: Any) -> tuple[tuple[str, ...], Array]:
             f"y has {count} outputs, and the limit is {MAX_OUTPUTS}. "
             "Put the samples in rows and the outputs in columns."
         )
-    if (table := named_columns(y)) is not None:
+    if table := named_columns(y):
+        _check_flat(table)
         columns = [real_numbers(column, name) for name, column in table.items()]
+        for name, column in zip(table, columns, strict=True):
+            check_length(name, len(column), len(columns[0]))
         return tuple(table), np.stack(columns, axis=1)
     values = real_numbers(y, _name(y, "y"))
     if values.ndim == 1 or values.shape[1:] == (1,):

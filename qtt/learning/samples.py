@@ -12,6 +12,7 @@ from qtt.kernels.compiler import Array
 from qtt.spaces.variables import Variable
 
 BY_ROW = ("x", "y", "weights", "counts", "scatter")
+LEAST_WEIGHT = 1e-60  # Relative to the largest. Less would underflow in products.
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,7 @@ class Samples:
         variables: tuple[Variable, ...], x: Array, y: Array, weights: Array, counts: Array
     ) -> Samples:
         """Samples from checked rows, each with a positive weight and count."""
-        weights = weights / weights.max() * (counts / counts.max())
+        weights = np.maximum(weights / weights.max() * (counts / counts.max()), LEAST_WEIGHT)
         counts = np.maximum(counts, 1)  # A fractional count lowers a weight; its row still exists.
         weights *= counts.sum() / weights.sum()
         y, scale, offset = _standardise(y, weights)

@@ -78,6 +78,11 @@ class Hermite(_Graded):
     mean: float | None = None
     std: float | None = None
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not np.isfinite(self.mean or 0) or not (self.std is None or 0 < self.std < np.inf):
+            raise ValueError(f"mean must be finite and std positive, not {self.mean}, {self.std}.")
+
     def __call__(self, local: Array) -> Array:
         norms = np.cumprod(np.sqrt(np.maximum(np.arange(self.size), 1)))
         return np.ascontiguousarray(

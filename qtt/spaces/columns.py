@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime, timedelta
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from qtt.kernels.compiler import Array
 
 EPOCH, SECOND = np.datetime64("1970-01-01"), np.timedelta64(1, "s")
-ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:[\d:.+Z-]+)?")
+ISO_DATE = re.compile(r"\d{4}-(0[1-9]|1[0-2])(-[0-3]\d([T ]\d\d:[\d:.+Z-]+)?)?")
 DECIMAL = re.compile(r" *[-+]?\d*[.,]\d+([eE][-+]?\d+)? *")
 FEW_LABELS = 20  # So many may look like numbers, as versions and sizes do.
 MISSING = ("NoneType", "NAType", "NaTType")  # By name, since pandas need not be installed.
@@ -24,7 +25,7 @@ class RowError(ValueError):
 
     def __str__(self) -> str:
         what, row, remedy, count = self.args
-        return f"{what} in row {row}{f' (the first of {count} such values)' * bool(count)}{remedy}"
+        return f"{what} in row {row}{f' (the first of {count} such values)' * (count > 1)}{remedy}"
 
 
 def named_columns(table: Any) -> dict[str, Any] | None:
@@ -68,8 +69,8 @@ def real_numbers(values: Any, name: str, finite: bool = True) -> Array:
         array = (array - EPOCH if array.dtype.kind == "M" else array) / SECOND
     try:
         array = np.asarray(array, dtype=float)
-    except TypeError as error:
-        raise ValueError(f"{name} must hold real numbers, none missing: {error}") from None
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold real numbers: {error}") from None
     if finite and not np.isfinite(array).all():
         first = array[~np.isfinite(array)][0]
         _refuse(~np.isfinite(array), f"{name} is {'NaN' if np.isnan(first) else 'infinite'}")
@@ -81,11 +82,22 @@ def labels(values: Any, name: str) -> Array:
     array = _unparsed(values, name)
     if array.dtype.kind == "U":
         return array
-    if not holds_text(array):
+    is_other = array.dtype == object and not all(isinstance(v, Number) for v in array.flat)
+    if not is_other and not holds_text(array):
         return np.strings.mod("%.15g", real_numbers(array, name) + 0.0)
-    missing = [not isinstance(value, str | bytes | int) for value in array.astype(object).flat]
+    missing = [*map(_is_missing, array.astype(object).flat)]
     _refuse(np.reshape(missing, array.shape), f"{name} is missing")
     return array.astype(str)
+
+
+def refuse_merged(array: Array, numbers: Array, name: str) -> None:
+    """Raise if integers or dates lie too close together for their size to stay apart as floats."""
+    is_crowded = np.ptp(numbers) < len(numbers) * np.spacing(np.abs(numbers).max())
+    if array.dtype.kind in "iuM" and is_crowded and len(np.unique(numbers)) < len(np.unique(array)):
+        raise ValueError(
+            f"Values of {name} differ by less than floating point can hold at their size. "
+            "Subtract the first from all of them."
+        )
 
 
 def refuse_numbers_as_text(categories: Array, name: str) -> None:
@@ -152,7 +164,7 @@ def _reads_as_date(value: Any) -> bool:
 
 def _in_utc(moment: Any) -> Any:
     if isinstance(moment, str):
-        moment = datetime.fromisoformat(moment)
+        moment = datetime.fromisoformat(moment + "-01" * (len(moment) == len("1970-01")))
     if isinstance(moment, datetime) and moment.tzinfo:
         return moment.astimezone(UTC).replace(tzinfo=None)
     return moment

@@ -24,7 +24,16 @@ def is_pair(domain: Any) -> bool:
 def read_domain(pair: Any, name: str) -> tuple[float, float]:
     """A pair of numbers or dates, as numbers."""
     what = f"The domain of {name}"
-    return interval(real_numbers(pair, what).tolist(), what)
+    return interval(real_numbers(pair, what, finite=False).tolist(), what)
+
+
+def check_resolved(values: Array, domain: tuple[float, float], name: str) -> None:
+    """Raise if the samples fill so little of a bounded domain that they would all look alike."""
+    if 0 < np.ptp(values) < 1e-12 * (domain[1] - domain[0]) < np.inf:
+        raise ValueError(
+            f"The samples of {name} span {np.ptp(values):.3g}, too little of the domain {domain} "
+            "to tell them apart. Narrow the domain, or leave it out."
+        )
 
 
 def per_variable(option: Any, names: Sequence[str], what: str) -> list[Any]:

@@ -95,13 +95,14 @@ def read_points(
 
 
 def _columns(variables: Sequence[Variable], x: Any, tabular: bool) -> Sequence[Any]:
-    table = named_columns(x)
+    names, table = [variable.name for variable in variables], named_columns(x)
+    if table is None and len(names) > 1 and hasattr(x, "keys") and set(names) <= set(x.keys()):
+        return [x[name] for name in names]  # One row of a pandas table.
     if table is None:
         if len(variables) == 1 and not (tabular and np.shape(x)[1:] == (1,)):
             return [x]
         array = np.atleast_1d(as_array(x, "x"))
         return [array[..., column] for column in range(array.shape[-1])]
-    names = [variable.name for variable in variables]
     if missing := [name for name in names if name not in table]:
         if names == default_names(len(names)):
             return list(table.values())
