@@ -119,7 +119,7 @@ def _through_centres(kernel: Kernel, samples: Samples, noise: float, negligible:
 
 def normal_equations(kernel: Kernel, centres: Array, triangle: Array, samples: Samples) -> Sums:
     def of_rows(start: int) -> Sums:
-        part = samples.taken(slice(start, start + SUMMED_ROWS))
+        part = samples.taken(np.arange(start, min(start + SUMMED_ROWS, len(samples.x))))
         roots, matrix, side, misfit = np.sqrt(part.weights), 0.0, 0.0, 0.0
         for rows, features, missed in whitened(kernel, centres, triangle, part.x):
             features *= roots[rows]
