@@ -62,8 +62,9 @@ def one_variable():
         yield name, few, time, peak, excess(fit, f, 10**7)
 
 
-def accuracy(n=300_000):
+def accuracy(n=150_000):
     """Errors and seconds from the reduced samples, and from a search on all of them."""
+    timed_fit(*sample(friedman, 300, 6))
     problems = {name: (f,) for name, f in CURVES.items()}
     for name, (f, *width) in (
         problems | {"2: ripple": (ripple, 2), "10: Friedman": (friedman, 10)}

@@ -16,7 +16,7 @@ from qtt.learning.large.merging import FLOOR, coarsened, is_odd
 from qtt.learning.samples import Samples
 
 FINEST, COARSEST, DEEPEST = 14, 10, 48  # Levels.
-IN_A_CELL, IN_A_PIECE = 32, 4  # The samples that a first cell and a piece of one should hold.
+IN_A_CELL = 32  # The samples that a first cell should hold.
 MOST_PASSES, MOST_CUT, MOST_PIECES = 5, 256, 2**15
 PROBES, IN_A_PROBE = 64, 10
 ROUNDING = 1e-14
@@ -83,7 +83,7 @@ def _pieces(cells: Cells, fresh: Array) -> Array:
     odd = odd[np.argsort(-cells.scatter[odd].sum(axis=1), kind="stable")[:MOST_CUT]]
     pieces = _is_crowded(cells) * cells.counts / cells.counts.sum() * 2**FINEST
     pieces[odd] = np.maximum(pieces[odd], MOST_PIECES / 2 / max(len(odd), 1))
-    return np.minimum(pieces, np.maximum(cells.counts / IN_A_PIECE, 4))
+    return np.minimum(pieces, cells.counts)
 
 
 def _cut(chunks: Chunks, cells: Cells, pieces: Array) -> Cells:

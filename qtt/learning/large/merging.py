@@ -11,6 +11,7 @@ from qtt.learning.large.gauss import Cells, Partition
 FLOOR = 1e-12  # An error this small, relative to the spread of y, is rounding.
 NEIGHBOURS = 15
 SIGNIFICANT = 36.0  # Noise gives so many squares on four degrees of freedom once in 3 million.
+AMONG_FEW, FEW = 16.0, 32  # A cubic through a few samples can hide most of a jump.
 DEVIATIONS = 6.0
 FEWEST_CELLS = 1024
 
@@ -42,7 +43,8 @@ def coarsened(cells: Cells, level: int) -> Cells:
             continue
         pairs, excess, starts = _paired(small, width)
         noise = noises[np.searchsorted(places, pairs.lowest)]
-        fits = (excess < SIGNIFICANT * noise).all(axis=1) & (pairs.counts < 2 * most)
+        allowed = np.where(pairs.counts < FEW, AMONG_FEW, SIGNIFICANT)[:, None]
+        fits = (excess < allowed * noise).all(axis=1) & (pairs.counts < 2 * most)
         lost = np.add.reduceat(small.sizes, starts) - pairs.sizes
         fits &= not _is_faint_signal(pairs[fits], excess[fits], lost[fits])
         done += small[np.repeat(~fits, np.diff(starts, append=len(small)))]
