@@ -112,6 +112,12 @@ def test_interpolation_and_calculus_follow_the_units(scale, shift):
     assert f.sobol().first == pytest.approx([1])
 
 
+def test_extrema_of_a_surface_follow_the_origin_of_x():
+    x, y, _ = problem(3)
+    near, far = (qtt.fit_select(x + at, y, domain=(at, at + 1)).function for at in (0, 1e9))
+    assert far.maximum()[1] == pytest.approx(near.maximum()[1], abs=1e-3)
+
+
 @cache
 def models():
     x, y, _ = problem(3)

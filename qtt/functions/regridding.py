@@ -75,6 +75,8 @@ def moved(f: Function, column: int, box: tuple[float, float]) -> Function | None
 
     # Rounding leaves small jumps between cells, which are not worth moving.
     accuracy = max(ACCURACY, f.precision if axis.grid.level else 0)
+    # Nor can samples show more than x resolves, which is little on a short domain far from 0.
+    accuracy = max(accuracy, SLACK * np.spacing(np.abs(box).max()) / np.ptp(box))
     # Hints keep narrow features from being lost.
     spots = min(axis.grid.count, max(1, MAX_HINTS // count))
     x = np.linspace(*axis.variable.domain, 2 * spots + 1)[1::2]
