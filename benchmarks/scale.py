@@ -65,15 +65,20 @@ def one_variable():
 def accuracy(n=150_000):
     """Errors and seconds from the reduced samples, and from a search on all of them."""
     timed_fit(*sample(friedman, 300, 6))
-    problems = {name: (f,) for name, f in CURVES.items()}
-    for name, (f, *width) in (
-        problems | {"2: ripple": (ripple, 2), "10: Friedman": (friedman, 10)}
-    ).items():
+    problems = {name: (f,) for name, f in CURVES.items()} | {"2: ripple": (ripple, 2)}
+    for name, (f, *width) in problems.items():
         x, y = sample(f, n, *width)
         reduced, time = timed_fit(x, y)
         with patch("qtt.learning.large.regression.MANY_ROWS", n):
             whole, whole_time = timed_fit(x, y)
         yield name, excess(reduced, f, n, *width), excess(whole, f, n, *width), time, whole_time
+
+
+def ten_variables():
+    timed_fit(*sample(friedman, 300, 10))
+    for n in (10**5, 10**6):
+        fit, time = timed_fit(*sample(friedman, n, 10), workers=2)
+        yield n, time, peak_megabytes(), excess(fit, friedman, n, 10)
 
 
 def peak_megabytes():
@@ -135,6 +140,7 @@ def start_up():
 PARTS = {
     "rows": (one_variable, ["target", "n = 1e5, s", "n = 1e7, s", "peak, MB", "error, σ²/n"]),
     "accuracy": (accuracy, ["target", "error, σ²/n", "on all rows", "s", "on all rows"]),
+    "table": (ten_variables, ["n", "s, two threads", "process, MB", "error, σ²/n"]),
     "dask": (cluster, ["n", "s", "client, MB", "largest worker, MB", "error, σ²/n"]),
     "threads": (threads, ["search", "one thread, s", "two, s"]),
     "start": (start_up, ["process", "s", "allowed"]),

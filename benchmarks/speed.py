@@ -1,4 +1,4 @@
-"""Every public call beside its fastest peer, worst first: ``python -m benchmarks.speed``."""
+"""The public calls beside their fastest peers, worst first: ``python -m benchmarks.speed``."""
 
 import argparse
 import io
