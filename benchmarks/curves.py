@@ -135,7 +135,7 @@ def random_fits(seeds=range(100_000, 101_000)):
         return seed, len(x), excess / (variance + 2 * mean_square(y.mean() - truth))
 
     over = table(["seed", "n", "over the bound"], (r for r in map(row, seeds) if r[-1] > 1))
-    print(f"{len(over)} of {len(seeds)} fits pass σ² + 2 × the sample mean's excess risk")
+    print(f"{len(over)} of {len(seeds)} fits exceed σ² + 2 × the sample mean's excess risk")
 
 
 def rates():
