@@ -169,6 +169,11 @@ def test_numbers_read_as_text_are_not_taken_for_categories():
     assert len(qtt.fit_select(text.astype("category"), np.arange(50)).function.variables) == 1
 
 
+def test_sobol_indices_show_the_domain_that_they_depend_on():
+    f = qtt.interpolate(lambda a, b: a + b, {"a": (0, 1), "b": (0, 9)})
+    assert "b in [0, 2]    0.8000" in repr(f.sobol(domain={"b": (0, 2)}))
+
+
 def test_a_fit_points_to_its_function():
     with pytest.raises(AttributeError, match="fit.function.sobol"):
         qtt.fit_select([0, 1, 2]).sobol()

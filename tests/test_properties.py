@@ -160,6 +160,8 @@ def fields_of(records, kind):
         ("outputs", "fit", "outputs", lambda names: names[:1]),
         ("density", "pieces", "left", lambda left: left | {"shape": [1, 1]}),
         ("density", "mixture", "factors", lambda factors: factors[:1]),
+        ("density", "pieces", "edges", lambda edges: edges | {"shape": [2]}),
+        ("curve", "noise", "freedom", lambda freedom: 0),
         ("classifier", "classifier", "labels", lambda labels: labels[:1]),
     ],
 )
@@ -175,6 +177,8 @@ def test_a_file_whose_parts_disagree_is_refused(model, kind, field, change, tmp_
 def test_a_small_file_cannot_unfold_to_endless_work(tmp_path):
     def double(records):
         total = fields_of(records, "sum variance")
+        while records[-1]["fields"] is not total:
+            records.pop()
         for _ in range(60):
             parts = [{"record": len(records) - 1}] * len(total["parts"])
             records.append({"kind": "sum variance", "fields": total | {"parts": parts}})

@@ -2,12 +2,20 @@
 
 from collections.abc import Callable
 from functools import cache
+from inspect import signature
 from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 
+from qtt.learning.bands import Noise
+from qtt.learning.density.mixture import Mixture
+from qtt.learning.density.pieces import Pieces
 from qtt.learning.estimates import Variance
+from qtt.learning.lowrank.uncertainty import TangentVariance
+from qtt.learning.surfaces.patches import LatticeVariance
+from qtt.network.network import Network
+from qtt.spaces.space import Space
 
 # A letter for each axis of a field. A capital has one length in a file, and others in a record.
 AXES = {
@@ -22,6 +30,7 @@ AXES = {
     "mixture": {"weights": "t", "factors": "V"},
     "noise": {"variance": "O", "points": "p"},
     "pieces": {"edges": "e", "left": "ct", "right": "ct"},
+    "posterior": {"points": "nV", "noises": "n"},
     "samples": {
         "variables": "V",
         "x": "rV",
@@ -55,6 +64,25 @@ def check_axes(kind: str, parts: dict[str, Any], shared: dict[str, int]) -> None
             raise ValueError(f"{name} of {kind} has the wrong shape")
 
 
+def check_values(part: Any) -> None:
+    """Raise for what neither the types nor the lengths of a record's own fields show."""
+    match part:
+        case Network():
+            part.check()
+        case Mixture() if any(each.shares.shape[1] != len(part.weights) for each in part.factors):
+            raise ValueError("a mixture's factors do not match its terms")
+        case Pieces() if len(part.edges) != len(part.left) + 1:
+            raise ValueError("a density's cells do not match their edges")
+        case LatticeVariance() if not (part.table.size and (part.low < part.high).all()):
+            raise ValueError("a lattice is empty")
+        case Space() if part.outputs < 1:
+            raise ValueError("a function has no output")
+        case Noise() if part.freedom <= 0:
+            raise ValueError("the noise has no degrees of freedom")
+        case TangentVariance() if any(d.ndim != 2 for d in (*part.draws, part.offset_draws)):
+            raise ValueError("a variance's draws are not matrices")
+
+
 @cache
 def _hints(kind: type) -> dict[str, Any]:
     return get_type_hints(kind)
@@ -62,12 +90,14 @@ def _hints(kind: type) -> dict[str, Any]:
 
 def _conforms(value: Any, hint: Any) -> bool:
     origin, arguments = get_origin(hint) or hint, get_args(hint)
-    if hint is Any or hint is Variance:
-        return hint is Any or value is None or callable(value)  # Some kinds have no bands.
+    if hint is Any:
+        return True
+    if hint is Variance:  # Densities and classifiers have none.
+        return value is None or list(signature(value).parameters) == ["points"]
     if origin is UnionType:
         return any(_conforms(value, option) for option in arguments)
     if origin in (tuple, list, frozenset):
-        is_sequence = isinstance(value, tuple | frozenset)
+        is_sequence = isinstance(value, tuple if origin is list else origin)
         is_fixed = origin is tuple and ... not in arguments
         if not is_sequence or (is_fixed and len(value) != len(arguments)):
             return False

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from qtt.files.checks import check_axes, check_types
+from qtt.files.checks import check_axes, check_types, check_values
 from qtt.files.kinds import KINDS
 from qtt.kernels.compiler import Array
 from qtt.learning.estimates import Estimate
-from qtt.network.network import Network
 from qtt.spaces.bases import Custom
 from qtt.spaces.tree import Tree
 
@@ -115,8 +114,7 @@ class Decoder:
             parts["features"] = self.feature_maps[parts["features"]]
         check_types(kind, parts)
         value = kind(**parts)
-        if isinstance(value, Network):
-            value.check()
+        check_values(value)
         return value
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from qtt.functions.function import Function
+    from qtt.spaces.variables import Variable
 
 FLAT = 1e-13  # A function that varies by less than this share of its mean is constant.
 
@@ -26,8 +27,8 @@ class Sobol:
 
     Attributes
     ----------
-    names
-        The variables.
+    variables
+        The inputs, with the domains that the shares were taken over.
     first
         The share that each explains alone. Several outputs add a last axis.
     total
@@ -36,21 +37,26 @@ class Sobol:
         The function's variance. If that is 0, so are all the shares.
     """
 
-    names: tuple[str, ...]
+    variables: tuple[Variable, ...]
     first: Array
     total: Array
     variance: float | Array
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The variables' names."""
+        return tuple(variable.name for variable in self.variables)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw bars, the weightiest variable on top. Returns the axes."""
         from qtt.plots.sensitivity import plot_indices
 
-        return plot_indices(*self._rows(), ax)
+        return plot_indices(*self._rows(list(self.names)), ax)
 
     def __repr__(self) -> str:
         if not np.any(self.variance):
             return "Sobol indices: all 0, as the function is constant."
-        names, first, total = self._rows()
+        names, first, total = self._rows([variable.describe() for variable in self.variables])
         width = max(map(len, [*names, "Sobol indices"]))
         rows = [
             f"{names[k]:{width}}  {first[k]:6.4f}  {total[k]:6.4f}"
@@ -58,8 +64,7 @@ class Sobol:
         ]
         return "\n".join([f"{'Sobol indices':{width}}   first   total", *rows])
 
-    def _rows(self) -> tuple[list[str], Array, Array]:
-        names = list(self.names)
+    def _rows(self, names: list[str]) -> tuple[list[str], Array, Array]:
         if self.first.ndim > 1:
             names = [f"{name}, output {k}" for name in names for k in range(self.first.shape[1])]
         return names, self.first.ravel(), self.total.ravel()
@@ -73,7 +78,7 @@ def variance(f: Function) -> float | Array:
 def sobol(f: Function) -> Sobol:
     results = zip(*(_indices(f.output(k)) for k in range(f.outputs)), strict=True)
     first, total, variances = (np.stack(r, axis=-1) if f.outputs > 1 else r[0] for r in results)
-    return Sobol(tuple(variable.name for variable in f.variables), first, total, variances)
+    return Sobol(f.variables, first, total, variances)
 
 
 def _centred(f: Function) -> tuple[Function, float]:
