@@ -125,7 +125,7 @@ def test_a_call_repeats(fit):
 
 def test_progress_shows_when_asked(capsys):
     qtt.fit_select(*noisy(np.exp, 50), progress=True)
-    assert "models" in capsys.readouterr().err
+    assert "steps" in capsys.readouterr().err
     qtt.fit_select(*noisy(np.exp, 50), progress=False)
     assert not capsys.readouterr().err
 

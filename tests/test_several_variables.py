@@ -173,3 +173,20 @@ def test_two_variables_plot_as_a_surface():
 def test_a_node_with_too_many_children_is_refused():
     with pytest.raises(ValueError, match="limit is 20 children"):
         qtt.fit_select(np.eye(30), np.arange(30), tree=qtt.Tree.trivial(30))
+
+
+def test_many_constant_columns():
+    x = np.ones((30, 73))
+    x[:, 0] = np.arange(30)
+    y = np.random.default_rng(0).normal(size=30)
+    assert rms(qtt.fit_select(x, y)(x) - y.mean()) < 0.5
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_plain_fits_do_not_explode_in_the_gaps_of_skewed_inputs(seed):
+    rng = np.random.default_rng(seed)
+    x = np.exp(rng.normal(size=(150, 1)) + 0.5 * rng.normal(size=(150, 3)))
+    y = np.sqrt(x.prod(axis=1)) * rng.normal(1, 0.2, 150)
+    fit = qtt.fit_select(x, y, search=qtt.Search(smoothing=False))
+    ordered = x[np.argsort(x[:, 0])]
+    assert np.abs(fit((ordered[1:] + ordered[:-1]) / 2)).max() < 3 * y.max()

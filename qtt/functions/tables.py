@@ -23,6 +23,7 @@ CELLWISE = (Piecewise, KnotSplines, Categories)
 SHARED_COST = 0.25  # A multiplication is this much cheaper in a table that has only one entry.
 SPLINE_GROWTH, SPLINE_BUDGET = 4, 2**14
 TABLE_COST = 40  # The multiplications that take as long as turning to one more table.
+MOST_AXES = 32  # Legs of size 1 cost nothing, but NumPy allows 64 axes.
 
 
 class Digits(NamedTuple):
@@ -63,7 +64,8 @@ class Table:
         # A spline leaf grows its neighbour only once, by the few polynomials of a cell.
         growth = SPLINE_GROWTH if tip.is_spline and budget >= SPLINE_BUDGET else 1
         fits = size <= max(budget, growth * (self.tensor.size + tip.tensor.size))
-        if not is_digit and not (fits and _cost(size, entries) <= apart):
+        too_wide = self.tensor.ndim + tip.tensor.ndim > MOST_AXES
+        if too_wide or not (is_digit or (fits and _cost(size, entries) <= apart)):
             return False
         coarse, fine = sorted((self, tip), key=lambda t: [(d.column, -d.divisor) for d in t.digits])
         own, other = (own, other) if coarse is self else (other, own)

@@ -17,6 +17,7 @@ from qtt.spaces.space import Space
 from qtt.spaces.tree import Tree
 
 CACHED_NUMBERS = 2**24  # Beyond this, features are computed again each time.
+WIDE_GAPS = 3
 BLOCK_NUMBERS = 2**20
 
 
@@ -86,6 +87,15 @@ class Design:
             part = Design(self.space, self.points[start : start + step], self.mixing)
             yield columns[:, start : start + step].ravel(), part
 
+    def in_gaps(self) -> Design:
+        """The design midway between the two points that bound each variable's widest gaps."""
+        order = np.argsort(self.points, axis=0)
+        gaps = np.diff(np.take_along_axis(self.points, order, 0), axis=0)
+        widest = np.argsort(gaps, axis=0)[-WIDE_GAPS:]
+        below, above = (self.points[np.take_along_axis(order, widest + k, 0).ravel()] for k in (0, 1))
+        is_label = [bool(variable.categories) for variable in self.space.variables]
+        return Design(self.space, np.where(is_label, above, below / 2 + above / 2), self.mixing)
+
     def values(self, network: Network) -> Array:
         """The network's value in each column."""
         if self.is_train(network):
@@ -125,7 +135,7 @@ class Design:
 
     def has_train(self, tree: Tree) -> bool:
         """Whether the kernels for a train in one variable serve this tree."""
-        return self._is_tensorized_curve and tree == Tree.linear(len(self.sizes))
+        return self._is_curve and tree == Tree.linear(len(self.sizes))
 
     def is_train(self, network: Network) -> bool:
         return len(network.bare) == len(self.sizes) - 1 and self.has_train(network.tree)
@@ -142,10 +152,10 @@ class Design:
         return [*branchings, (np.arange(count), np.array([0, count]))], groups
 
     @cached_property
-    def _is_tensorized_curve(self) -> bool:
+    def _is_curve(self) -> bool:
         axis, *others = self.space.axes
         plain = isinstance(axis.basis, Legendre) and self.space.outputs == 1
-        return plain and not others and axis.grid.level > 0
+        return plain and not others
 
 
 def train_cores(network: Network) -> list[Array]:
@@ -156,7 +166,7 @@ def train_core(tensors: tuple[Array, ...] | list[Array], node: int) -> Array:
     """A train's tensor as its kernels see it. The last is a digit with one value."""
     tensor = tensors[node]
     if node == len(tensors) - 1:
-        return tensor.reshape(len(tensor), 1, -1)
+        return tensor.reshape(len(tensor) if node else 1, 1, -1)
     return tensor if node else tensor.reshape(1, len(tensor), -1)
 
 

@@ -54,8 +54,8 @@ class TreeEnvironment:
     def equations(self, tensors: list[Array], centre: int) -> tuple[Array, Array, Array]:
         messages = [self.roots, *self._incoming(tensors, centre)]
         first, second = -2 * (len(messages) // 3), -(len(messages) // 3)
-        thirds = map(products, (messages[:first], messages[first:second], messages[second:]))
-        grams, sides = tree_kernels.normal_equations(*thirds, self.targets)
+        a, b, c = map(products, (messages[:first], messages[first:second], messages[second:]))
+        grams, sides = tree_kernels.normal_equations(a, b, c, self.targets)
         return grams, sides, tensors[centre].reshape(1, 1, -1)
 
     def _incoming(self, tensors: list[Array], node: int, skipped: int = -1) -> list[Array]:
@@ -84,7 +84,7 @@ class TrainEnvironment:
     def __init__(self, problem: Problem, network: Network) -> None:
         design = problem.design
         self.branchings, cells = design.groups
-        local = design.features(len(design.sizes) - 1, network.tensors[-1].shape[1])
+        local = design.features(len(design.sizes) - 1, network.sizes[-1])
         count = len(self.branchings[-1][0])
         moments = chain.cell_moments(cells, count, local, problem.weights, problem.targets)
         # Both by core: what it meets on its left, and on its right.

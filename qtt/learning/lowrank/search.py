@@ -20,7 +20,7 @@ from qtt.spaces.tree import Tree
 
 PROBE_ROWS, PROMISING = 500, 1e-3
 LEEWAY = 1.1  # How far behind its rival a model on fewer rows may be, and still have a chance.
-GROWTH_NUMBERS, FEWEST_LEAVES = 2_000_000, 20  # Rows times leaves that growth keeps in memory.
+GROWTH_NUMBERS, FEWEST_LEAVES = 1_000_000, 10  # Rows times leaves that growth keeps in memory.
 
 
 def jobs(samples: Samples, plan: Plan, rival: Estimate | None) -> list[Iterator[Estimate]]:

@@ -19,9 +19,9 @@ def constant(design: Design, tree: Tree, sizes: Sequence[int]) -> Network:
 
 def smooth_train(ranks: Sequence[int], base: int, size: int) -> Network:
     """A train whose later digits reproduce polynomials, so that deep levels start out smooth."""
-    halving = refinement(max(*ranks, size), base) / np.sqrt(base)
+    halving = refinement(max([*ranks, size]), base) / np.sqrt(base)
     cores = [halving[:left, :, :right] for left, right in zip([1, *ranks], ranks, strict=False)]
-    return Network.from_cores([*cores, np.eye(ranks[-1], size)[:, :, None]])
+    return Network.from_cores([*cores, np.eye([1, *ranks][-1], size)[:, :, None]])
 
 
 def nearly_additive(

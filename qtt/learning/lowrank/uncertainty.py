@@ -64,8 +64,8 @@ class Linearised:
     def spread(self) -> float:
         """The mean variance at new points over the noise variance.
 
-        It is the larger of the variance at a sample left out and, where cells could hide an
-        explosion from the samples, the variance integrated over the domain.
+        It is the variance at a sample left out, unless an explosion between samples makes it
+        larger. Where there are cells the whole domain is checked, and else the widest gaps.
         """
         problem, tangent, space = self.problem, Tangent(self.network), self.problem.design.space
         factor, left_out = self._inverse_factor(tangent), 0.0
@@ -80,6 +80,11 @@ class Linearised:
         if len(space.axes) == 1 or space.is_tensorized:
             integral = np.square(factor[: tangent.size, : tangent.size] * tangent.lengths).sum()
             result = max(result, integral / space.outputs)
+        elif (gaps := problem.design.in_gaps()).count:
+            # A new point is as likely to fall in any one gap as in another.
+            features, ones = gaps.features_for(tangent.network), np.ones(gaps.count)
+            changes = factor @ tangent.jacobian(features, ones, problem.fits_offset)
+            result = max(result, np.square(changes).sum() / problem.design.count)
         return result if result < UNDETERMINED else EXPLOSIVE
 
     def variance(self, noise: float) -> TangentVariance:
