@@ -190,3 +190,12 @@ def test_plain_fits_do_not_explode_in_the_gaps_of_skewed_inputs(seed):
     fit = qtt.fit_select(x, y, search=qtt.Search(smoothing=False))
     ordered = x[np.argsort(x[:, 0])]
     assert np.abs(fit((ordered[1:] + ordered[:-1]) / 2)).max() < 3 * y.max()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_exact_data_with_one_far_sample_does_not_explode(seed):
+    rng = np.random.default_rng(seed)
+    x = np.c_[rng.random(40), np.r_[rng.random(39), 10], rng.normal(size=40)]
+    y = x[:, 0] / (1 + x[:, 1]) + x[:, 2]
+    query = x.min(axis=0) + np.ptp(x, axis=0) * rng.random((300, 3))
+    assert np.abs(qtt.fit_select(x, y)(query) - y.mean()).max() < 10 * np.ptp(y)

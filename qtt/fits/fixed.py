@@ -1,6 +1,7 @@
 """Least squares on one given model, with no search."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from math import prod
 from typing import Any
@@ -23,7 +24,7 @@ from qtt.spaces.space import Space
 from qtt.spaces.tree import Tree
 from qtt.spaces.variables import OUTSIDE
 
-WHITENING_ROWS = 20_000
+FEW_ROWS, WHITENING_ROWS = 2000, 20_000
 MAX_TENSOR_ENTRIES = 2**13  # The system for one tensor then holds 512 MB.
 
 
@@ -69,8 +70,9 @@ def fit_fixed(
     -0.9589 -0.9589
     """
     sweeps, outside = whole_number(sweeps, "sweeps", 1), one_of(outside, "outside", OUTSIDE)
-    with interruptible(), one_blas_thread():
-        samples, labels = read_samples(x, y, domain, endpoint, weights, counts, bases)
+    samples, labels = read_samples(x, y, domain, endpoint, weights, counts, bases)
+    # On few rows BLAS keeps to one thread, and setting its limit would take a tenth of the time.
+    with interruptible(), one_blas_thread() if len(samples.x) > FEW_ROWS else nullcontext():
         variation = float(np.max(samples.scale / np.hypot(samples.scale, samples.offset)))
         samples = samples.uncentred()
         plan = read_plan(samples, level, degree, bases, tree, Search(base=base), rng)

@@ -87,12 +87,15 @@ class Design:
             part = Design(self.space, self.points[start : start + step], self.mixing)
             yield columns[:, start : start + step].ravel(), part
 
+    @cached_property
     def in_gaps(self) -> Design:
         """The design midway between the two points that bound each variable's widest gaps."""
         order = np.argsort(self.points, axis=0)
         gaps = np.diff(np.take_along_axis(self.points, order, 0), axis=0)
         widest = np.argsort(gaps, axis=0)[-WIDE_GAPS:]
-        below, above = (self.points[np.take_along_axis(order, widest + k, 0).ravel()] for k in (0, 1))
+        below, above = (
+            self.points[np.take_along_axis(order, widest + k, 0).ravel()] for k in (0, 1)
+        )
         is_label = [bool(variable.categories) for variable in self.space.variables]
         return Design(self.space, np.where(is_label, above, below / 2 + above / 2), self.mixing)
 

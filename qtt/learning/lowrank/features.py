@@ -31,6 +31,11 @@ def best_sizes(problem: Problem, model: Model, options: dict[int, list[int]]) ->
         0
     ]
     roots, free = np.sqrt(problem.weights), problem.freedom(model)
+    # One variable has a guard of its own, and levels to turn to.
+    gaps = design.in_gaps if len(design.space.axes) > 1 and len(design.points) > 1 else None
+    in_gaps = (
+        {n: a for n, _, a in surroundings(network, gaps.features_for(network))} if gaps else {}
+    )
     for node, _, above in surroundings(network, design.features_for(network)):
         if node not in nodes:
             continue
@@ -39,7 +44,12 @@ def best_sizes(problem: Problem, model: Model, options: dict[int, list[int]]) ->
         most = max(2 * present + 4, next_size(offered, present))
         tried = np.array([s for s in offered if s <= most and (s - present) * rank <= free / 2])
         columns = products([design.features(leaf, tried[-1]), above * roots])
-        errors = _left_out(problem, model, columns, network.tensors[node].ravel(), tried * rank)
+        between = (
+            products([gaps.features(leaf, tried[-1]), in_gaps[node]]) if gaps else columns[:, :0]
+        )
+        errors = _left_out(
+            problem, model, columns, between, network.tensors[node].ravel(), tried * rank
+        )
         prices = PRICE * tried * rank / free
         best = int(tried[np.argmin(np.log(errors) + prices)])
         sizes[leaf] = next_size(offered, best) if problem.shrinks else best
@@ -51,11 +61,17 @@ def next_size(offered: Sequence[int], size: int) -> int:
 
 
 def _left_out(
-    problem: Problem, model: Model, columns: Array, coefficients: Array, counts: Array
+    problem: Problem,
+    model: Model,
+    columns: Array,
+    between: Array,
+    coefficients: Array,
+    counts: Array,
 ) -> Array:
     """The leave-one-out squares of linear fits on the first `counts` of some weighted columns.
 
-    A high degree can chase a few outlying samples, which the training error would reward.
+    A high degree can chase a few outlying samples, which the training error would reward. It can
+    also explode in a gap, so its variance there, where the columns are `between`, counts too.
     """
     gram = columns @ columns.T
     np.fill_diagonal(gram, gram.diagonal() * (1 + 1e-10) + 1e-12 * gram[0, 0] + 1e-300)
@@ -68,4 +84,6 @@ def _left_out(
     dropped = np.arange(len(parts)) >= counts[:, None]
     left = (residuals - update @ basis) + (dropped * parts) @ basis
     kept = np.maximum(1 - ~dropped @ basis**2 / problem.counts, 1e-6)
-    return np.square(left / kept).sum(axis=1) + problem.scatter + 1e-30 * problem.n
+    squares = np.square(left / kept).sum(axis=1) + problem.scatter + 1e-30 * problem.n
+    variances = ~dropped @ np.square(lapack.dtrtri(lower, lower=True)[0] @ between).sum(axis=1)
+    return squares * np.maximum(variances / problem.design.count, 1)

@@ -80,7 +80,7 @@ class Linearised:
         if len(space.axes) == 1 or space.is_tensorized:
             integral = np.square(factor[: tangent.size, : tangent.size] * tangent.lengths).sum()
             result = max(result, integral / space.outputs)
-        elif (gaps := problem.design.in_gaps()).count:
+        elif (gaps := problem.design.in_gaps).count:
             # A new point is as likely to fall in any one gap as in another.
             features, ones = gaps.features_for(tangent.network), np.ones(gaps.count)
             changes = factor @ tangent.jacobian(features, ones, problem.fits_offset)
