@@ -12,7 +12,9 @@ from numba.extending import get_cython_function_address, intrinsic
 
 from qtt.kernels.compiler import Array, kernel
 
-PLAIN, TRANSPOSED, UPPER = np.frombuffer(b"NTU", np.uint8).astype(np.int64)  # Not literals to numba.
+PLAIN, TRANSPOSED, UPPER = np.frombuffer(b"NTU", np.uint8).astype(
+    np.int64
+)  # Not literals to numba.
 AB, AT_B, A_BT = (PLAIN, PLAIN), (TRANSPOSED, PLAIN), (PLAIN, TRANSPOSED)
 
 

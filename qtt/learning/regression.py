@@ -35,7 +35,9 @@ def explore(samples: Samples, plan: Plan, crew: Crew) -> Board:
     if rival and samples.outputs == 1:
         # In several variables, what looks like uneven noise is often the rival's misfit.
         least = rival.score(board.n) / 3 if len(samples.variables) > 1 else 0
-        charge_for_uneven_noise(samples, rival, [e for e in plain if not least or e.score(board.n) > least])
+        charge_for_uneven_noise(
+            samples, rival, [e for e in plain if not least or e.score(board.n) > least]
+        )
     board.estimates += plain
     return board
 

@@ -33,10 +33,11 @@ def sweep(
         if source not in network.bare:
             shift(tensors, tree, source, target)
             environment.leave(tensors, source, target)
+    idle = set() if ridge else _spanned(tree, tensors, network.bare)
     for _ in range(sweeps):
         total = 0.0
         for centre, solve, following in tour(tree, network.bare):
-            if solve:
+            if solve and centre not in idle:
                 penalty = ridge(centre, tensors[centre]).ravel() if ridge else NO_RIDGE
                 tensor, fall = damped_update(*environment.equations(tensors, centre), penalty)
                 tensors[centre] = tensor.reshape(tensors[centre].shape)
@@ -47,6 +48,16 @@ def sweep(
         if total < enough:
             break
     return network.with_tensors(tensors)
+
+
+def _spanned(tree: Tree, tensors: list[Array], bare: frozenset[int]) -> set[int]:
+    """The nodes that are square towards a neighbour, whose solve then covers all of theirs."""
+    idle = set()
+    for node, parent in enumerate(tree.parents[:-1]):
+        smaller = node if tensors[node].size <= tensors[parent].size else parent
+        if node not in bare and tensors[smaller].size == tensors[node].shape[-1] ** 2:
+            idle.add(smaller)
+    return idle
 
 
 @lru_cache(maxsize=256)
