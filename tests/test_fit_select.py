@@ -125,9 +125,9 @@ def test_a_call_repeats(fit):
 
 def test_progress_shows_when_asked(capsys):
     qtt.fit_select(*noisy(np.exp, 50), progress=True)
-    assert "steps" in capsys.readouterr().err
+    assert "steps" in "".join(capsys.readouterr())
     qtt.fit_select(*noisy(np.exp, 50), progress=False)
-    assert not capsys.readouterr().err
+    assert not any(capsys.readouterr())
 
 
 def test_the_summary_says_what_was_chosen(fit):

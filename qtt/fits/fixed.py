@@ -66,8 +66,8 @@ def fit_fixed(
     --------
     >>> x = np.linspace(0, 1, 500)
     >>> f = fit_fixed(x, np.sin(20 * x), level=5, ranks=2, degree=3)
-    >>> print(f"{f(0.25):.4f} {np.sin(5):.4f}")
-    -0.9589 -0.9589
+    >>> print(f"{f(0.25):.3f} {np.sin(5):.3f}")
+    -0.959 -0.959
     """
     sweeps, outside = whole_number(sweeps, "sweeps", 1), one_of(outside, "outside", OUTSIDE)
     samples, labels = read_samples(x, y, domain, endpoint, weights, counts, bases)

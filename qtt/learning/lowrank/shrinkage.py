@@ -10,6 +10,8 @@ import numpy as np
 
 from qtt.kernels.compiler import Array
 
+STEEPEST_FALL = 0.01
+
 
 @dataclass(frozen=True)
 class Shrinkage:
@@ -24,7 +26,13 @@ class Shrinkage:
 
     def ridge(self, tensor: Array) -> Array:
         """The penalty on each squared entry of a tensor whose surroundings are orthonormal."""
-        return self.noise / (envelope(tensor**2) + self.slack * self.resolution)
+        seen = envelope(tensor**2)
+        widths = seen.copy()
+        # An entry that is lost in the noise is still unlikely to be tiny beside the one before it.
+        for axis in range(tensor.ndim):
+            before, after = seen.swapaxes(0, axis)[:-1], widths.swapaxes(0, axis)[1:]
+            np.maximum(after, np.minimum(STEEPEST_FALL * before, 3 * self.resolution), out=after)
+        return self.noise / (widths + self.slack * self.resolution)
 
 
 def envelope(values: Array) -> Array:
