@@ -148,11 +148,11 @@ def rates():
     table(["target", "slope", "minimax"], (row(*problem) for problem in targets.RATES))
 
 
-def speed():
+def speed(n=1000, names=("runge", "doppler", "blocks", "two-scale")):
     from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
     def row(name):
-        x, y, _ = sample((targets.ORDINARY | targets.MULTISCALE)[name], 0.15, 1000, 0)
+        x, y, _ = sample((targets.ORDINARY | targets.MULTISCALE)[name], 0.15, n, 0)
         kernel = kernels.ConstantKernel() * kernels.Matern(0.1, nu=2.5) + kernels.WhiteKernel(0.1)
         peer = GaussianProcessRegressor(kernel, normalize_y=True)
         ours = seconds(lambda: qtt.fit_select(x, y)(x))
@@ -162,7 +162,7 @@ def speed():
     qtt.fit_select(*sample(np.sqrt, 0.1, 1000, 0)[:2])
     return table(
         ["target", "qtt, s", "scikit-learn, s", "ratio"],
-        map(row, ["runge", "doppler", "blocks", "two-scale"]),
+        map(row, names),
     )
 
 
@@ -170,6 +170,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parts = {name: partial(against_process, group) for name, group in GROUPS.items()}
     parts |= {"paper": paper_rows, "random": random_fits, "rates": rates, "speed": speed}
+    parts["speed-5000"] = partial(speed, 5000, ["doppler"])
     parts["real"] = lambda: real_curves(arguments.data)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--data", default="data", help="the folder of real curves, as CSV files")
