@@ -33,11 +33,11 @@ def explore(samples: Samples, plan: Plan, crew: Crew) -> Board:
     rival = None if plan.search.exhaustive else board.best()
     plain = crew.run(lowrank.jobs(samples, plan, rival), len(samples.x))
     if rival and samples.outputs == 1:
+        close = plain
         # In several variables, what looks like uneven noise is often the rival's misfit.
-        least = rival.score(board.n) / 3 if len(samples.variables) > 1 else 0
-        charge_for_uneven_noise(
-            samples, rival, [e for e in plain if not least or e.score(board.n) > least]
-        )
+        if len(samples.variables) > 1:
+            close = [e for e in plain if e.score(board.n) > rival.score(board.n) / 3]
+        charge_for_uneven_noise(samples, rival, close)
     board.estimates += plain
     return board
 

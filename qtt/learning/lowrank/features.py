@@ -27,9 +27,8 @@ def best_sizes(problem: Problem, model: Model, options: dict[int, list[int]]) ->
     """
     tree, design, sizes = model.network.tree, problem.design, list(model.network.sizes)
     nodes = {tree.leaf_nodes[leaf] for leaf in options}
-    network = rounding.canonical(Network(tree, model.network.tensors, model.network.bare - nodes))[
-        0
-    ]
+    unbared = Network(tree, model.network.tensors, model.network.bare - nodes)
+    network = rounding.canonical(unbared)[0]
     roots, free = np.sqrt(problem.weights), problem.freedom(model)
     # One variable has a guard of its own, and levels to turn to.
     gaps = design.in_gaps if len(design.space.axes) > 1 and len(design.points) > 1 else None

@@ -38,10 +38,8 @@ class Learner:
     def __init__(
         self, samples: Samples, space: Space, adaptive: list[bool], smoothing: bool, seed: int
     ) -> None:
-        self.samples, self.design = (
-            samples,
-            Design.whitened(space, samples.x, samples.thinned(SCOUT_ROWS).x),
-        )
+        self.samples, self._few = samples, samples.thinned(SCOUT_ROWS)
+        self.design = Design.whitened(space, samples.x, self._few.x)
         shrinks = smoothing and len(space.axes) > 1
         self.problem = Problem.of(
             self.design, samples, fits_offset=shrinks and space.outputs == 1, shrinks=shrinks
@@ -166,7 +164,7 @@ class Learner:
     @cached_property
     def _part(self) -> tuple[Problem, float]:
         """A problem small enough for a candidate to keep, and its share of the whole weight."""
-        part = self.samples.thinned(SCOUT_ROWS)
+        part = self._few
         if part is self.samples:
             return self.problem, 1.0
         design = Design(self.design.space, part.x, self.design.mixing)

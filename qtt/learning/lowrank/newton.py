@@ -21,9 +21,9 @@ class Penalty:
     def __init__(self, tangent: Tangent, shrinkage: Shrinkage | None, size: int) -> None:
         self.ridges: dict[int, Array] = {}
         self.matrix, self.gradient = np.zeros((size, size)), np.zeros(size)
+        if shrinkage is None:
+            return
         for node, span in tangent.ranges.items():
-            if shrinkage is None:
-                break
             tensor, values = tangent.network.tensors[node], tangent.spectra[node]
             directions, rank = tangent.directions[node], len(values)
             ridge = (shrinkage.ridge(tensor * values) * values**2).reshape(-1, rank)
