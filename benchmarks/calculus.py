@@ -99,32 +99,6 @@ def against_cross(f, x, peer, peer_error, peer_count):
     return relative(own(x), f(x)), peer_error, count, peer_count, *times
 
 
-def algebra():
-    for rank in (4, 32):
-        a, b = (teneva.rand([2] * LEVEL, rank, seed=seed) for seed in (0, 1))
-        f, g = qtt.Function.from_cores(a), qtt.Function.from_cores(b)
-        fall = np.logspace(0, -12, rank)
-        pairs = {
-            "sum": (partial(f.__add__, g), partial(teneva.add, a, b)),
-            "product": (partial(f.__mul__, g), partial(teneva.mul, a, b)),
-            "rounding of f + f": roundings(teneva.add(a, a)),
-            "rounding of f + g": roundings(teneva.add(a, b)),
-            "rounding of a falling spectrum": roundings(
-                [core * fall[: core.shape[2]] for core in a]
-            ),
-            "integral": (f.integrate, partial(teneva.mean, a)),
-        }
-        for name, (own, peer) in pairs.items():
-            own()
-            yield name, rank, *compared(own, peer)
-
-
-def roundings(cores):
-    return partial(qtt.Function.from_cores(cores).round, 1e-8), partial(
-        teneva.truncate, cores, 1e-8
-    )
-
-
 def compared(own, peer):
     times = [1e3 * seconds(work, 0.2) for work in (own, peer)]
     return *times, times[1] / times[0]
@@ -137,4 +111,3 @@ if __name__ == "__main__":
     table(["Ishigami, seed", "largest error in a Sobol index"], ishigami())
     table(["compress", "error", "teneva's", *times], compression())
     table(["interpolate", "error", "teneva's", "evaluations", "teneva's", *times], interpolation())
-    table(["level 30", "rank", *times], algebra())

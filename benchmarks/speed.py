@@ -2,111 +2,86 @@
 
 import argparse
 import io
-import pickle
 import tempfile
 import warnings
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-from scipy.interpolate import CubicSpline
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.gaussian_process import GaussianProcessRegressor
-
-import qtt
-from benchmarks import calculus, curves, densities, evaluation, scale, sweeps, tables
+from benchmarks import calculus, calls, curves, densities, evaluation, scale, sweeps, tables
 from benchmarks.report import table
 from benchmarks.timing import seconds
 
-
-def rows(label, aim, found):
-    """From rows that begin with a name and end with how many times faster qtt is."""
-    return [(f"{label}: {name}", float(ratio), aim) for name, *_, ratio in found]
+BUDGET = 0.05  # The seconds spent on each side of a quick call.
 
 
-def ratios(found):
-    return [(name, theirs / ours) for name, ours, theirs in found]
+def timed(label, aim, build, *sizes):
+    """Rows for the calls that `build` gives at each size. The label has a place for the size."""
+    for size in sizes:
+        for name, (ours, *theirs) in build(size).items():
+            ours()
+            times = [seconds(work, BUDGET) for work in (ours, *theirs)]
+            ratio = times[1] / times[0] if theirs else None
+            yield f"{label.format(size)}: {name}", 1e3 * times[0], ratio, aim
 
 
-def timed(pairs):
-    for name, (ours, theirs) in pairs.items():
-        ours()
-        yield name, seconds(theirs, 0.2) / seconds(ours, 0.2)
+def compared(label, aim, measure, unit=1e3):
+    """Rows from those that end with qtt's time, the peer's and their ratio, in this many ms."""
+    for name, *_, ours, _, ratio in measure():
+        yield f"{label}: {name}", unit * ours, ratio, aim
+
+
+def with_ratio(measure):
+    return lambda: ((name, ours, theirs, theirs / ours) for name, ours, theirs in measure())
 
 
 def evaluating():
-    yield from rows("f(x), teneva", 20, evaluation.trains())
-    yield from rows("f(0.3), CubicSpline", 1, evaluation.single_points())
+    for name, first, *_, ratio in evaluation.trains():
+        yield f"1e6 points, teneva: {name}", first * evaluation.POINTS / 1e6, ratio, 20
+    yield from compared("f(0.3), CubicSpline", 1, evaluation.single_points, 1e-3)
 
 
-def computing():
-    yield from rows("compress, teneva", 1, calculus.compression())
-    yield from rows("interpolate, teneva", 1, calculus.interpolation())
-    algebra = ((f"{name}, rank {rank}", ratio) for name, rank, *_, ratio in calculus.algebra())
-    yield from rows("algebra, teneva", 1, algebra)
+def approximating():
+    yield from compared("compress, teneva", 1, calculus.compression, 1)
+    yield from compared("interpolate, teneva", 1, calculus.interpolation, 1)
 
 
 def analysing():
-    """A compressed grid against a cubic spline through it."""
-    for size in (10**3, 10**6):
-        x = np.linspace(0, 1, size)
-        y = np.cos(23 * x) / (1 + x) + 0.2
-        f, spline = qtt.compress(y, degree=3), CubicSpline(x, y)
-        pairs = {
-            "derivative": (f.derivative, spline.derivative),
-            "antiderivative": (f.antiderivative, spline.antiderivative),
-            "roots": (f.roots, spline.roots),
-            "maximum": (f.maximum, lambda s=spline: s(s.derivative().roots()).max()),
-        }
-        yield from rows(f"{size} values, CubicSpline", 1, timed(pairs))
+    yield from timed("{} values, CubicSpline", 1, calls.curve, 10**3, 10**6)
+    yield from timed("{}² values, RectBivariateSpline", 1, calls.surface, 50, 700)
+    yield from timed("{} variables, SciPy or teneva", 1, calls.simulator, 3, 20)
 
 
-def using():
-    """What is done with a fit, against the same on scikit-learn's Gaussian process."""
-    x, y = scale.sample(scale.CURVES["charging"], 1000)
-    fit = qtt.fit_select(x, y)
-    peer = GaussianProcessRegressor(alpha=scale.NOISE**2, optimizer=None).fit(x[:, None], y)
+def using(label, build, *sizes):
     with tempfile.TemporaryDirectory() as folder:
-        own, other = Path(folder, "fit.qtt"), Path(folder, "peer.pickle")
-        pairs = {
-            "interval": (partial(fit.interval, x), partial(peer.predict, x[:, None], True)),
-            "save": (partial(fit.save, own), lambda: other.write_bytes(pickle.dumps(peer))),
-            "load": (partial(qtt.load, own), lambda: pickle.loads(other.read_bytes())),
-        }
-        yield from rows("a fit, scikit-learn", 1, timed(pairs))
-
-
-def classifying():
-    for n, d in [(500, 2), (20_000, 6)]:
-        x, y = scale.sample(scale.ripple, n, d)
-        ours, theirs = qtt.fit_classifier, HistGradientBoostingClassifier().fit
-        pair = partial(ours, x, y > 0.5), partial(theirs, x, y > 0.5)
-        yield from rows("fit_classifier, boosting", 1, timed({f"n = {n}, d = {d}": pair}))
+        yield from timed(label, 1, partial(build, folder=Path(folder)), *sizes)
 
 
 def scaling():
-    growth = ((name, few / many) for name, few, many, *_ in scale.one_variable())
-    yield from rows("n = 1e7, itself at 1e5", 0.2, growth)
-    yield from rows("two threads, one", 1.6, ((name, a / b) for name, a, b in scale.threads()))
-    yield from rows("start, its allowance", 1, ratios(scale.start_up()))
+    for name, few, many, *_ in scale.one_variable():
+        yield f"n = 1e7, itself at 1e5: {name}", 1e3 * many, few / many, 0.2
+    for name, one, two in scale.threads():
+        yield f"two threads, one: {name}", 1e3 * two, one / two, 1.6
+    yield from compared("start, its allowance", 1, with_ratio(scale.start_up))
 
 
 def groups(folder):
-    def real_tables():
-        return rows("fit_select, scikit-learn", 3, tables.speed(folder, tables.REAL))
-
+    """Each group's rows. Nothing runs until they are read."""
+    real = partial(tables.speed, folder, tables.REAL)
     return {
-        "evaluation": evaluating,
-        "computing": computing,
-        "analysis": analysing,
-        "sweeps": lambda: rows("teneva", 10, ratios(sweeps.speed())),
-        "curves": lambda: rows("fit_select, scikit-learn", 5, curves.speed()),
-        **({"tables": real_tables} if folder else {}),
-        "fits": using,
-        "densities": lambda: rows("fit_density, gaussian_kde", 1, densities.speed()),
-        "classes": classifying,
-        "scale": scaling,
+        "evaluation": evaluating(),
+        "approximation": approximating(),
+        "algebra": timed("rank {}, teneva", 2, calls.train, 4, 32),
+        "analysis": analysing(),
+        "parts": timed("n = {}, NumPy", 1, calls.parts, 100, 10**5),
+        "sweeps": compared("teneva", 10, with_ratio(sweeps.speed)),
+        "curves": compared("fit_select, scikit-learn", 5, curves.speed),
+        **({"tables": compared("fit_select, scikit-learn", 3, real)} if folder else {}),
+        "densities": compared("fit_density, gaussian_kde", 1, densities.speed),
+        "fits": using("a fit to {}, scikit-learn", calls.regression, 200, 3000),
+        "distributions": using("a density of {}, gaussian_kde", calls.density, 300, 30_000),
+        "classes": using("classes of {}, boosting", calls.classes, 500, 20_000),
+        "scale": scaling(),
     }
 
 
@@ -120,5 +95,8 @@ if __name__ == "__main__":
     warnings.filterwarnings("ignore", module="sklearn")
     chosen = groups(arguments.data)
     with redirect_stdout(io.StringIO()):  # Some groups print tables of their own.
-        found = [row for name in arguments.only or chosen for row in chosen[name]()]
-    table(["work, peer", "times faster", "aim"], sorted(found, key=lambda row: row[1] / row[2]))
+        found = [row for name in arguments.only or chosen for row in chosen[name]]
+    matched = sorted((row for row in found if row[2]), key=lambda row: row[2] / row[3])
+    table(["input, peer: call", "qtt, ms", "times faster", "aim"], matched)
+    if alone := sorted((row[:2] for row in found if not row[2]), key=lambda row: -row[1]):
+        table(["calls with no peer", "qtt, ms"], alone)
