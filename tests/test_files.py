@@ -1,8 +1,6 @@
 """Saving and loading."""
 
-import json
 import pickle
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import qtt
 from qtt import bases
+from tests import alterations
 
 
 def curve(**options):
@@ -83,12 +82,9 @@ def saved(fit, tmp_path):
 
 
 def rewrite(path, change):
-    with zipfile.ZipFile(path) as archive:
-        header, numbers = json.loads(archive.read("model.json")), archive.read("numbers.bin")
+    header, numbers = alterations.read(path)
     change(header)
-    with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("model.json", json.dumps(header))
-        archive.writestr("numbers.bin", numbers)
+    alterations.write(path, header, numbers)
 
 
 def test_a_function_round_trips(fit, saved):
@@ -103,6 +99,34 @@ def test_samples_can_be_left_out(fit, tmp_path):
     assert fit.samples.y.tobytes()[:64] not in (tmp_path / "fit").read_bytes()
     assert_allclose(loaded.interval(0.5), fit.interval(0.5))
     assert len(loaded.plot().lines) == 1
+
+
+@pytest.mark.parametrize("kind", ["fit", "outputs", "classifier", "density"])
+def test_no_row_of_a_table_stays_in_a_file_without_samples(kind, tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.random((100, 2))
+    y = np.sin(4 * x.prod(axis=1)) + 0.05 * rng.normal(size=100)
+    {
+        "fit": lambda: qtt.fit_select(x, y),
+        "outputs": lambda: qtt.fit_select(x, np.c_[y, y**2]),
+        "classifier": lambda: qtt.fit_classifier(x, y > 0.5),
+        "density": lambda: qtt.fit_density(x),
+    }[kind]().save(tmp_path / "fit", samples=False)
+    stored = np.frombuffer(alterations.read(tmp_path / "fit")[1])
+    assert not np.isin(x, stored).all(axis=1).any()
+
+
+def test_a_tables_intervals_survive_the_loss_of_its_rows(tmp_path):
+    rng = np.random.default_rng(0)
+    x, new = rng.random((2, 200, 3))
+    fit = qtt.fit_select(x, np.hypot(*x[:, 1:].T) * np.sin(4 * x[:, 0]) + rng.normal(0, 0.05, 200))
+    fit.save(tmp_path / "fit", samples=False)
+    loaded = qtt.load(tmp_path / "fit")
+    ratios = np.subtract(*loaded.interval(new)) / np.subtract(*fit.interval(new))
+    assert 0.9 < np.median(ratios) < 1.1 and 0.6 < ratios.min() < ratios.max() < 1.6
+    assert_array_equal(loaded(new), fit(new))
+    loaded.save(tmp_path / "again", samples=False)
+    assert_array_equal(qtt.load(tmp_path / "again").interval(new), loaded.interval(new))
 
 
 def test_a_feature_map_is_passed_back(tmp_path):

@@ -1,6 +1,7 @@
 """Files that a release wrote open in every later one. They are never written again."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,17 @@ import pytest
 from numpy.testing import assert_allclose
 
 import qtt
+from tests import alterations
 
 SAVED = Path(__file__).parent / "saved"
+
+
+def growth(x):
+    return np.c_[np.ones(len(x)), np.exp(x), x]
+
+
+FEATURES = {"v1-custom": growth}
+FILES = pytest.mark.parametrize("path", sorted(SAVED.glob("*.qtt")), ids=lambda path: path.stem)
 
 
 def answers(model, points):
@@ -26,10 +36,34 @@ def answers(model, points):
     return found
 
 
-@pytest.mark.parametrize("path", sorted(SAVED.glob("*.qtt")), ids=lambda path: path.stem)
+@FILES
 def test_a_saved_file_gives_what_it_gave(path):
     expected = json.loads(path.with_suffix(".json").read_text())
-    found = answers(qtt.load(path), np.array(expected.pop("points")))
+    found = answers(qtt.load(path, FEATURES.get(path.stem, ())), np.array(expected.pop("points")))
     assert found.keys() == expected.keys()
     for name, values in expected.items():
         assert_allclose(found[name], values, rtol=1e-6, atol=1e-9, err_msg=name)
+
+
+@FILES
+def test_an_altered_file_is_refused_or_works(path, tmp_path):
+    """Some changes, such as another coefficient, make a sound file of another model."""
+    points = np.array(json.loads(path.with_suffix(".json").read_text())["points"])
+    features, refused = FEATURES.get(path.stem, ()), 0
+    shapes = {name: np.shape(v) for name, v in answers(qtt.load(path, features), points).items()}
+    shapes = {name: shape for name, shape in shapes.items() if name in ("values", "intervals")}
+    for seed in range(25):
+        header, numbers = alterations.read(path)
+        change = alterations.alter(header, numbers, np.random.default_rng(seed))
+        alterations.write(tmp_path / "altered", header, numbers)
+        try:
+            found = answers(qtt.load(tmp_path / "altered", features), points)
+        except ValueError as error:
+            assert re.search("is damaged|outside the domain|holds dates|none of", str(error)), (
+                change
+            )
+            refused += 1
+            continue
+        for name, shape in shapes.items():
+            assert np.shape(found[name]) == shape and not np.isnan(found[name]).any(), change
+    assert refused >= 10

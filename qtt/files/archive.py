@@ -18,10 +18,13 @@ HEADER, NUMBERS = "model.json", "numbers.bin"
 MAX_HEADER_BYTES = 2**28
 
 
-def save(model: Function | Selected, path: str | PathLike[str]) -> None:
-    data, target = to_bytes(model)[0], Path(path).expanduser().resolve()
+def save(model: Function | Selected, path: str | PathLike[str], samples: bool = True) -> None:
+    target = Path(path).expanduser().resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"There is no folder {target.parent} to save in: create it first.")
+    if target.is_dir():
+        raise IsADirectoryError(f"{target} is a folder: name a file in it.")
+    data = to_bytes(model, samples)[0]
     # The old file is replaced in one step, and only by a whole new one.
     with TemporaryDirectory(dir=target.parent, prefix=".qtt-") as folder:
         draft = Path(folder, "draft")
@@ -44,18 +47,18 @@ def load(path: str | PathLike[str], features: Any = ()) -> Any:
         return _read(file, str(path), [features] if callable(features) else features)
 
 
-def to_bytes(model: Function | Selected) -> tuple[bytes, list[Callable[..., Any]]]:
+def to_bytes(
+    model: Function | Selected, samples: bool = True
+) -> tuple[bytes, list[Callable[..., Any]]]:
     """A file's content, and the feature maps that were left out of it."""
-    encoder, file = Encoder(), BytesIO()
+    encoder, file = Encoder(samples), BytesIO()
     encoder.encode(model)
-    header = {
-        "format": "qtt",
-        "version": VERSION,
-        "feature_maps": len(encoder.feature_maps),
-        "records": encoder.records,
-    }
+    header = (
+        f'{{"format":"qtt","version":{VERSION},"feature_maps":{len(encoder.feature_maps)},'
+        f'"records":[{",".join(encoder.records)}]}}'
+    )
     with zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header))
+        archive.writestr(zipfile.ZipInfo(HEADER), header)
         archive.writestr(zipfile.ZipInfo(NUMBERS), encoder.numbers)
     return file.getvalue(), encoder.feature_maps
 
@@ -72,13 +75,13 @@ def _read(file: IO[bytes], name: str, features: Sequence[Callable[..., Any]]) ->
     features = list(dict.fromkeys(features))
     try:
         with zipfile.ZipFile(file) as archive:
-            header = json.loads(_member(archive, HEADER, MAX_HEADER_BYTES))
+            text = _member(archive, HEADER, MAX_HEADER_BYTES)
+            header = json.loads(text)
             _check_header(header, name, len(features))
             numbers = bytearray(_member(archive, NUMBERS))
-        model = Decoder(numbers, features).decode_all(header["records"])
+        model = Decoder(numbers, features).decode_all(header["records"], len(text))
         if not isinstance(model, Function | Selected):
             raise TypeError("it holds neither a fit nor a function")
-        repr(model)  # A fit's parts must agree well enough to make its choice.
     except _Unreadable:
         raise
     except Exception as error:

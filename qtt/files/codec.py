@@ -1,16 +1,19 @@
 """Models as a flat list of JSON records, which refer to earlier records and to arrays."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import fields
-from math import prod
 from typing import Any
 
 import numpy as np
 
-from qtt.files.checks import check_axes, check_types, check_values
+from qtt.files.checks import check_axes, check_ranges, check_types, check_values
 from qtt.files.kinds import KINDS
+from qtt.files.pooling import Pooled
 from qtt.kernels.compiler import Array
 from qtt.learning.estimates import Estimate
+from qtt.learning.samples import Samples
+from qtt.learning.surfaces.posterior import Posterior
 from qtt.spaces.bases import Custom
 from qtt.spaces.tree import Tree
 
@@ -21,14 +24,17 @@ NAMES = {kind: name for name, kind in KINDS.items()}
 
 
 class Encoder:
-    def __init__(self) -> None:
-        self.records: list[dict[str, Any]] = []
+    def __init__(self, samples: bool) -> None:
+        self.samples = samples
+        self.records: dict[str, int] = {}  # By their text, so that equal ones are written once.
         self.numbers = bytearray()
         self.feature_maps: list[Callable[..., Any]] = []
         # Each object is held beside its code, so that its id is not given to another.
         self._known: dict[int, tuple[Any, Any]] = {}
 
     def encode(self, value: Any) -> Any:
+        if isinstance(value, Samples) and not self.samples:
+            return None
         if isinstance(value, np.generic):
             value = value.item()
         if value is None or isinstance(value, str | int | float):
@@ -49,9 +55,11 @@ class Encoder:
         return {"start": start, "dtype": dtype, "shape": array.shape}
 
     def _record(self, value: Any) -> dict[str, int]:
+        if type(value) is Posterior and not self.samples:
+            value = Pooled.of(value)
         content = {name: self.encode(part) for name, part in self._parts(value).items()}
-        self.records.append({"kind": NAMES[type(value)], "fields": content})
-        return {"record": len(self.records) - 1}
+        text = json.dumps({"kind": NAMES[type(value)], "fields": content}, separators=(",", ":"))
+        return {"record": self.records.setdefault(text, len(self.records))}
 
     def _parts(self, value: Any) -> dict[str, Any]:
         if isinstance(value, Tree):
@@ -70,40 +78,47 @@ class Encoder:
 class Decoder:
     def __init__(self, numbers: bytearray, feature_maps: Sequence[Callable[..., Any]]) -> None:
         self.numbers, self.feature_maps = numbers, feature_maps
+        # One pass clears all arrays, unless some integers read as NaN.
+        self.is_finite = np.isfinite(np.frombuffer(numbers, "<f8")).all()
         self.objects: list[Any] = []
         self.sizes: list[int] = []  # Each record's entries, with those of all that it refers to.
 
-    def decode_all(self, records: list[dict[str, Any]]) -> Any:
+    def decode_all(self, records: list[dict[str, Any]], header_bytes: int) -> Any:
         """The object of the last record."""
-        most = MOST_SHARING * (len(self.numbers) + len(records))
+        most = MOST_SHARING * (len(self.numbers) + header_bytes)
         lengths: dict[str, int] = {}
         for record in records:
             self.sizes.append(1)
             parts = {name: self._decode(code) for name, code in record["fields"].items()}
             if (most := most - self.sizes[-1]) < 0:
                 raise ValueError("its parts refer to each other too many times")
+            if record["kind"] not in KINDS:
+                raise ValueError(f"{record['kind']!r} is unknown, unless a newer qtt wrote it")
             check_axes(record["kind"], parts, lengths)
+            check_ranges(record["kind"], parts)
             self.objects.append(self._build(KINDS[record["kind"]], parts))
         return self.objects[-1]
 
     def _decode(self, code: Any) -> Any:
-        match code:
-            case list():
-                return tuple(map(self._decode, code))
-            case {"float": text}:
-                return float(text)
-            case {"set": items}:
-                return frozenset(items)
-            case {"record": place} if place >= 0:
-                self.sizes[-1] += self.sizes[place]
-                return self.objects[place]
-            case {"start": start, "dtype": dtype, "shape": shape} if dtype in DTYPES.values():
-                array = np.frombuffer(self.numbers, dtype, prod(shape), start).reshape(shape)
-                self.sizes[-1] += array.size
-                return array
-            case dict():
-                raise ValueError(f"unknown entry with keys {list(code)}")
-        return code
+        if type(code) is list:
+            return tuple(map(self._decode, code))
+        if type(code) is not dict:
+            return code
+        if "shape" in code:
+            return self._array(code["start"], code["dtype"], code["shape"])
+        if "record" in code and (place := code["record"]) >= 0:
+            self.sizes[-1] += self.sizes[place]
+            return self.objects[place]
+        return frozenset(code["set"]) if "set" in code else float(code["float"])
+
+    def _array(self, start: int, dtype: str, shape: list[int]) -> Array:
+        if start < 0 or start % 8 or dtype not in DTYPES.values() or -1 in shape:
+            raise ValueError("an array has a wrong place, type or shape")
+        array: Array = np.ndarray(shape, dtype, self.numbers, start)
+        if not (self.is_finite or np.isfinite(array).all()):
+            raise ValueError("an array is not finite")
+        self.sizes[-1] += array.size
+        return array
 
     def _build(self, kind: type, parts: dict[str, Any]) -> Any:
         if kind is Tree:

@@ -1,5 +1,6 @@
 """All that a file may hold. These names and their classes' fields are the format."""
 
+from qtt.files.pooling import Pooled
 from qtt.fits.classifier import Classifier
 from qtt.fits.density import Density
 from qtt.fits.regression import Fit
@@ -49,6 +50,7 @@ KINDS: dict[str, type] = {
     "network": Network,
     "noise": Noise,
     "pieces": Pieces,
+    "pooled posterior": Pooled,
     "posterior": Posterior,
     "samples": Samples,
     "selection": Selection,

@@ -115,11 +115,15 @@ class Selected:
         labels = [names[leaf] for leaf in tree.leaves]
         return draw_tree(tree.children, list(self.ranks.values()), labels, ax)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write a file that `qtt.load` reads. A failed save leaves an older file whole."""
+    def save(self, path: str | PathLike[str], samples: bool = True) -> None:
+        """Write a file that `qtt.load` reads. A failed save leaves an older file whole.
+
+        With ``samples=False`` the file holds no row of the data. The values stay the same, but
+        intervals in several variables become approximate.
+        """
         from qtt.files import save
 
-        save(self._portable(), path)
+        save(self._portable(), path, samples)
 
     if not TYPE_CHECKING:  # A type checker would take this to allow any attribute.
 

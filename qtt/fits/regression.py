@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from os import PathLike
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -103,10 +102,6 @@ class Fit(Selected):
         from qtt.fits.drawing import draw_fit
 
         return draw_fit(self, ax, output)
-
-    def save(self, path: str | PathLike[str], samples: bool = True) -> None:
-        """Write a file that `qtt.load` reads, with or without the samples kept for plots."""
-        Selected.save(self if samples else replace(self, samples=None), path)
 
     def title(self) -> str:
         count = len(self.outputs)

@@ -1,0 +1,51 @@
+"""A table's error bands without its rows, for a file that must not hold them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from qtt.kernels.compiler import Array
+from qtt.learning.surfaces.likelihood import neighbourhoods
+from qtt.learning.surfaces.posterior import Posterior
+from qtt.network.factors import svd
+
+GROUP, DIRECTIONS = 5, 16
+QUANTILES = np.linspace(0.02, 0.98, 17)
+TINY = 1e-300
+
+
+@dataclass(frozen=True, eq=False)
+class Pooled(Posterior):
+    """A posterior that knows only the means of small groups of rows.
+
+    Fewer points leave more variance, so where its logarithm is at `levels`, `shifts` are added.
+    """
+
+    levels: Array
+    shifts: Array
+
+    @staticmethod
+    def of(exact: Posterior) -> Pooled:
+        kernel, rows = exact.kernel, exact.points
+        curves, *factors = exact._embedded
+        places = np.hstack([curves, *(np.sqrt(kernel.amplitude) * part for part in factors)])
+        left, sizes, _ = svd(places - places.mean(axis=0))
+        groups = neighbourhoods((left * sizes)[:, :DIRECTIONS], GROUP)
+        means = np.array([rows[group].mean(axis=0) for group in groups])
+        noises = np.array([1 / np.sum(1 / exact.noises[group]) for group in groups])
+
+        # Match the variances of new points, both among the rows and anywhere in their box.
+        anywhere = np.random.default_rng(0).uniform(rows.min(axis=0), rows.max(axis=0), rows.shape)
+        left_out = 1 / np.square(exact._root).sum(axis=0) - exact.noises
+        found = Posterior(kernel, means, noises)(np.r_[rows, anywhere])
+        levels, wanted = (
+            np.quantile(np.log(np.maximum(variances, TINY)), QUANTILES)
+            for variances in (found, np.r_[left_out, exact(anywhere)])
+        )
+        return Pooled(kernel, means, noises, levels, wanted - levels)
+
+    def __call__(self, points: Array) -> Array:
+        logs = np.log(np.maximum(super().__call__(points), TINY))
+        return np.exp(logs + np.interp(logs, self.levels, self.shifts))
