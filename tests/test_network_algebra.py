@@ -7,7 +7,7 @@ from qtt import Tree
 from qtt.network import algebra, rounding
 from qtt.network.capped import capped_product
 from qtt.network.network import Network
-from qtt.network.operators import operate
+from qtt.network.operators import Operator, operate
 from qtt.network.regraft import regraft
 from qtt.network.surgery import without
 
@@ -70,7 +70,7 @@ def test_an_operator_on_a_run_of_leaves(network, rng):
     dense = network.dense()[..., None]
     for leaf, core in zip(leaves, cores, strict=True):
         dense = np.moveaxis(np.tensordot(dense, core, ([-1, leaf], [0, 2])), -2, leaf)
-    assert_holds(operate(network, leaves, cores), dense[..., 0])
+    assert_holds(operate(network, Operator(leaves, cores)), dense[..., 0])
 
 
 def test_a_product_too_large_is_refused():

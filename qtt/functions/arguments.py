@@ -85,6 +85,14 @@ def shown_point(variables: Sequence[Variable], point: Array) -> Any:
     return np.array([value.item() for value in values], object if mixed else float)
 
 
+def refuse_categories(variable: Variable, what: str) -> None:
+    if variable.categories:
+        raise ValueError(
+            f"{variable.name} holds categories, so there is no {what} along it. "
+            "Choose another variable, or compare the values at two categories."
+        )
+
+
 def check_searchable(space: Space) -> None:
     """Refuse a search for extrema or roots that has no one answer."""
     if space.outputs > 1:

@@ -6,9 +6,9 @@ is rounded to near machine precision before it enters another. So ranks never co
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import wraps
+from functools import lru_cache
+from math import isfinite
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -18,12 +18,14 @@ from qtt.functions.alignment import aligned, are_splines
 from qtt.functions.simplification import rounded
 from qtt.kernels.compiler import Array
 from qtt.network import algebra, rounding
+from qtt.network.limits import check_finite
 from qtt.network.network import Network
 from qtt.spaces.bases import MAX_DEGREE, Basis, Custom, Hermite, Legendre, Trigonometric
 from qtt.spaces.cellwise import Spline, holding
 from qtt.spaces.columns import real_numbers
 from qtt.spaces.quadrature import collocation
-from qtt.spaces.space import Axis
+from qtt.spaces.space import Axis, Space
+from qtt.spaces.tree import Tree
 
 if TYPE_CHECKING:
     from qtt.functions.function import Function
@@ -32,27 +34,11 @@ NEAR_PRECISION = 1e-13
 ROUNDING_ERROR = 1e-15
 
 
-def _in_range(operation: Callable[[Function, Any], Function]) -> Callable[..., Function]:
-    """The operation, raising where its result would hold infinities and give NaN."""
-
-    @wraps(operation)
-    def checked(f: Function, operand: Any) -> Function:
-        with np.errstate(over="ignore", invalid="ignore"):
-            result = operation(f, operand)
-        if not np.isfinite(result.network.packed.entries).all():
-            raise OverflowError("The result overflows. Divide by a typical value first.")
-        return result
-
-    return checked
-
-
-@_in_range
-def add(f: Function, g: Function) -> Function:
+def add(f: Function, g: Function, sign: float = 1.0) -> Function:
     f, g = aligned(_tidy(f), _tidy(g))
-    return f.with_network(algebra.add(f.network, g.network), loose=True)
+    return f.with_network(algebra.add(f.network, g.network, sign), loose=True)
 
 
-@_in_range
 def multiply(f: Function, g: Function) -> Function:
     """The product. Within a cell it is taken at as many nodes as its degree needs."""
     f, g = aligned(_tidy(f), _tidy(g), for_product=True)
@@ -82,13 +68,16 @@ def power(f: Function, exponent: Any) -> Function:
     return multiply(multiply(half, half), f) if exponent % 2 else multiply(half, half)
 
 
-@_in_range
 def scaled(f: Function, factors: Any) -> Function:
     """The function times one number, or one for each output."""
     factors = numbers(f, factors)
-    if len(factors) == 1:
-        return replace(f, network=f.network.scaled(factors[0]))
-    return replace(f, network=f.network.transformed({len(f.space.places): np.diag(factors)}))
+    with np.errstate(over="ignore", invalid="ignore"):
+        if len(factors) == 1:
+            network = f.network.scaled(factors[0])
+        else:
+            network = f.network.transformed({len(f.space.places): np.diag(factors)})
+    check_finite(*network.tensors[-min(len(factors), 2) :])
+    return f.with_network(network, loose=f.loose)
 
 
 def divided(f: Function, divisors: Any) -> Function:
@@ -102,14 +91,25 @@ def shifted(f: Function, offsets: Any) -> Function:
     if not (offsets := numbers(f, offsets)).any():
         return f
     f = _holding_constants(_tidy(f))
-    vectors = f.space.constant()
-    vectors[-1] = vectors[-1] * offsets
-    constant = Network.rank_one(f.network.tree, vectors)
-    return f.with_network(algebra.add(f.network, constant), loose=True)
+    return f.with_network(_plus_constant(f, offsets), loose=True)
+
+
+def _plus_constant(f: Function, offsets: Array) -> Network:
+    one = _one(f.space, f.network.tree, f.network.bare)
+    if len(offsets) == 1:
+        return algebra.add(f.network, one, offsets[0])
+    return algebra.add(f.network, one.transformed({len(f.space.places): np.diag(offsets)}))
+
+
+@lru_cache(maxsize=64)
+def _one(space: Space, tree: Tree, bare: frozenset[int]) -> Network:
+    return Network.rank_one(tree, space.constant(), bare)
 
 
 def numbers(f: Function, operand: Any) -> Array:
     """An operand that is no function, as a flat array."""
+    if isinstance(operand, float) and isfinite(operand):
+        return np.array([operand])
     if callable(operand):
         raise TypeError(
             "A function can be divided only by numbers, and otherwise combines with numbers and "
@@ -171,7 +171,5 @@ def rescaled(f: Function, scale: Array, offset: Array) -> Function:
         leaf = rounding.orthogonalise(f.network, f.network.tree.root - 1).tensors[-2]
         units = np.hypot(np.linalg.norm(leaf, axis=1), offset / scale)
         units[units == 0] = 1
-    vectors = f.space.constant()
-    vectors[-1] = vectors[-1] * (offset / scale / units)
-    total = algebra.add(scaled(f, 1 / units).network, Network.rank_one(f.network.tree, vectors))
+    total = _plus_constant(scaled(f, 1 / units), offset / scale / units)
     return scaled(replace(f, network=rounding.truncate(total, ROUNDING_ERROR)), scale * units)

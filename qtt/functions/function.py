@@ -12,6 +12,7 @@ import numpy as np
 
 from qtt.functions import arithmetic, derivatives, extrema, integrals, roots, sensitivity
 from qtt.functions.alignment import aligned
+from qtt.functions.antiderivatives import antiderivative
 from qtt.functions.arguments import (
     check_searchable,
     column_of,
@@ -229,10 +230,12 @@ class Function:
     __radd__, __rmul__ = __add__, __mul__
 
     def __neg__(self) -> Function:
-        return self * -1
+        return self * -1.0
 
     def __sub__(self, other: Any) -> Function:
-        return self + (-other if isinstance(other, Function) else -arithmetic.numbers(self, other))
+        if isinstance(other, Function):
+            return arithmetic.add(self, other, -1.0)
+        return arithmetic.shifted(self, -arithmetic.numbers(self, other))
 
     def __rsub__(self, other: Any) -> Function:
         return -self + other
@@ -325,7 +328,7 @@ class Function:
 
     def antiderivative(self, along: Any = None) -> Function:
         """The integral `along` a variable, from the lower end of its domain."""
-        return derivatives.antiderivative(self, column_of(self.variables, along))
+        return antiderivative(self, column_of(self.variables, along))
 
     def fix(self, values: dict[Any, Any]) -> Any:
         """The function left when some variables are held at `values`, by name or position."""

@@ -10,13 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qtt.functions.windows import confining, is_plain, orthonormal_coefficients, share
+from qtt.functions.windows import averaged, orthonormal_coefficients, share
 from qtt.kernels.compiler import Array
 from qtt.network import algebra, rounding
 from qtt.network.network import Network
-from qtt.network.operators import operate
 from qtt.network.surgery import messages_from, stacked, without
-from qtt.spaces import quadrature
 from qtt.spaces.bases import Hermite
 from qtt.spaces.domains import is_pair, per_variable
 from qtt.spaces.space import Axis, Space
@@ -27,12 +25,7 @@ if TYPE_CHECKING:
 
 def mean(f: Function, columns: Sequence[int]) -> Any:
     """The mean over some variables: a function of the others, or a number if none is left."""
-    network = f.network
-    for column in columns:
-        if not is_plain(axis := f.space.axes[column]):
-            cores = confining(axis, quadrature.moments, 1 / share(axis))
-            network = operate(network, f.space.leaves[column], cores)
-    constant = _constant(f.space)
+    network, constant = averaged(f, columns), _constant(f.space)
     if len(columns) == len(f.space.axes) and f.outputs == 1:
         return float(messages_from(network, constant)[-1, 0])
     leaves = [leaf for column in columns for leaf in f.space.leaves[column]]

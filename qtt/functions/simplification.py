@@ -31,7 +31,7 @@ def rounded(f: Function, tol: float, max_rank: int | None = None) -> Function:
         return _truncated(f, f.network, tol, max_rank)
     # Without digits, a change of basis makes the features orthonormal on the domain.
     whitening = {
-        leaves[0]: confining(axis, gram_root, share(axis) ** -0.5)[0][0, :, :, 0]
+        leaves[0]: confining(axis, leaves, gram_root, -0.5).cores[0][0, :, :, 0]
         for axis, leaves in zip(f.space.axes, f.space.leaves, strict=True)
         if not axis.grid.level and not is_plain(axis)
     }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from qtt.kernels.compiler import Array
 from qtt.network.network import Network
-from qtt.network.operators import operate
+from qtt.network.operators import Operator, operate
 from qtt.spaces import quadrature
 from qtt.spaces.bases import Basis
 from qtt.spaces.space import Axis
@@ -47,9 +47,13 @@ def window_of(axis: Axis) -> Window:
 
 def is_plain(axis: Axis) -> bool:
     """Whether an axis's features are orthonormal on its variable's domain."""
-    first, start, last, stop = window_of(axis)
-    every_cell = (first, last) == (0, axis.grid.count - 1)
-    return every_cell and quadrature.is_orthonormal(axis.basis, start, stop)
+    window = window_of(axis)
+    orthonormal = quadrature.is_orthonormal(axis.basis, window.start, window.stop)
+    return orthonormal and _meets_every_cell(axis)
+
+
+def cell_width(axis: Axis) -> float:
+    return (axis.grid.domain[1] - axis.grid.domain[0]) / axis.grid.count
 
 
 def share(axis: Axis) -> float:
@@ -58,39 +62,54 @@ def share(axis: Axis) -> float:
     return (last - first + quadrature.measure(axis.basis, start, stop)) / axis.grid.count
 
 
-def confining(axis: Axis, local: LocalMatrix, factor: float = 1.0) -> list[Array]:
-    """The cores of an operator that zeroes the cells past the domain.
+@lru_cache(maxsize=64)
+def confining(axis: Axis, leaves: range, local: LocalMatrix, power: float = 0.0) -> Operator:
+    """The operator that zeroes the cells past the domain, and multiplies by ``share ** power``.
 
-    In any other cell it applies `factor` times the matrix ``local(basis, start, stop)`` of the part
-    covered. Its ranks are at most 3: a run of cells is covered whole, or holds one of the two ends.
+    In any other cell it applies the matrix ``local(basis, start, stop)`` of the part covered.
+    Its ranks are at most 3: a run of cells is covered whole, or holds one of the two ends.
     """
     base, windows, cores = axis.grid.base, [window_of(axis)], []
     for level in reversed(range(axis.grid.level)):
-        parts = [[window.within(digit, base**level) for digit in range(base)] for window in windows]
-        windows = sorted({part for row in parts for part in row if part is not None})
-        leads_to = np.array([[[part == w for w in windows] for part in row] for row in parts])
-        cores.append(leads_to[:, :, None, :] * np.eye(base)[:, :, None])
+        core, parts = np.zeros((len(windows), base, base, 3)), dict[Window, int]()
+        for state, window in enumerate(windows):
+            for digit in range(base):
+                if part := window.within(digit, base**level):
+                    core[state, digit, digit, parts.setdefault(part, len(parts))] = 1.0
+        windows = list(parts)
+        cores.append(core[..., : len(parts)])
     matrices = [local(axis.basis, window.start, window.stop) for window in windows]
-    return [*cores, factor * np.array(matrices)[..., None]]
+    return Operator(leaves, [*cores, share(axis) ** power * np.array(matrices)[..., None]])
 
 
-def without_padding(f: Function) -> Network:
-    """The coefficients of a function that is zero in all cells past the domain."""
-    network = f.network
-    for axis, leaves in zip(f.space.axes, f.space.leaves, strict=True):
-        window = window_of(axis)
-        if window.last - window.first + 1 < axis.grid.count:
-            network = operate(
-                network, leaves, confining(axis, lambda basis, *_: np.eye(basis.size))
-            )
-    return network
+def averaged(f: Function, columns: Iterable[int]) -> Network:
+    """A network whose mean over the box of these variables is the function's over their domain."""
+    return _confined(f, columns, quadrature.moments, -1.0)
 
 
 def orthonormal_coefficients(f: Function) -> Network:
     """A network whose norm is the function's root mean square over its domain."""
+    return _confined(f, range(len(f.space.axes)), quadrature.gram_root, -0.5)
+
+
+def without_padding(f: Function) -> Network:
+    """The coefficients of a function that is zero in all cells past the domain."""
+    padded = [column for column, axis in enumerate(f.space.axes) if not _meets_every_cell(axis)]
+    return _confined(f, padded, _unchanged, 0.0)
+
+
+def _confined(f: Function, columns: Iterable[int], local: LocalMatrix, power: float) -> Network:
     network = f.network
-    for axis, leaves in zip(f.space.axes, f.space.leaves, strict=True):
-        if not is_plain(axis):
-            cores = confining(axis, quadrature.gram_root, share(axis) ** -0.5)
-            network = operate(network, leaves, cores)
+    for column in columns:
+        if not is_plain(axis := f.space.axes[column]):
+            network = operate(network, confining(axis, f.space.leaves[column], local, power))
     return network
+
+
+def _meets_every_cell(axis: Axis) -> bool:
+    window = window_of(axis)
+    return (window.first, window.last) == (0, axis.grid.count - 1)
+
+
+def _unchanged(basis: Basis, start: float, stop: float) -> Array:
+    return np.eye(basis.size)

@@ -18,8 +18,12 @@ def add(
     second_shapes: Array,
     result: Array,
     shapes: Array,
+    factor: float,
 ) -> None:
-    """Add each first tensor into the leading corner of the result's, and each second opposite."""
+    """Add each first tensor into the leading corner of the result's, and each second opposite.
+
+    The second's last tensor is multiplied by `factor`.
+    """
     at, first_at, second_at = 0, 0, 0
     room = np.empty(max(_most_rows(first_shapes), _most_rows(second_shapes)), np.int64)
     for node in range(len(shapes)):
@@ -28,9 +32,10 @@ def add(
         for axis in range(len(strides)):
             corner += (shapes[node, axis] - second_shapes[node, axis]) * strides[axis]
         starts = _row_starts(first_shapes[node], strides, room)
-        first_at += _add_rows(first[first_at:], first_shapes[node, -1], result[at:], starts)
+        first_at += _add_rows(first[first_at:], first_shapes[node, -1], result[at:], starts, 1.0)
         starts = _row_starts(second_shapes[node], strides, room)
-        second_at += _add_rows(second[second_at:], second_shapes[node, -1], result[corner:], starts)
+        width, gain = second_shapes[node, -1], factor if node == len(shapes) - 1 else 1.0
+        second_at += _add_rows(second[second_at:], width, result[corner:], starts, gain)
         at += shapes[node, 0] * strides[0]
 
 
@@ -104,11 +109,11 @@ def pass_up(entries: Array, shapes: Array, nodes: Array, inputs: Array, messages
 
 
 @kernel
-def _add_rows(rows: Array, width: int, target: Array, starts: Array) -> int:
+def _add_rows(rows: Array, width: int, target: Array, starts: Array, gain: float) -> int:
     for row in range(len(starts)):
         source, at = np.uint64(row * width), np.uint64(starts[row])
         for k in range(np.uint64(width)):
-            target[at + k] += rows[source + k]
+            target[at + k] += gain * rows[source + k]
     return len(starts) * width
 
 

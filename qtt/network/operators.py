@@ -1,52 +1,113 @@
 """Linear operators that couple several leaves of a network."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from math import prod
 
 import numpy as np
 
 from qtt.kernels.compiler import Array
-from qtt.network.algebra import multiply
-from qtt.network.network import Network
+from qtt.network.limits import check_size
+from qtt.network.network import Network, apply
 from qtt.network.regraft import regraft
 from qtt.spaces.tree import Nested, Tree
 
 
-def operate(network: Network, leaves: range, cores: Sequence[Array]) -> Network:
-    """Apply an operator on some leaves, given as a train of cores (left, output, input, right).
+@dataclass(frozen=True, eq=False)
+class Operator:
+    """A train of `cores` (left rank, output, input, right rank), one for each of some `leaves`."""
 
-    The leaves may lie anywhere in the tree. Ranks multiply by the operator's.
+    leaves: range
+    cores: Sequence[Array]
+
+
+class _Factor:
+    """An operator's part at one node: a Kronecker factor along ranks, a matrix along features.
+
+    Its `tensor` has an axis for each leg. On a leg with several `inputs`, that runs over the
+    pairs (output, input).
     """
+
+    def __init__(self, tensor: Array, inputs: list[int]) -> None:
+        self.inputs, count = inputs, len(inputs)
+        self.sizes = [size // each for size, each in zip(tensor.shape, inputs, strict=True)]
+        grown = [leg for leg in range(count) if self.sizes[leg] > 1]
+        summed = [leg for leg in range(count) if inputs[leg] > 1]
+        self.kept = [leg for leg in range(count) if inputs[leg] == 1]
+        self.summed_first = summed + self.kept
+        self.grown = [self.sizes[leg] for leg in grown]
+        self.by_leg = _order(grown + self.kept)
+        shape = [self.sizes[leg] for leg in grown] + [inputs[leg] for leg in summed]
+        order = _order(grown + summed)
+        pairs = tensor.reshape([shape[axis] for axis in order])
+        self.matrix = pairs.transpose(_order(order)).reshape(prod(self.grown), -1)
+        self.growth = prod(self.sizes) / prod(inputs)
+
+    def applied(self, tensor: Array) -> Array:
+        rows = tensor.transpose(self.summed_first).reshape(self.matrix.shape[1], -1)
+        kept = [tensor.shape[leg] for leg in self.kept]
+        product = self.matrix.dot(rows).reshape(self.grown + kept).transpose(self.by_leg)
+        legs = zip(self.sizes, tensor.shape, self.inputs, strict=True)
+        return np.ascontiguousarray(product).reshape([size * own // n for size, own, n in legs])
+
+
+def _order(keys: list[int]) -> list[int]:
+    return sorted(range(len(keys)), key=keys.__getitem__)
+
+
+def operate(network: Network, operator: Operator) -> Network:
+    """Apply an operator, whose leaves may lie anywhere in the tree. Ranks multiply by its own."""
+    leaves, tree = operator.leaves, network.tree
     if len(leaves) == 1:
-        return network.transformed({leaves[0]: cores[0][0, :, :, 0]})
-    # Each leaf is spread over the pairs (output, input) that occur, multiplied, and summed back.
-    spread, weights, gathered = {}, [], {}
-    for leaf, core in zip(leaves, cores, strict=True):
-        outputs, inputs = np.nonzero(core.any(axis=(0, 3)) + np.eye(core.shape[1], core.shape[2]))
-        spread[leaf] = np.eye(core.shape[2])[inputs]
-        weights.append(core[:, outputs, inputs] / np.sqrt(len(inputs)))
-        gathered[leaf] = np.eye(core.shape[1])[:, outputs]
-    network = network.transformed(spread)
-    factor = _extended(Network.from_cores(weights), leaves, network)
-    return multiply(network, factor).transformed(gathered)
+        return network.transformed({leaves[0]: operator.cores[0][0, :, :, 0]})
+    factors, tensors = _factors(operator, tree, network.bare), list(network.tensors)
+    check_size(sum(tensors[node].size * factor.growth for node, factor in factors.items()))
+    for node, factor in factors.items():
+        tensors[node] = factor.applied(tensors[node])
+    for leaf, core in zip(leaves, operator.cores, strict=True):
+        if core.shape[1] != core.shape[2] and tree.leaf_nodes[leaf] in network.bare:
+            tensors[tree.leaf_nodes[leaf]] = np.eye(core.shape[1])
+    return network.with_tensors(tensors)
 
 
-def _extended(part: Network, leaves: range, like: Network) -> Network:
-    """A network over some leaves on the tree of `like`, neutral in products along the others."""
+@lru_cache(maxsize=64)
+def _factors(operator: Operator, tree: Tree, bare: frozenset[int]) -> dict[int, _Factor]:
+    """The operator's part at each node above its leaves."""
+    cores = zip(operator.leaves, operator.cores, strict=True)
+    inputs = {tree.leaf_nodes[leaf]: core.shape[2] for leaf, core in cores}
+    factors = {}
+    for node, tensor in _spread(operator, tree, bare).items():
+        fed = [inputs.get(child, 1) if child in bare else 1 for child in tree.children[node]]
+        factors[node] = _Factor(tensor, [*(fed or [inputs[node]]), 1])
+    return factors
+
+
+def _spread(operator: Operator, tree: Tree, bare: frozenset[int]) -> dict[int, Array]:
+    """The operator's tensors on a larger tree. A leaf's features are its pairs (output, input)."""
 
     def join(subtrees: list[Nested]) -> Nested:
         present = tuple(subtree for subtree in subtrees if subtree is not None)
         return present if len(present) > 1 else next(iter(present), None)
 
-    tree = like.tree
+    leaves = operator.leaves
     induced = tree.fold(lambda leaf: leaves.index(leaf) if leaf in leaves else None, join)
-    own = iter(regraft(part, Tree(induced[-1])).tensors)
-    tensors: list[Array] = []
-    for leaf, family in zip(tree.leaf_at, tree.children, strict=True):
-        if not family:
-            size = like.sizes[leaf]
-            tensors.append(next(own) if leaf in leaves else np.full((size, 1), size**-0.5))
+    small = Tree(induced[-1])
+    cores = [core.reshape(len(core), -1, core.shape[-1]) for core in operator.cores]
+    if small.leaves[0] > small.leaves[-1]:  # This spares a mirrored train the regrafting.
+        train = Network.from_cores([core.T for core in cores[::-1]], range(len(cores))[::-1])
+    else:
+        train = Network.from_cores(cores)
+    own = iter(regraft(train, small).tensors)
+    tensors: dict[int, Array] = {}
+    for node, family in enumerate(tree.children):
+        if induced[node] is None:
             continue
-        ranks = [tensors[child].shape[-1] for child in family]
-        joins = sum(induced[child] is not None for child in family) > 1
-        tensors.append((next(own) if joins else np.eye(max(ranks))).reshape(*ranks, -1))
-    return Network(tree, tuple(tensors))
+        present = [child for child in family if child in tensors]
+        ranks = [tensors[child].shape[-1] if child in present else 1 for child in family]
+        tensor = np.eye(max(ranks)) if len(present) == 1 else next(own)
+        tensors[node] = tensor.reshape(*ranks or [len(tensor)], -1)
+    for node in bare & tensors.keys():
+        parent = tree.parents[node]
+        tensors[parent] = apply(tensors.pop(node), tensors[parent], tree.leg(parent, node))
+    return tensors

@@ -9,8 +9,8 @@ import scipy.linalg
 
 from qtt.kernels.compiler import Array, plain
 from qtt.network import rounding
-from qtt.network.algebra import check_size
 from qtt.network.decomposition import row_space
+from qtt.network.limits import check_size
 from qtt.network.network import Network
 from qtt.spaces.tree import Tree
 

@@ -9,6 +9,7 @@ import scipy.linalg
 from qtt.kernels.compiler import Array, plain
 from qtt.kernels.shift import orthogonalise_pair
 from qtt.network.factors import exceeds, graded_basis, row_basis, singular_basis, unfolded
+from qtt.network.limits import check_finite
 from qtt.network.network import Network, apply, around
 from qtt.spaces.tree import Tree
 
@@ -113,6 +114,7 @@ def leading(network: Network, ranks: dict[int, int]) -> Network:
 def truncate(network: Network, tol: float = 0.0, max_rank: int | None = None) -> Network:
     """A network of lower ranks within relative error `tol`, unless `max_rank` cuts deeper."""
     network = orthogonalise(admissible(network), noise=min(REDUNDANT, tol / 100))
+    check_finite(network.tensors[-1])
     size = scipy.linalg.norm(network.tensors[-1].ravel()) or 1.0
     if max_rank is None and _all_above(network, size, max(tol, GRAM_PRECISION)):
         return network
