@@ -54,7 +54,7 @@ AXES = {
     "tabulated weights": {"complexities": "c", "weights": "c"},
 }
 POSITIVE = 5e-324
-LEAST = {
+LEAST: dict[str, dict[str, float]] = {
     "board": {"n": POSITIVE, "scale": POSITIVE},
     "grid variance": {"steps": POSITIVE},
     "kernel": {"amplitude": 0},
@@ -172,7 +172,9 @@ def _test(hint: Any) -> Test:
     if hint is Any:
         return lambda value: True
     if hint is Variance:  # Densities and classifiers have none.
-        return lambda value: value is None or _takes_points(type(value))
+        return lambda value: (
+            value is None or (callable(value) and _takes_points(type(value).__call__))
+        )
     if origin is Callable and not arguments[0]:  # A part that is found on first use.
         result = _test(arguments[1])
         return lambda value: result(value())
@@ -192,5 +194,5 @@ def _test(hint: Any) -> Test:
 
 
 @cache
-def _takes_points(kind: type) -> bool:
-    return list(signature(kind.__call__).parameters) == ["self", "points"]
+def _takes_points(method: Callable[..., Any]) -> bool:
+    return list(signature(method).parameters) == ["self", "points"]
