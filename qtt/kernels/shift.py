@@ -12,7 +12,7 @@ from qtt.kernels.lapack import AB, dgeqrf, dorgqr, product
 @kernel
 def orthogonalise_pair(source: Array, target: Array) -> tuple[Array, Array]:
     """Make `source` orthonormal along the edge, and move what it loses into `target`."""
-    rows = _unfold(source)
+    rows = unfold(source)
     old, length = rows.shape
     rank, factors, work = min(old, length), np.empty(old), np.empty(32 * old)
     dgeqrf((length, old, rows, length, factors, work, len(work), 0))
@@ -21,12 +21,12 @@ def orthogonalise_pair(source: Array, target: Array) -> tuple[Array, Array]:
         for j in range(old):
             triangle[k, j] = rows[j, k] if j >= k else 0.0
     dorgqr((length, rank, rank, rows, length, factors, work, len(work), 0))
-    moved = product(triangle, _unfold(target), AB)
+    moved = product(triangle, unfold(target), AB)
     return _fold(rows, rank, len(source)), _fold(moved, rank, len(target))
 
 
 @kernel
-def _unfold(tensor: Array) -> Array:
+def unfold(tensor: Array) -> Array:
     """A row for each direction of the edge."""
     before, rank, after = tensor.shape
     rows = np.empty((rank, before * after))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from math import prod
 
 import numpy as np
@@ -174,13 +174,12 @@ def apply(matrix: Array, tensor: Array, leg: int) -> Array:
 
 def products(messages: Sequence[Array]) -> Array:
     """At each point, the flattened outer product of the messages."""
-    count = messages[0].shape[1]
-    return reduce(lambda first, second: tree_kernels.products(first, second, 0, count), messages)
+    result = messages[0]
+    for message in messages[1:]:
+        result = tree_kernels.products(result, message, 0, message.shape[1])
+    return result
 
 
 def contract(tensor: Array, messages: Sequence[Array], leg: int = -1) -> Array:
     """At each point, a tensor of three or more axes fed a message on all of them but `leg`."""
-    if leg % tensor.ndim != tensor.ndim - 1:
-        tensor = np.ascontiguousarray(around(tensor, leg).transpose(0, 2, 1))
-    matrix = tensor.reshape(-1, tensor.shape[-1])
-    return tree_kernels.contract(matrix, products(messages[:-1]), messages[-1])
+    return tree_kernels.contract(around(tensor, leg), products(messages[:-1]), messages[-1])

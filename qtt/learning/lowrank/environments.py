@@ -35,47 +35,50 @@ class TreeEnvironment:
     def __init__(self, problem: Problem, network: Network) -> None:
         self.tree, self.bare = network.tree, network.bare
         self.features = problem.design.features_for(network)
-        self.roots = np.sqrt(problem.weights)[None]
-        self.targets = self.roots * problem.targets
+        roots = np.sqrt(problem.weights)[None]
+        self.ones, self.targets = np.ones(roots.shape), roots * problem.targets
+        # Every solve meets each leaf once, so the first can carry the weights for all.
+        self.weighted = roots * self.features(self.tree.leaf_at[0])
         # A leaf's message is cheap to find again, and on many samples costly to keep.
         self.keeps_leaves = problem.design.count * len(network.tensors) < KEPT_NUMBERS
         self.messages: dict[int, Array] = {}  # By the lower node of the edge.
 
     def leave(self, tensors: list[Array], source: int, target: int) -> None:
-        if not self.tree.children[source]:
+        if self.tree.children[source]:
+            incoming, leg = self._incoming(tensors, source, target), self.tree.leg(source, target)
+            self.messages[min(source, target)] = contract(tensors[source], incoming, leg)
+        elif self.keeps_leaves:
+            self.messages[source] = self._rising(tensors, source)
+        else:
             self.messages.pop(source, None)
-            if self.keeps_leaves:
-                self.messages[source] = self._rising(tensors, source)
-            return
-        leg = self.tree.leg(source, target)
-        incoming = self._incoming(tensors, source, skipped=leg)
-        self.messages[min(source, target)] = contract(tensors[source], incoming, leg)
 
     def equations(self, tensors: list[Array], centre: int) -> tuple[Array, Array, Array]:
-        messages = [self.roots, *self._incoming(tensors, centre)]
-        first, second = -2 * (len(messages) // 3), -(len(messages) // 3)
-        a, b, c = map(products, (messages[:first], messages[first:second], messages[second:]))
-        grams, sides = tree_kernels.normal_equations(a, b, c, self.targets)
+        messages = self._incoming(tensors, centre)
+        if len(messages) > 3:
+            third = len(messages) // 3
+            groups = messages[: -2 * third], messages[-2 * third : -third], messages[-third:]
+            messages = [products(group) for group in groups]
+        grams, sides = tree_kernels.normal_equations(*messages, self.targets)
         return grams, sides, tensors[centre].reshape(1, 1, -1)
 
     def _incoming(self, tensors: list[Array], node: int, skipped: int = -1) -> list[Array]:
-        family = self.tree.children[node]
+        """The messages from all neighbours but one. Ones stand in for those that a node lacks."""
+        family, known = self.tree.children[node], self.messages
         incoming = [
-            self._rising(tensors, child) for leg, child in enumerate(family) if leg != skipped
-        ]
-        if not family:
-            incoming.append(self.features(self.tree.leaf_at[node]))
+            known[child] if child in known else self._rising(tensors, child)
+            for child in family
+            if child != skipped
+        ] or [self.ones, self._features(node)]
         if node == self.tree.root:
-            incoming.append(np.ones(self.roots.shape))
-        elif skipped != len(family):
-            incoming.append(self.messages[node])
-        return incoming
+            return [self.ones, *incoming]
+        return incoming if skipped > node else [*incoming, known[node]]
 
     def _rising(self, tensors: list[Array], node: int) -> Array:
-        if node in self.messages:
-            return self.messages[node]
-        features = self.features(self.tree.leaf_at[node])
-        return features if node in self.bare else tensors[node].T @ features
+        features = self._features(node)
+        return features if node in self.bare else tensors[node].T.dot(features)
+
+    def _features(self, node: int) -> Array:
+        return self.features(self.tree.leaf_at[node]) if node else self.weighted
 
 
 class TrainEnvironment:

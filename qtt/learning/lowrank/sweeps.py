@@ -29,15 +29,15 @@ def sweep(
     """
     tree, tensors = network.tree, list(network.tensors)
     environment = environment_for(problem, network)
-    for source, target in edges_towards(tree, 0):
+    steps = tour(tree, network.bare, frozenset() if ridge else _spanned(network))
+    for source, target in edges_towards(tree, steps[0][0]):
         if source not in network.bare:
             shift(tensors, tree, source, target)
             environment.leave(tensors, source, target)
-    idle = set() if ridge else _spanned(tree, tensors, network.bare)
     for _ in range(sweeps):
         total = 0.0
-        for centre, solve, following in tour(tree, network.bare):
-            if solve and centre not in idle:
+        for centre, solve, following in steps:
+            if solve:
                 penalty = ridge(centre, tensors[centre]).ravel() if ridge else NO_RIDGE
                 tensor, fall = damped_update(*environment.equations(tensors, centre), penalty)
                 tensors[centre] = tensor.reshape(tensors[centre].shape)
@@ -50,31 +50,36 @@ def sweep(
     return network.with_tensors(tensors)
 
 
-def _spanned(tree: Tree, tensors: list[Array], bare: frozenset[int]) -> set[int]:
+def _spanned(network: Network) -> frozenset[int]:
     """The nodes that are square towards a neighbour, whose solve then covers all of theirs."""
-    idle = set()
-    for node, parent in enumerate(tree.parents[:-1]):
+    tensors, idle = network.tensors, set()
+    for node, parent in enumerate(network.tree.parents[:-1]):
         smaller = node if tensors[node].size <= tensors[parent].size else parent
-        if node not in bare and tensors[smaller].size == tensors[node].shape[-1] ** 2:
+        if node not in network.bare and tensors[smaller].size == tensors[node].shape[-1] ** 2:
             idle.add(smaller)
-    return idle
+    return frozenset(idle)
 
 
 @lru_cache(maxsize=256)
-def tour(tree: Tree, skipped: frozenset[int]) -> tuple[tuple[int, bool, int], ...]:
-    """A walk from the first leaf along every edge and back, as (node, solve there, next node).
+def tour(
+    tree: Tree, bare: frozenset[int], idle: frozenset[int]
+) -> tuple[tuple[int, bool, int], ...]:
+    """The shortest round of all nodes that need a solve, as (node, solve there, next node).
 
     A node is solved for on its last visit, and a train's cores on the way out too.
     """
+    wanted = set(range(len(tree.children))) - bare - idle
+    first = min(wanted)
     beyond: dict[int, list[int]] = {}
-    for source, target in edges_towards(tree, 0):
-        if source not in skipped:
+    for source, target in edges_towards(tree, first):
+        if source in wanted or source in beyond:
             beyond.setdefault(target, []).append(source)
-    is_train = len(skipped) == len(tree.leaves) - 1
-    steps, trail, first_visit = [], [0], True
-    while len(trail) > 1 or beyond.get(0):
+    is_train = len(bare) == len(tree.leaves) - 1
+    steps, trail, first_visit = [], [first], True
+    while len(trail) > 1 or beyond.get(first):
         node, ahead = trail[-1], bool(beyond.get(trail[-1]))
         trail = [*trail, beyond[node].pop(0)] if ahead else trail[:-1]
-        steps.append((node, not ahead or (first_visit and (is_train or not node)), trail[-1]))
+        is_due = not ahead or (first_visit and (is_train or node == first))
+        steps.append((node, is_due and node in wanted, trail[-1]))
         first_visit = ahead
-    return tuple(steps) or ((0, True, 0),)
+    return tuple(steps) or ((first, True, first),)
