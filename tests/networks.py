@@ -22,7 +22,7 @@ def random_function(axes, rng, outputs=1, linear=False):
     space = Space(tuple(axes), outputs)
     count = len(space.places)
     tree = Tree.linear(count) if linear else Tree.random(count, arity=3, rng=rng)
-    return Function(space, random_network(space.tree(tree.nested), space.sizes, rng))
+    return Function(space, random_network(space.tree(tree), space.sizes, rng))
 
 
 def dense_values(function, points):

@@ -18,7 +18,8 @@ Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 def plain(array: Array) -> Array:
     """A writable C-ordered float64 array. With any other layout a kernel would compile again."""
-    return np.require(array, float, ["C", "W"])
+    array = np.asarray(array, float, "C")
+    return array if array.flags.writeable else array.copy()
 
 
 def kernel(function: Kernel) -> Kernel:

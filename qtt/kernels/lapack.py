@@ -12,9 +12,8 @@ from numba.extending import get_cython_function_address, intrinsic
 
 from qtt.kernels.compiler import Array, kernel
 
-PLAIN, TRANSPOSED, UPPER = np.frombuffer(b"NTU", np.uint8).astype(
-    np.int64
-)  # Not literals to numba.
+# As NumPy's integers these are no literals to numba, which would compile a kernel for each.
+PLAIN, TRANSPOSED, UPPER = np.array([*b"NTU"], np.int64)
 AB, AT_B, A_BT = (PLAIN, PLAIN), (TRANSPOSED, PLAIN), (PLAIN, TRANSPOSED)
 
 

@@ -99,4 +99,8 @@ def _add_triples(total: Array, first: Array, second: Array, third: Array, start:
 def _three_rows(matrix: Array, row: int, start: int) -> tuple[Array, Array, Array]:
     """Past the last row, that one is repeated."""
     last = len(matrix) - 1
-    return matrix[row, start:], matrix[min(row + 1, last), start:], matrix[min(row + 2, last), start:]
+    return (
+        matrix[row, start:],
+        matrix[min(row + 1, last), start:],
+        matrix[min(row + 2, last), start:],
+    )

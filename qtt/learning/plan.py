@@ -24,9 +24,8 @@ MAX_ARITY = 20
 MAX_STEPS = 1000
 MAX_CANDIDATES = 20_000
 
-Setting: TypeAlias = tuple[
-    int | None, ...
-]  # A value for each variable; None leaves it to the data.
+# A value for each variable; None leaves it to the data.
+Setting: TypeAlias = tuple[int | None, ...]
 
 
 @dataclass(frozen=True)
@@ -106,7 +105,7 @@ class Plan:
         variables, leaves = len(space.axes), len(space.places)
         if isinstance(self.tree, Tree):
             if len(self.tree.leaves) == leaves:
-                return space.tree(self.tree.nested)
+                return space.tree(self.tree)
             if len(self.tree.leaves) != variables:
                 raise ValueError(
                     f"The tree has {len(self.tree.leaves)} leaves. Give it one for each variable "
@@ -117,9 +116,9 @@ class Plan:
             shape = Tree.balanced if self.tree == "balanced" else Tree.linear
             if variables == space.outputs == 1:
                 return shape(leaves)
-            return space.tree(shape(leaves).grafted(space.interleaved()))
+            return space.tree(Tree(shape(leaves).grafted(space.interleaved())))
         if self.tree == "linear":
-            return space.tree(Tree.linear(leaves).nested)
+            return space.tree(Tree.linear(leaves))
         return space.grouped(Tree.balanced(variables))
 
     def _axis(

@@ -152,8 +152,8 @@ def is_categorical(column: Any, array: Array, basis: Basis | None) -> bool:
 
 
 def _is_declared(column: Any, basis: Basis | None) -> bool:
-    dtype = str(getattr(column, "dtype", "")).lower()
-    return dtype.startswith(("categor", "enum")) or isinstance(basis, Categories)
+    kind = type(getattr(column, "dtype", None)).__name__
+    return kind.startswith(("Categorical", "Enum")) or isinstance(basis, Categories)
 
 
 def read_variable(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from math import prod
 
 import numpy as np
 import scipy.linalg
@@ -25,17 +26,22 @@ def shift(tensors: list[Array], tree: Tree, source: int, target: int, noise: flo
     The rank may lose directions that hold less than a share `noise` of every slice. With no
     noise, the directions keep their order.
     """
-    old, other = tensors[source], tensors[target]
-    leg, other_leg = tree.leg(source, target), tree.leg(target, source)
-    view = around(old, leg)
+    near, shape = _edge_shapes(tensors[source].shape, tree.leg(source, target))
+    far, other_shape = _edge_shapes(tensors[target].shape, tree.leg(target, source))
+    view, other = tensors[source].reshape(near), tensors[target].reshape(far)
     if noise:
         basis, mixing = row_basis(view.transpose(1, 0, 2).copy().reshape(view.shape[1], -1), noise)
         new = np.ascontiguousarray(basis.reshape(len(basis), len(view), -1).transpose(1, 0, 2))
-        moved = apply(mixing, other, other_leg)
+        moved = apply(mixing, tensors[target], tree.leg(target, source))
     else:
-        new, moved = orthogonalise_pair(view, around(other, other_leg))
-    tensors[source] = new.reshape(old.shape[:leg] + (-1,) + old.shape[leg + 1 :])
-    tensors[target] = moved.reshape(other.shape[:other_leg] + (-1,) + other.shape[other_leg + 1 :])
+        new, moved = orthogonalise_pair(view, other)
+    tensors[source], tensors[target] = new.reshape(shape), moved.reshape(other_shape)
+
+
+@lru_cache(maxsize=4096)
+def _edge_shapes(shape: tuple[int, ...], leg: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """A tensor's shape as `around` gives it, and its own with the rank along `leg` left open."""
+    return (prod(shape[:leg]), shape[leg], -1), (*shape[:leg], -1, *shape[leg + 1 :])
 
 
 @lru_cache(maxsize=256)

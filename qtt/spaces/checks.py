@@ -8,7 +8,7 @@ import numpy as np
 
 
 def whole_number(value: Any, name: str, least: int = 0, most: int | None = None) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral):
+    if isinstance(value, bool) or not isinstance(value, (int, Integral)):
         raise TypeError(f"{name} must be a whole number, not {value!r}.")
     if int(value) < least:
         raise ValueError(f"{name} must be at least {least}, not {value}.")

@@ -92,8 +92,10 @@ def labels(values: Any, name: str) -> Array:
 
 def refuse_merged(array: Array, numbers: Array, name: str) -> None:
     """Raise if integers or dates lie too close together for their size to stay apart as floats."""
+    if array.dtype.kind not in "iuM":
+        return
     is_crowded = np.ptp(numbers) < len(numbers) * np.spacing(np.abs(numbers).max())
-    if array.dtype.kind in "iuM" and is_crowded and len(np.unique(numbers)) < len(np.unique(array)):
+    if is_crowded and len(np.unique(numbers)) < len(np.unique(array)):
         raise ValueError(
             f"Values of {name} differ by less than floating point can hold at their size. "
             "Subtract the first from all of them."

@@ -1,6 +1,7 @@
 """A variable's domain: the one given, or one that suits its samples."""
 
 from collections.abc import Sequence
+from math import ceil, log10
 from typing import Any
 
 import numpy as np
@@ -57,22 +58,22 @@ def natural_domain(values: Array) -> tuple[float, float]:
     if low == high:
         return low - max(abs(low), 1) / 2, high + max(abs(high), 1) / 2
     interval((low, high), "The range of the samples")
-    gaps = np.diff(distinct)
+    gaps = distinct[1:] - distinct[:-1]
     if gaps.max() < 1.001 * gaps.min():
         return low, high
     # Where the samples thin out, as in the tails of a normal input, their own spacing counts.
     mean_gap, last = (high - low) / len(distinct), min(ROOM, len(distinct) - 1)
-    below = min(max(ROOM * mean_gap, distinct[last] - low), (high - low) / 2)
-    above = min(max(ROOM * mean_gap, high - distinct[-1 - last]), (high - low) / 2)
+    below = min(max(ROOM * mean_gap, float(distinct[last]) - low), (high - low) / 2)
+    above = min(max(ROOM * mean_gap, high - float(distinct[-1 - last])), (high - low) / 2)
     return 0.0 - roundest(-low, below), roundest(high, above)
 
 
 def roundest(least: float, room: float) -> float:
     """The number with the fewest digits from `least` to `least + room`."""
-    top = int(np.log10(max(abs(least), room))) + 1
+    top = int(log10(max(abs(least), room))) + 1
     for exponent in range(min(top, 307), max(top - 15, -307), -1):
         for unit in (10, 5, 2):
-            multiple = int(np.ceil(least / (unit * 10.0**exponent)))
+            multiple = ceil(least / (unit * 10.0**exponent))
             rounded = float(f"{multiple * unit}e{exponent}")
             if least <= rounded <= least + room:
                 return rounded

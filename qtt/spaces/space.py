@@ -10,7 +10,7 @@ import numpy as np
 from qtt.kernels.compiler import Array
 from qtt.spaces.bases import Basis, Legendre
 from qtt.spaces.tensorization import Tensorization
-from qtt.spaces.tree import Nested, Tree, chained
+from qtt.spaces.tree import Tree, chained
 from qtt.spaces.variables import Variable
 
 
@@ -101,13 +101,13 @@ class Space:
                 vector[:] = len(vector) ** -0.5
         return [*vectors, np.ones(self.outputs)] if self.outputs > 1 else vectors
 
-    def tree(self, nested: Nested) -> Tree:
+    def tree(self, over_leaves: Tree) -> Tree:
         """The network's tree, given one over the variables' leaves: the outputs join at the top."""
-        return Tree((nested, len(self.places)) if self.outputs > 1 else nested)
+        return Tree((over_leaves.nested, len(self.places))) if self.outputs > 1 else over_leaves
 
     def grouped(self, over_variables: Tree) -> Tree:
         """The network's tree with a train of each variable's leaves in place of the variable."""
-        return self.tree(over_variables.grafted([chained(leaves) for leaves in self.leaves]))
+        return self.tree(Tree(over_variables.grafted([chained(leaves) for leaves in self.leaves])))
 
     def interleaved(self) -> list[int]:
         """The variables' leaves from coarse to fine, with the local leaves last."""

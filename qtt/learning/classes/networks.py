@@ -20,7 +20,7 @@ def as_function(kernel: Kernel, centres: Array, weights: Array, probes: Array) -
     """The classes' scores, given each centre's `weights` (centres, classes)."""
     count = weights.shape[1]
     space = replace(kernel.space, outputs=count)
-    tree = space.tree(suited_train(kernel).nested)
+    tree = space.tree(suited_train(kernel))
     curves, *factors = kernel.embed(centres)
     starts = np.cumsum([1, *(root.shape[1] for root in kernel.curves[:-1])])
     constants, *parts = np.split(curves.T @ weights, starts)

@@ -175,12 +175,14 @@ def train_core(tensors: tuple[Array, ...] | list[Array], node: int) -> Array:
 
 def _whitening(features: Array, basis: Basis) -> Array:
     """The matrix that makes the features orthonormal, up to the first that the others explain."""
-    triangle = np.triu(lapack.dgeqrf(features.T / np.sqrt(features.shape[1]))[0][: len(features)])
-    triangle *= np.sign(triangle.diagonal())[:, None]
-    lengths = np.linalg.norm(triangle, axis=0)[: len(triangle)]
-    size = int(np.cumprod(triangle.diagonal() > 1e-6 * lengths).sum())
+    # Householder's reflections lie below the diagonal, where dtrtri does not look.
+    factored = lapack.dgeqrf(features.T)[0][: len(features)]
+    lengths = np.sqrt(np.vecdot(features, features))
+    is_new = abs(factored.diagonal()) > 1e-6 * lengths[: len(factored)]
+    size = len(is_new) if is_new.all() else int(is_new.argmin())
     if not size:
         raise ValueError("A feature map's first feature is zero at every sample: leave it out.")
     if size < basis.size:
         size = max(smaller.size for smaller in basis.nested() if smaller.size <= size)
-    return lapack.dtrtri(triangle[:size, :size])[0].T
+    inverse = np.tril(lapack.dtrtri(factored[:size, :size])[0].T)
+    return inverse * np.copysign(np.sqrt(features.shape[1]), inverse.diagonal())[:, None]

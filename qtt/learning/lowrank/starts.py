@@ -1,10 +1,12 @@
 """Networks to start fitting from."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import prod
 
 import numpy as np
 
+from qtt.kernels.compiler import Array
 from qtt.learning.lowrank.design import Design
 from qtt.network.network import Network
 from qtt.spaces.bases import refinement
@@ -36,8 +38,7 @@ def nearly_additive(
     for node, family in enumerate(tree.children):
         if family:
             shape = (*(ranks[child] for child in family), ranks[node])
-            order = (np.indices(shape)[:-1] > 0).sum(axis=0)
-            tensor = rng.normal(size=shape) * 0.1 ** np.maximum(order - 1, 0)
+            tensor = rng.normal(size=shape) * _damping(shape[:-1])
             tensor[..., 0] *= 0.3 * variation / np.sqrt(len(tree.leaves) * tensor.size)
             tensor[(0,) * len(family)] = np.eye(1, ranks[node])
         else:
@@ -46,6 +47,13 @@ def nearly_additive(
             tensor[:, 0] = constants[tree.leaf_at[node]][:size]
         tensors.append(tensor)
     return Network(tree, tuple(tensors)).baring(design.bare_nodes(tree))
+
+
+@lru_cache(maxsize=64)
+def _damping(ranks: tuple[int, ...]) -> Array:
+    """A tenth for each child beyond the first that an entry does not take the constant from."""
+    order = (np.indices(ranks) > 0).sum(axis=0)
+    return 0.1 ** np.maximum(order - 1, 0)[..., None]
 
 
 def deepened(train: Network, base: int) -> Network:
