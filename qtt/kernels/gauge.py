@@ -9,11 +9,11 @@ MOST_TRIALS = 8
 
 
 @kernel
-def gram_schmidt(rows: Array, noise: float) -> tuple[Array, Array]:
+def gram_schmidt(rows: Array, noise: float, relative: bool = True) -> tuple[Array, Array]:
     """Orthonormal `basis` and `mixing` with ``rows = mixing.T @ basis``. Overwrites `rows`.
 
-    The row least spanned so far is taken next. Once no row has a share `noise` of its length
-    outside the span, the basis is complete; with no noise it has as many rows as can be.
+    The row least spanned so far is taken next. Once no row has a length `noise` outside the span,
+    the basis is complete. Lengths are shares of each row's own if `relative`.
     """
     rank, length = rows.shape
     basis, mixing = np.empty((min(rank, length), length)), np.zeros((min(rank, length), rank))
@@ -22,10 +22,12 @@ def gram_schmidt(rows: Array, noise: float) -> tuple[Array, Array]:
         scales[k] = _normalise(rows, k)
         squares[k] = 1.0 if scales[k] else 0.0
     for count in range(len(basis)):
-        pivot = 0
+        pivot, most = 0, -1.0
         for k in range(rank):
-            pivot = k if squares[k] > squares[pivot] else pivot
-        if count and squares[pivot] < noise * noise:
+            square = squares[k] if relative or squares[k] < 0 else squares[k] * scales[k] ** 2
+            if square > most:
+                pivot, most = k, square
+        if count and most < noise * noise:
             return basis[:count], mixing[:count]
         for i in range(length):
             basis[count, i] = rows[pivot, i]

@@ -9,9 +9,10 @@ import scipy.linalg
 
 from qtt.kernels.compiler import Array, plain
 from qtt.kernels.shift import orthogonalise_pair
-from qtt.network.factors import exceeds, graded_basis, row_basis, singular_basis, unfolded
+from qtt.network.factors import exceeds, singular_basis, unfolded
 from qtt.network.limits import check_finite
 from qtt.network.network import Network, apply, around
+from qtt.network.pivoting import graded_basis, row_basis
 from qtt.spaces.tree import Tree
 
 REDUNDANT = 2e-14  # A slice with less than this share outside the others' span adds only noise.
@@ -30,7 +31,7 @@ def shift(tensors: list[Array], tree: Tree, source: int, target: int, noise: flo
     far, other_shape = _edge_shapes(tensors[target].shape, tree.leg(target, source))
     view, other = tensors[source].reshape(near), tensors[target].reshape(far)
     if noise:
-        basis, mixing = row_basis(view.transpose(1, 0, 2).copy().reshape(view.shape[1], -1), noise)
+        basis, mixing = row_basis(_rows(view), noise)
         new = np.ascontiguousarray(basis.reshape(len(basis), len(view), -1).transpose(1, 0, 2))
         moved = apply(mixing, tensors[target], tree.leg(target, source))
     else:
@@ -42,6 +43,11 @@ def shift(tensors: list[Array], tree: Tree, source: int, target: int, noise: flo
 def _edge_shapes(shape: tuple[int, ...], leg: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """A tensor's shape as `around` gives it, and its own with the rank along `leg` left open."""
     return (prod(shape[:leg]), shape[leg], -1), (*shape[:leg], -1, *shape[leg + 1 :])
+
+
+def _rows(view: Array) -> Array:
+    """A new matrix with a row for each entry along the middle of three axes."""
+    return view.transpose(1, 0, 2).copy().reshape(view.shape[1], -1)
 
 
 @lru_cache(maxsize=256)
@@ -90,30 +96,34 @@ def _in_singular_bases(
     """From the root down. Given a `negligible` error, wide edges get `graded_basis` instead."""
     tensors, tree = list(network.tensors), network.tree
     spectra: dict[int, Array] = {}
-    weights = {tree.root: np.ones((1, 1))}
+    weights = {tree.root: np.ones(1)}  # Roots of Gram matrices, or their diagonals.
     for node in range(tree.root, -1, -1):
         for leg, child in enumerate(tree.children[node]):
             if child in network.bare:
                 continue
-            weighted = around(apply(weights[node], tensors[node], tensors[node].ndim - 1), leg)
+            tensor, weight, below = tensors[node], weights[node], tensors[child]
+            if weight.ndim == 1:
+                weighted = around(tensor * weight, leg)
+            else:
+                weighted = around(apply(weight, tensor, tensor.ndim - 1), leg)
             if negligible is not None and weighted.shape[1] > NARROW:
-                spectra[child], weights[child], rotation = graded_basis(weighted, negligible)
+                spectra[child], weights[child], rotation = graded_basis(_rows(weighted), negligible)
             else:
                 spectra[child], rotation = singular_basis(weighted)
-                weights[child] = np.diag(spectra[child])
-            tensors[node] = apply(rotation, tensors[node], leg)
-            tensors[child] = apply(rotation, tensors[child], tensors[child].ndim - 1)
+                weights[child] = spectra[child]
+            tensors[node] = apply(rotation, tensor, leg)
+            tensors[child] = apply(rotation, below, below.ndim - 1)
     return network.with_tensors(tensors), spectra
 
 
 def leading(network: Network, ranks: dict[int, int]) -> Network:
     """Keep the first `ranks[node]` directions of a canonical network at each node given."""
-    tensors = []
-    for node, (tensor, family) in enumerate(
-        zip(network.tensors, network.tree.children, strict=True)
-    ):
-        kept = [slice(ranks.get(child)) for child in family] or [slice(None)]
-        tensors.append(np.ascontiguousarray(tensor[*kept, : ranks.get(node)]))
+    tensors, tree = list(network.tensors), network.tree
+    for node, rank in ranks.items():
+        if node != tree.root and rank < tensors[node].shape[-1]:
+            parent = tree.parents[node]
+            tensors[node] = tensors[node][..., :rank].copy()
+            tensors[parent] = tensors[parent].take(range(rank), tree.leg(parent, node))
     return network.with_tensors(tensors)
 
 
@@ -122,15 +132,16 @@ def truncate(network: Network, tol: float = 0.0, max_rank: int | None = None) ->
     network = orthogonalise(admissible(network), noise=min(REDUNDANT, tol / 100))
     check_finite(network.tensors[-1])
     size = scipy.linalg.norm(network.tensors[-1].ravel()) or 1.0
-    if max_rank is None and _all_above(network, size, max(tol, GRAM_PRECISION)):
+    *others, root = network.tensors
+    unit = network.with_tensors([*others, root / size])
+    if max_rank is None and _all_above(unit, max(tol, GRAM_PRECISION)):
         return network
     # Only singular values that fall steeply can reach a tight tolerance.
     early = tol / 10 if tol <= TIGHT and max_rank is None else 0.0
-    negligible = early * size / np.sqrt(len(network.tensors)) if early else None
-    network, spectra = _in_singular_bases(network, negligible)
-    kept = ranks_within([values / size for values in spectra.values()], (tol**2 - early**2) ** 0.5)
+    unit, spectra = _in_singular_bases(unit, early / len(unit.tensors) ** 0.5 or None)
+    kept = ranks_within([*spectra.values()], (tol**2 - early**2) ** 0.5)
     ranks = {node: min(rank, max_rank or rank) for node, rank in zip(spectra, kept, strict=True)}
-    return admissible(leading(network, ranks))
+    return admissible(leading(unit, ranks)).scaled(size)
 
 
 def ranks_within(spectra: Sequence[Array], error: float) -> list[int]:
@@ -144,27 +155,33 @@ def ranks_within(spectra: Sequence[Array], error: float) -> list[int]:
 def admissible(network: Network) -> Network:
     """The same tensor with no rank above the product of the other sizes at either of its ends."""
     tensors, tree = list(network.tensors), network.tree
-    upward = [edge for edge in edges_towards(tree, tree.root) if edge[0] not in network.bare]
-    for source, target in [*upward, *(edge[::-1] for edge in reversed(upward))]:
-        if tensors[source].shape[tree.leg(source, target)] ** 2 > tensors[source].size:
+    for source, target, leg in _up_and_down(tree, network.bare):
+        if tensors[source].shape[leg] ** 2 > tensors[source].size:
             shift(tensors, tree, source, target)
     return network.with_tensors(tensors)
 
 
-def _all_above(network: Network, size: float, share: float) -> bool:
-    """Whether every singular value of an orthogonalised network is above a share of its `size`.
+@lru_cache(maxsize=256)
+def _up_and_down(tree: Tree, bare: frozenset[int]) -> list[tuple[int, int, int]]:
+    """Each edge towards the root, and then each away from it, with the leg that it leaves by."""
+    upward = [edge for edge in edges_towards(tree, tree.root) if edge[0] not in bare]
+    return [(*edge, tree.leg(*edge)) for edge in upward + [edge[::-1] for edge in upward[::-1]]]
+
+
+def _all_above(network: Network, least: float) -> bool:
+    """Whether every singular value of an orthogonalised network is above `least`.
 
     Then nothing can be cut, and Gram matrices show it far sooner than SVDs.
     """
     tree = network.tree
     grams = {tree.root: np.ones((1, 1))}
     for node in reversed(network.layout.nodes.tolist()):
-        tensor = network.tensors[node] / size if node == tree.root else network.tensors[node]
+        tensor = network.tensors[node]
         weighted = tensor.reshape(-1, len(grams[node])) @ grams[node]
         for leg, child in enumerate(tree.children[node]):
             if child not in network.bare:
                 view = around(tensor, leg)
                 grams[child] = unfolded(view).T @ unfolded(weighted.reshape(view.shape))
-                if not exceeds(grams[child], share**2):
+                if not exceeds(grams[child], least**2):
                     return False
     return True
