@@ -124,6 +124,16 @@ def test_roots_that_touch_cluster_or_abound():
     assert qtt.interpolate(exp).roots().shape == (0,)
 
 
+@pytest.mark.parametrize("tol", [1e-4, 1e-6, 1e-10])
+def test_errors_that_ripple_across_zero_add_no_roots(tol):
+    def f(x):
+        return sin(200 * x) * exp(-x) - 0.3 * (x > 0.21)
+
+    x = np.linspace(0.001, 1, 10**5)
+    changes = x[np.flatnonzero(np.diff(np.sign(f(x))))]
+    assert_allclose(qtt.interpolate(f, tol=tol).roots(domain=(0.001, 1)), changes, atol=2e-5)
+
+
 def test_extrema_in_several_variables():
     valley = qtt.interpolate(lambda x, y: (1 - x) ** 2 + 100 * (y - x**2) ** 2, (-2, 2))
     assert_allclose(valley.minimum()[0], (1, 1), atol=1e-4)

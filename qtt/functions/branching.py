@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import log
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from qtt.functions.regridding import in_polynomials
 from qtt.kernels.compiler import Array
 from qtt.network import rounding
+from qtt.network.network import Network
 from qtt.network.regraft import regraft
 from qtt.spaces.bases import refinement
 from qtt.spaces.tensorization import Tensorization, largest_level
@@ -17,65 +19,110 @@ from qtt.spaces.tree import Tree
 if TYPE_CHECKING:
     from qtt.functions.function import Function
 
+# A split costs the same up to about this many numbers, so it reads as many digits as fit.
+FEW_NUMBERS = 2**13
+MOST_MERGED, MOST_PARTS = 8, 128  # The parts of a cell: by the train, and by its polynomial.
+
 
 class Cells(NamedTuple):
-    """Cells of one level. A state holds the mean, then coefficients of functions of zero mean."""
+    """Cells of one level, in order.
+
+    A state holds the mean, then coefficients of functions of zero mean.
+    """
 
     level: int
     numbers: Array
     states: Array
 
-    def take(self, rows: Array) -> Cells:
+    def take(self, rows: Array | slice) -> Cells:
         return Cells(self.level, self.numbers[rows], self.states[rows])
 
 
 class Enclosure:
-    """Splits cells, down to the last that floats resolve, and bounds the function on each."""
+    """Splits cells, down to the `finest` that floats resolve, and bounds the function on each."""
 
     def __init__(self, f: Function) -> None:
         f = in_polynomials(f, 0)
-        self.axis = axis = f.space.axes[0]
-        size, base = axis.basis.size, axis.grid.base
-        self.deepest = largest_level(base, axis.grid.domain) if size > 1 else axis.grid.level
-        train = regraft(f.network, Tree.linear(axis.grid.level + 1))
-        *digits, local = rounding.canonical(train)[0].cores()
-        below = self.deepest - axis.grid.level
-        self.steps = [refinement(size, base)] * below
-        self.reaches = [np.sqrt(2 * np.arange(1, size) + 1)] * (below + 1)
+        (axis,), self.domain = f.space.axes, f.variables[0].domain
+        size, base, level, box = axis.basis.size, axis.grid.base, axis.grid.level, axis.grid.domain
+        self.finest = Tensorization(largest_level(base, box) if size > 1 else level, base, box)
+        self.ends = self.finest.locate(np.array(self.domain))[0].tolist()
+        self.steps: dict[int, Array] = {}
+        self.reaches: dict[int, Array] = {}
+        self.polynomials = np.sqrt(2.0 * np.arange(1, size) + 1)
+        top, *digits, local = _merged(regraft(f.network, Tree.linear(level + 1)).cores())
+        if digits:  # Bounds are tightest in the singular bases.
+            train = Network.from_cores([top, *digits, local])
+            top, *digits, local = rounding.canonical(train)[0].cores()
         states = local[:, :, 0]
-        for depth, core in enumerate(reversed(digits), 1):
+        for core in reversed(digits):
+            below, level = level, level - round(log(core.shape[1], base))
             # No piecewise polynomial of norm 1 on this many cells is larger anywhere.
-            states = self._prepend(core @ states, most=size * base ** (depth / 2))
-        self.whole = Cells(0, np.zeros(1, np.int64), states)
+            most = size * base ** ((axis.grid.level - level) / 2)
+            states = self._add_step(level, core @ states, self._reach(below), most)
+        count = top.shape[1]
+        self.first = self._in_domain(Cells(level, np.arange(count), count**0.5 * top[0] @ states))
 
     def split(self, cells: Cells) -> Cells:
         """The subcells that meet the domain."""
-        step, base = self.steps[cells.level], self.axis.grid.base
-        numbers = (base * cells.numbers[:, None] + np.arange(base)).ravel()
-        states = (cells.states @ step.reshape(len(step), -1)).reshape(len(numbers), step.shape[2])
-        first, last = self._grid(cells.level + 1).locate(np.array(self.axis.variable.domain))[0]
-        return Cells(cells.level + 1, numbers, states).take((first <= numbers) & (numbers <= last))
+        base, (count, size) = self.finest.base, cells.states.shape
+        step = self.steps.get(cells.level)
+        if step is None:
+            fitting = int(log(min(FEW_NUMBERS / cells.states.size, MOST_PARTS), base))
+            step = refinement(size, base ** min(max(fitting, 1), self.finest.level - cells.level))
+        parts = step.shape[1]
+        numbers = np.add.outer(parts * cells.numbers, np.arange(parts)).ravel()
+        states = cells.states.dot(step.reshape(size, -1)).reshape(count * parts, -1)
+        return self._in_domain(Cells(cells.level + round(log(parts, base)), numbers, states))
 
     def bounds(self, cells: Cells) -> tuple[Array, Array]:
         """Each cell's mean, and how far the function can be from it there."""
-        return cells.states[:, 0], np.abs(cells.states[:, 1:]) @ self.reaches[cells.level]
+        return cells.states[:, 0], np.abs(cells.states[:, 1:]).dot(self._reach(cells.level))
 
-    def points(self, cells: Cells, place: float) -> Array:
-        """The point at a `place` from 0 to 1 in each cell, or the nearest in the domain."""
-        x = self._grid(cells.level).points(cells.numbers, np.array(place))
-        return np.clip(x, *self.axis.variable.domain)
+    def span(self, cells: Cells) -> int:
+        """How many of the finest cells each of these holds."""
+        return int(self.finest.base ** (self.finest.level - cells.level))
 
-    def _grid(self, level: int) -> Tensorization:
-        return Tensorization(level, self.axis.grid.base, self.axis.grid.domain)
+    def inner(self, cells: Cells) -> slice:
+        """The rows of the cells that hold neither end of the domain."""
+        first, last = (end // self.span(cells) for end in self.ends)
+        return slice(*cells.numbers.searchsorted((first + 1, last)))
 
-    def _prepend(self, parts: Array, most: float) -> Array:
-        """Add the level above, given its functions' states on the subcells. Returns their own."""
+    def points(self, numbers: Array, places: Array) -> Array:
+        """The points at `places` from 0 to 1 in the finest cells, or the nearest in the domain."""
+        return self.finest.points(numbers, places).clip(*self.domain)
+
+    def _in_domain(self, cells: Cells) -> Cells:
+        first, last = (end // self.span(cells) for end in self.ends)
+        return cells.take(slice(*cells.numbers.searchsorted((first, last + 1))))
+
+    def _reach(self, level: int) -> Array:
+        """The largest size of each function of zero mean on a cell."""
+        return self.reaches.get(level, self.polynomials)
+
+    def _add_step(self, level: int, parts: Array, below: Array, most: float) -> Array:
+        """Add a level, given its functions' states on the subcells. Returns their own states."""
         count, base, rank = parts.shape
-        constant = np.tile(np.eye(1, rank), base) / np.sqrt(base)
-        basis, triangle = np.linalg.qr(np.vstack([constant, parts.reshape(count, -1)]).T)
+        rows = np.zeros((count + 1, base, rank))
+        rows[0, :, 0], rows[1:] = base**-0.5, parts
+        basis, triangle = np.linalg.qr(rows.reshape(count + 1, -1).T)
         sign = np.sign(triangle[0, 0])
-        step = sign * np.sqrt(base) * basis.T.reshape(-1, base, rank)
-        reach = (np.abs(step[1:, :, 0]) + np.abs(step[1:, :, 1:]) @ self.reaches[0]).max(axis=1)
-        self.steps.insert(0, step)
-        self.reaches.insert(0, np.minimum(reach, most))
+        self.steps[level] = step = sign * base**0.5 * basis.T.reshape(-1, base, rank)
+        reach = (np.abs(step[1:, :, 0]) + np.abs(step[1:, :, 1:]) @ below).max(axis=1)
+        self.reaches[level] = np.minimum(reach, most)
         return sign * triangle[:, 1:].T
+
+
+def _merged(cores: list[Array]) -> list[Array]:
+    """The same train with runs of small digits as single ones. The first may be long, or empty."""
+    merged, room = [np.ones((1, 1, 1))], max(FEW_NUMBERS, 4 * sum(core.size for core in cores))
+    for core in cores[:-1]:
+        last, (rank, base, following) = merged[-1], core.shape
+        size = last.size // rank * base * following
+        is_small = size <= FEW_NUMBERS and last.shape[1] * base <= MOST_MERGED
+        if size <= room if len(merged) == 1 else is_small:
+            product = last.reshape(-1, rank).dot(core.reshape(rank, -1))
+            merged[-1] = product.reshape(len(last), -1, following)
+        else:
+            merged.append(core)
+    return [*merged, cores[-1]]

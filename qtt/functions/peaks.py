@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -24,14 +24,27 @@ SEARCH_RANK = 32
 SEARCHES = ((1.0, False), (3.0, False), (30.0, False), (30.0, True))
 
 
+class _Step(NamedTuple):
+    """A leaf's choices: how each `moves` the point, and their `matrices` side by side.
+
+    The `mean` and `covariance` are those over all choices that are still to come.
+    """
+
+    leaf: int
+    moves: Array
+    matrices: Array
+    mean: Array
+    covariance: Array
+
+
 def likely_peaks(f: Function, count: int) -> Array:
     """Good points, from beam searches through the network and from random ones."""
     leaves = sorted(range(len(f.space.places)), key=_first_visits(f).__getitem__)
     network = f.network
     if network.tree != (chain := Tree(chained(leaves))):
         network = regraft(rounding.truncate(network, 1e-8, SEARCH_RANK), chain)
-    cores, tails = network.cores(), _tails(f, leaves, network.cores())
-    ends = [_beam_search(f, leaves, cores, tails, *search) for search in SEARCHES]
+    steps = _steps(f, leaves, network.cores())
+    ends = [_beam_search(f, steps, *search) for search in SEARCHES]
     low, high = np.transpose([variable.domain for variable in f.variables])
     drawn = np.random.default_rng(0).uniform(low, high, (RANDOM_POINTS, len(low)))
     best = [points[f.values(points).argmax()] for points in ends]
@@ -78,38 +91,31 @@ def _local_places(axis: Axis) -> Array:
     return np.linspace(start, stop, min(3 * axis.basis.size, 128))
 
 
-def _tails(f: Function, leaves: list[int], cores: list[Array]) -> list[tuple[Array, Array]]:
-    """After each core, the mean and the covariance over all choices that are still to come."""
-    tails = [(np.ones(1), np.zeros((1, 1)))]
-    for leaf, core in zip(leaves[:0:-1], cores[:0:-1], strict=True):
-        mean, covariance = tails[-1]
-        matrices = _choices(f, leaf)[1].T @ core
+def _steps(f: Function, leaves: list[int], cores: list[Array]) -> list[_Step]:
+    steps, mean, covariance = [], np.ones(1), np.zeros((1, 1))
+    for leaf, core in zip(leaves[::-1], cores[::-1], strict=True):
+        moves, features = _choices(f, leaf)
+        matrices = features.T @ core
+        steps.append(_Step(leaf, moves, matrices.reshape(len(core), -1), mean, covariance))
         means = matrices @ mean
-        within = np.tensordot(matrices @ covariance, matrices, ([1, 2], [1, 2]))
-        tails.append((means.mean(axis=1), within / means.shape[1] + np.cov(means, bias=True)))
-    return tails[::-1]
+        mean, within = means.mean(axis=1), (matrices @ covariance).reshape(len(core), -1)
+        between = means - mean[:, None]
+        covariance = (within @ steps[-1].matrices.T + between @ between.T) / len(moves)
+    return steps[::-1]
 
 
-def _beam_search(
-    f: Function,
-    leaves: list[int],
-    cores: list[Array],
-    tails: list[tuple[Array, Array]],
-    reach: float,
-    spread: bool,
-) -> Array:
+def _beam_search(f: Function, steps: list[_Step], reach: float, spread: bool) -> Array:
     states, places = np.ones((1, 1)), np.zeros((1, len(f.variables)))
-    for leaf, core, (mean, covariance) in zip(leaves, cores, tails, strict=True):
-        column, (steps, features) = f.space.places[leaf][0], _choices(f, leaf)
-        states = np.tensordot(states, features.T @ core, 1).reshape(-1, core.shape[2])
+    for leaf, moves, matrices, mean, covariance in steps:
+        column, states = f.space.places[leaf][0], (states @ matrices).reshape(-1, len(mean))
         variances = np.einsum("ia,ia->i", states @ covariance, states)
         scores = states @ mean + reach * np.sqrt(np.abs(variances))
-        reached = (places[:, column, None] + steps).ravel()
+        reached = (places[:, column, None] + moves).ravel()
         if f.space.is_digit(leaf):
             window = window_of(f.space.axes[column])
-            scores[(reached > window.last) | (reached + steps[1] <= window.first)] = -np.inf
+            scores[(reached > window.last) | (reached + moves[1] <= window.first)] = -np.inf
         rows = _leaders(scores, spread)
-        states, places = states[rows], places[rows // len(steps)]
+        states, places = states[rows], places[rows // len(moves)]
         places[:, column] = reached[rows]
     low, high = np.transpose([axis.grid.domain for axis in f.space.axes])
     points = low + (high - low) * places / [axis.grid.count for axis in f.space.axes]
@@ -118,7 +124,12 @@ def _beam_search(
 
 def _leaders(scores: Array, spread: bool) -> Array:
     """In order, the rows of the best finite scores: of all, or of each run of neighbours."""
-    rows = np.argsort(-scores)[: np.isfinite(scores).sum()]
-    if spread:
-        rows = rows[np.unique(rows * BEAM // len(scores), return_index=True)[1]]
-    return np.sort(rows[:BEAM])
+    rows = np.isfinite(scores).nonzero()[0]
+    if len(rows) <= BEAM:
+        return rows
+    if not spread:
+        return np.sort(np.argpartition(scores, -BEAM)[-BEAM:])
+    runs = np.arange(len(scores)) * BEAM // len(scores)
+    tops = np.maximum.reduceat(scores, runs.searchsorted(np.arange(BEAM)))
+    rows = rows[scores[rows] == tops[runs[rows]]]
+    return rows[np.diff(runs[rows], prepend=-1) > 0]

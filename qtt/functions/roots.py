@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import ceil, log2
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,8 +15,10 @@ from qtt.kernels.compiler import Array
 if TYPE_CHECKING:
     from qtt.functions.function import Function
 
-MAX_NUMBERS = 2**23  # In the states of all cells that may still hold a root.
+MAX_NUMBERS = 2**22  # In the states of all cells that may still hold a root.
+FEW_POINTS = 512  # Evaluating this many takes little longer than evaluating one.
 LEAST_NOISE, MOST_NOISE = 1e-13, 1e-8
+RIPPLE = 1e-4  # A ripple is at most this share of the domain wide, and of the function high.
 NOISE_MARGIN = 30  # An error is this much larger at its worst point than on average.
 
 
@@ -30,7 +33,7 @@ def roots(f: Function) -> Array:
     jumps = rights[:-1][signs[:-1] * signs[1:] < 0]
     zero = np.flatnonzero(signs == 0)
     left, right = lefts[zero], rights[zero]
-    before, after = np.pad(signs, 1)[[zero, zero + 2]]
+    before, after = np.concatenate([[0], signs, [0]])[[zero, zero + 2]]
     found = np.where(before == 0, left, right)
     crossing, touching = before * after < 0, before * after > 0
     found[crossing] = sign_change(f, left[crossing], right[crossing], before[crossing])
@@ -40,12 +43,18 @@ def roots(f: Function) -> Array:
 
 def sign_change(f: Function, left: Array, right: Array, sign: Array) -> Array:
     """In each interval, the point where the function loses the `sign` that it has on the left."""
-    for _ in range(64):
-        middle = left + (right - left) / 2
-        if not ((left < middle) & (middle < right)).any():
+    rows = np.arange(len(left))
+    shares = np.linspace(0, 1, max(FEW_POINTS // max(len(left), 1), 1) + 2)
+    # Near 0, floats go on far below any error in the function.
+    for _ in range(ceil(64 / log2(len(shares) - 1))):
+        if not (np.nextafter(left, right) < right).any():
             break
-        same = sign * f.values(middle[:, None]) > 0
-        left, right = np.where(same, middle, left), np.where(same, right, middle)
+        x = np.minimum(left[:, None] + (right - left)[:, None] * shares, right[:, None])
+        x[:, -1], lost = right, np.ones(x.shape, bool)
+        values = f.values(x[:, 1:-1].reshape(-1, 1)).reshape(len(x), -1)
+        lost[:, 1:-1] = sign[:, None] * values <= 0
+        first = lost[:, 1:].argmax(axis=1)
+        left, right = x[rows, first], x[rows, first + 1]
     return right
 
 
@@ -58,23 +67,39 @@ def turning_point(f: Function, left: Array, right: Array, sign: Array) -> Array:
 
 def _stretches(f: Function) -> tuple[Array, Array, Array]:
     """The domain cut where the sign changes, with 0 for values lost in the function's errors."""
-    noise = max(NOISE_MARGIN * f.precision, LEAST_NOISE)
-    noise = min(noise, MOST_NOISE) * root_mean_square(f)
-    enclosure, found = Enclosure(f), []
-    cells = enclosure.whole
+    error, size = max(NOISE_MARGIN * f.precision, LEAST_NOISE), root_mean_square(f)
+    enclosure = Enclosure(f)
+    starts, means = _signed_cells(enclosure, min(error, MOST_NOISE) * size)
+    runs = _runs(signs := np.sign(means))
+    # Near a root, the errors ripple across zero. Such a run is part of that one root.
+    low = np.maximum.reduceat(np.abs(means), runs)[1:-1] <= min(4 * error, RIPPLE) * size
+    starts, signs = starts[runs], signs[runs]
+    signs[1:-1][low & (np.diff(starts[1:]) <= RIPPLE * np.ptp(enclosure.ends))] = 0
+    runs = _runs(signs)
+    inner = enclosure.points(starts[runs[1:]], np.zeros(1))
+    return np.append(enclosure.domain[0], inner), np.append(inner, enclosure.domain[1]), signs[runs]
+
+
+def _signed_cells(enclosure: Enclosure, noise: float) -> tuple[Array, Array]:
+    """Cells of one sign that tile the domain: each one's first finest cell, and its mean or 0."""
+    cells, found = enclosure.first, []
     while True:
         mean, reach = enclosure.bounds(cells)
-        zero = np.abs(mean) + reach <= 2 * noise
-        done = zero | (np.abs(mean) - reach > noise) | (cells.level == enclosure.deepest)
-        ends = [enclosure.points(cells.take(done), place) for place in (0.0, 1.0)]
-        found.append([*ends, np.where(zero, 0, np.sign(mean))[done]])
-        if done.all():
+        size = np.abs(mean)
+        zero = size + reach <= 2 * noise
+        done = zero | (size - reach > noise) | (cells.level == enclosure.finest.level)
+        found.append((cells.numbers[done] * enclosure.span(cells), (mean * ~zero)[done]))
+        cells = cells.take(np.flatnonzero(~done))
+        if not len(cells.numbers):
             break
-        cells = enclosure.split(cells.take(~done))
         if cells.states.size > MAX_NUMBERS:
             raise ValueError("The function has too many roots to list: pass a narrower domain.")
-    lefts, rights, signs = np.hstack(found)
-    order = np.lexsort([rights, lefts])
-    lefts, rights, signs = lefts[order], rights[order], signs[order]
-    changes = np.diff(signs) != 0
-    return lefts[np.r_[True, changes]], rights[np.r_[changes, True]], signs[np.r_[True, changes]]
+        cells = enclosure.split(cells)
+    starts, means = map(np.concatenate, zip(*found, strict=True))
+    order = np.argsort(starts, kind="stable")
+    return starts[order], means[order]
+
+
+def _runs(signs: Array) -> Array:
+    """Where each run of equal signs begins."""
+    return np.append(0, np.flatnonzero(signs[1:] != signs[:-1]) + 1)
