@@ -17,6 +17,8 @@ from .selection.slope import slope_heuristics
 from .spaces.tensorization import Tensorization, tensorize
 from .spaces.tree import Tree
 
+__version__: str
+
 __all__ = [
     "Classifier",
     "Density",

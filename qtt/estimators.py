@@ -93,8 +93,9 @@ class QTTRegressor(RegressorMixin, _Supervised):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         refuse_masked(y, "y")
-        y = validate_data(self, y=y, multi_output=True, y_numeric=True)
-        X, self._output_shape = self._inputs(X, reset=True), y.shape[1:]
+        checked = validate_data(self, y=y, multi_output=True, y_numeric=True)
+        X, self._output_shape = self._inputs(X, reset=True), checked.shape[1:]
+        y = y if hasattr(y, "name") or hasattr(y, "columns") else checked  # Keep the names.
         self.fit_ = fit_select(X, y, outside="clip", **self._options(sample_weight))
         return self
 

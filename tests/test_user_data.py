@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 
 import qtt
 from qtt.estimators import QTTClassifier, QTTRegressor
@@ -185,6 +186,12 @@ def test_pandas_rows_bins_and_indices():
     assert_array_equal(indexed(table), fit(table))
 
 
+def test_a_dicts_keys_and_values_are_columns():
+    readings = dict(zip(X, Y, strict=True))
+    fit = qtt.fit_select(readings.keys(), readings.values())
+    assert_array_equal(fit(QUERY), qtt.fit_select([*readings], [*readings.values()])(QUERY))
+
+
 def test_months_as_text():
     months = pd.period_range("1999-11", periods=len(Y), freq="M")
     assert_array_equal(
@@ -209,6 +216,14 @@ def test_weights_of_any_ratio():
         ({"a": np.c_[X, X]}, Y, {}, "column a must have shape"),
         (X, {"a": Y, "b": Y[1:]}, {}, "lengths differ: b"),
         (pd.DataFrame({"a": X, "y": Y}), None, {}, "which column"),
+        (X * 1.5e306, Y, {}, "Change its unit"),
+        (X * 1e-312, Y, {}, "Change its unit"),
+        ([10**400] * len(X), Y, {}, "real numbers"),
+        ([f"{1 + k % 12}/{1 + k % 28}/2020" for k in range(60)], Y, {}, "Convert it to dates"),
+        (["?", *map(str, range(59))], Y, {}, "Convert it to numbers"),
+        (iter(X), Y, {}, "make it a list"),
+        (csr_array(np.c_[X, X]), Y, {}, "dense array"),
+        (pl.LazyFrame({"a": X}), Y, {}, "collect"),
         (np.sin, None, {}, "qtt.interpolate"),
     ],
 )

@@ -6,15 +6,20 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
+from itertools import groupby
+from math import floor, inf, log10
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
-from qtt.fits.candidate import Candidate
+import numpy as np
+
+from qtt.fits.candidate import Candidate, Candidates
 from qtt.functions.function import Function
 from qtt.learning.estimates import Board
 from qtt.selection.criterion import Selection, Verdict, select
 from qtt.selection.weights import Tabulated
 from qtt.spaces.tree import Tree
+from qtt.spaces.variables import Variable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,8 +53,8 @@ class Selected:
 
     @cached_property
     def candidates(self) -> tuple[Candidate, ...]:
-        """Every model that was tried."""
-        return tuple(Candidate(self, row) for row in range(len(self.board.estimates)))
+        """Every model that was tried. Printed, they make a table."""
+        return Candidates(Candidate(self, row) for row in range(len(self.board.estimates)))
 
     @property
     def index(self) -> int:
@@ -130,7 +135,14 @@ class Selected:
         def __getattr__(self, name: str) -> Any:
             if name in vars(Function).keys() - dir(type(self)) and not name.startswith("_"):
                 raise AttributeError(f"{name} belongs to the function: use fit.function.{name}.")
+            if name == "predict":
+                raise AttributeError("To predict, call the fit: fit(x). See also qtt.estimators.")
             return object.__getattribute__(self, name)
+
+        def __add__(self, other: Any) -> Any:
+            raise TypeError("Arithmetic belongs to the function: use fit.function.")
+
+        __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __pow__ = __add__
 
     def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
         from qtt.files import from_bytes, to_bytes
@@ -154,7 +166,7 @@ class Selected:
         estimate, function, rule = self.board.estimates[self.index], self.function, self.selection
         calibration = rule.calibration if isinstance(rule.calibration, str) else "given"
         return {
-            "inputs": _listed([variable.describe() for variable in function.variables]),
+            "inputs": _inputs(function),
             "model": f"{estimate.family}; {_resolution(function)}",
             "size": f"ranks up to {max(self.ranks.values())}, {function.complexity} numbers, "
             f"{estimate.dof:.1f} degrees of freedom",
@@ -177,13 +189,30 @@ class Selected:
         return f"<div {plain}><b>{escape(self.title())}</b><table>{rows}</table></div>"
 
 
+def _inputs(function: Function) -> str:
+    """Neighbours that share a domain state it once."""
+    runs = groupby(function.variables, _outline)
+    return _listed(
+        [_listed([v.name for v in run]) + shared.describe() for shared, run in runs], separator="; "
+    )
+
+
+def _outline(variable: Variable) -> Variable:
+    """With no name, and with ends rounded to a millionth of the domain's width."""
+    low, high = variable.domain
+    places = 6 - floor(log10(high - low)) if high - low < inf and not variable.dates else 6
+    return replace(variable, name="", domain=(round(low, places), round(high, places)))
+
+
 def _resolution(function: Function) -> str:
-    if len(function.variables) == 1:
-        return f"level {function.level}, degree {function.degree}"
-    degrees = _listed(["-" if degree is None else str(degree) for degree in function.degree], 20)
-    return f"levels ({_listed([*map(str, function.level)], 20)}), degrees ({degrees})"
+    parts = []
+    for name, values in (("level", function.level), ("degree", function.degree)):
+        texts = ["-" if value is None else str(value) for value in np.atleast_1d(values)]
+        is_shared = len(set(texts)) == 1
+        parts.append(f"{name} {texts[0]}" if is_shared else f"{name}s ({_listed(texts, 20)})")
+    return ", ".join(parts).removesuffix(", degree -")
 
 
-def _listed(items: list[str], most: int = 10) -> str:
+def _listed(items: list[str], most: int = 10, separator: str = ", ") -> str:
     rest = f" and {len(items) - most} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + rest
+    return separator.join(items[:most]) + rest

@@ -67,3 +67,17 @@ class Candidate:
             f"<Candidate: {self.family}, complexity {self.complexity:.5g}, "
             f"empirical risk {self.empirical_risk:.4g}, penalty {self.penalty:.4g}>"
         )
+
+
+class Candidates(tuple[Candidate, ...]):
+    """A tuple that shows itself as a table, with the selected row marked."""
+
+    def __repr__(self) -> str:
+        width = max(len(each.family) for each in self)
+        lines = [f"{'':7}{'family':{width}}  complexity  empirical risk     penalty"]
+        for row, each in enumerate(self):
+            lines.append(
+                f"{'*' * (row == each._fit.index):1}{row:4}  {each.family:{width}}"
+                f"{each.complexity:12.5g}{each.empirical_risk:16.4g}{each.penalty:12.4g}"
+            )
+        return "\n".join(lines)

@@ -7,7 +7,7 @@ from qtt.fits.regression import Fit
 from qtt.functions.drawing import curve_points, draw_function, spanning
 from qtt.kernels.compiler import Array
 from qtt.plots.canvas import axes, label
-from qtt.plots.functions import draw_agreement, draw_band, draw_curve, draw_samples
+from qtt.plots.functions import GREY, draw_agreement, draw_band, draw_curve, draw_samples
 
 MOST_DOTS = 1000  # More would hide a surface.
 
@@ -36,17 +36,22 @@ def _draw_curves(fit: Fit, ax: Axes, columns: list[int]) -> Axes:
     x = axis.variable.shown(spanning(axis, curve_points(fit.function)))
     values = fit(x, outside="clip")
     bands = [fit.interval(x, kind=kind, outside="clip") for kind in ("function", "prediction")]
-    for place, column in enumerate(columns):
-        colour = f"C{place}"
+    # A fit drawn over another takes the next colour, and adds one entry to the legend.
+    earlier = sum(line.get_linestyle() != "None" for line in ax.lines)
+    is_keyed = lone and not earlier
+    colours = {column: f"C{earlier + place}" for place, column in enumerate(columns)}
+    for column, colour in colours.items():
         if fit.samples:
             dots = axis.variable.shown(fit.samples.x[:, 0]), fit.samples.observed[:, column]
-            draw_samples(ax, *dots, *(("samples",) if lone else ("", colour)))
-        draw_curve(ax, x, _column(values, column), "fit" if lone else fit.outputs[column], colour)
-    ax.set_ylim(ax.get_ylim())  # Bands may grow without bound far from the samples.
-    for place, column in enumerate(columns):
+            draw_samples(ax, *dots, "samples" if is_keyed else "", GREY if lone else colour)
+        name = f"fit {earlier + 1}" if earlier else "fit"
+        draw_curve(ax, x, _column(values, column), name if lone else fit.outputs[column], colour)
+    seen = ax.dataLim.frozen()
+    for column, colour in colours.items():
         for band, name, alpha in zip(bands, ("function", "new sample"), (0.35, 0.12), strict=True):
             ends = [_column(end, column) for end in band]
-            draw_band(ax, x, ends, f"95%, {name}" if lone else "", f"C{place}", alpha)
+            draw_band(ax, x, ends, f"95%, {name}" if is_keyed else "", colour, alpha)
+    ax.dataLim.intervaly = seen.intervaly  # Bands may grow without bound far from the samples.
     label(ax, (axis.variable.name, fit.outputs[columns[0]] if lone else "outputs"))
     if len(columns) <= 10:
         ax.legend()

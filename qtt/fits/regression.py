@@ -95,7 +95,7 @@ class Fit(Selected):
     def plot(self, ax: Axes | None = None, output: int | str | None = None) -> Axes:
         """Draw the fit and its samples. Returns the axes.
 
-        One variable gives a curve with its 95% bands, two a surface, and more the predicted
+        One variable gives a curve with its 95% bands, two a surface, and more the fitted
         against the observed values. With several outputs, `output` names the one to draw; by
         default all curves are drawn, or else the first output.
         """

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 
 def axes(ax: Axes | None, width: float = 7.0, height: float = 4.0) -> Axes:
@@ -21,3 +22,6 @@ def literal(text: str) -> str:
 
 def label(ax: Axes, names: Sequence[str]) -> None:
     ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]))
+    for axis in (ax.xaxis, ax.yaxis):
+        if isinstance(locator := axis.get_major_locator(), AutoDateLocator):
+            axis.set_major_formatter(ConciseDateFormatter(locator))  # Whole dates overlap.

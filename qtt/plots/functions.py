@@ -8,6 +8,8 @@ from matplotlib.axes import Axes
 from qtt.kernels.compiler import Array
 from qtt.plots.canvas import label, literal
 
+GREY = "0.35"
+
 
 def draw_curve(ax: Axes, x: Array, y: Array, name: str, colour: str) -> None:
     """A line, or a dash for each category."""
@@ -24,7 +26,7 @@ def draw_band(
         ax.fill_between(x, band[0], band[1], color=colour, alpha=alpha, linewidth=0, label=name)
 
 
-def draw_samples(ax: Axes, x: Array, y: Array, name: str = "", colour: str = "0.35") -> None:
+def draw_samples(ax: Axes, x: Array, y: Array, name: str = "", colour: str = GREY) -> None:
     size = np.clip(60 / np.sqrt(len(x)), 1.5, 5)
     ax.plot(ticks(x), ticks(y), ".", color=colour, ms=size, alpha=0.7, zorder=1.5, label=name)
 
@@ -40,7 +42,7 @@ def draw_agreement(ax: Axes, observed: Array, predicted: Array, name: str) -> No
     draw_samples(ax, observed, predicted, colour="C0")
     ends = [observed.min(), observed.max()]
     ax.plot(ends, ends, color="0.3", linewidth=1, zorder=1)
-    label(ax, (f"observed {name}", f"predicted {name}"))
+    label(ax, (f"observed {name}", f"fitted {name}"))
 
 
 def ticks(values: Array) -> Array:

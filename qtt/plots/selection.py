@@ -31,7 +31,8 @@ def draw_criterion(
     ax.plot(sizes[chosen], criteria[chosen], "o", ms=11, mfc="none", color="k", label="selected")
     ax.set(xscale="log", yscale="log" if risks.min() > 0 else "linear")
     if risks.min() > 0:  # A model through every sample would squeeze the others into a line.
-        ax.set_ylim(bottom=max(ax.get_ylim()[0], criteria[chosen] / 1000))
+        lowest = max(risks[chosen] / 3, criteria[chosen] / 1e6)
+        ax.set_ylim(bottom=max(ax.get_ylim()[0], min(criteria[chosen] / 1000, lowest)))
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if np.ptp(np.log10(sizes)) < 2 else (1,)))
     ax.xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
     label(ax, (name, "risk"))

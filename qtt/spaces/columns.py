@@ -1,10 +1,10 @@
 """Reading users' arrays, tables and dates."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, MappingView, Set
 from datetime import UTC, date, datetime, timedelta
 from numbers import Number
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,6 +13,10 @@ from qtt.kernels.compiler import Array
 EPOCH, SECOND = np.datetime64("1970-01-01"), np.timedelta64(1, "s")
 ISO_DATE = re.compile(r"\d{4}-(0[1-9]|1[0-2])(-[0-3]\d([T ]\d\d:[\d:.+Z-]+)?)?")
 DECIMAL = re.compile(r" *[-+]?\d*[.,]\d+([eE][-+]?\d+)? *")
+OTHER_DATE = re.compile(r"(\d+/\d+/\d+|\d\d?-\w{1,3}-\d{2,4}|\d\d?\.\d\d?\.\d{4})([T ].*)?")
+INTEGER = re.compile(r" *[-+]?\d+ *")
+NO_ENTRY = frozenset(["", "-", "?", "na", "n/a", "nan", "none", "null"])
+LARGEST = 1e305  # Sums of inputs, and reciprocals of their gaps, must stay within floating point.
 FEW_LABELS = 20  # So many may look like numbers, as versions and sizes do.
 MISSING = ("NoneType", "NAType", "NaTType")  # By name, since pandas need not be installed.
 
@@ -32,8 +36,14 @@ def named_columns(table: Any) -> dict[str, Any] | None:
     """The columns of a DataFrame, a record array or a dict, by name; None for anything else."""
     if isinstance(table, np.ndarray):
         keys = table.dtype.names
-    else:
-        keys = table if isinstance(table, Mapping) else getattr(table, "columns", None)
+    elif isinstance(table, Mapping):
+        keys = table
+    elif type(table).__name__ == "LazyFrame":
+        raise TypeError("A lazy table holds no values yet: pass its .collect().")
+    else:  # An Arrow table's `columns` are the values.
+        keys = (
+            table.column_names if hasattr(table, "to_batches") else getattr(table, "columns", None)
+        )
     if keys is None:
         return None
     names = list(keys)
@@ -69,7 +79,7 @@ def real_numbers(values: Any, name: str, finite: bool = True) -> Array:
         array = (array - EPOCH if array.dtype.kind == "M" else array) / SECOND
     try:
         array = np.asarray(array, dtype=float)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must hold real numbers: {error}") from None
     if finite and not np.isfinite(array).all():
         first = array[~np.isfinite(array)][0]
@@ -91,7 +101,13 @@ def labels(values: Any, name: str) -> Array:
 
 
 def refuse_merged(array: Array, numbers: Array, name: str) -> None:
-    """Raise if integers or dates lie too close together for their size to stay apart as floats."""
+    """Raise if an input's values are too large, or too close together, for floating point."""
+    low, high = float(numbers.min()), float(numbers.max())
+    if max(-low, high) > LARGEST or 0 < high - low < 1 / LARGEST:
+        raise ValueError(
+            f"{name} runs from {low:.3g} to {high:.3g}, at the edge of floating point. "
+            "Change its unit, or drop values that stand for missing ones."
+        )
     if array.dtype.kind not in "iuM":
         return
     is_crowded = np.ptp(numbers) < len(numbers) * np.spacing(np.abs(numbers).max())
@@ -103,13 +119,18 @@ def refuse_merged(array: Array, numbers: Array, name: str) -> None:
 
 
 def refuse_numbers_as_text(categories: Array, name: str) -> None:
-    """Raise if text is measurements, as a table's reader gives when one entry is no number."""
-    numbers = [label for label in categories.tolist() if DECIMAL.fullmatch(label)]
-    if len(numbers) > max(FEW_LABELS, len(categories) / 2):
-        raise ValueError(
-            f"{name} holds numbers as text, such as {numbers[0]!r}. Convert it to numbers, or "
-            "declare it categorical."
-        )
+    """Raise if text is measurements or dates that a table's reader left as they were."""
+    texts = categories.tolist()
+    has_hole = any(text.strip().lower() in NO_ENTRY for text in texts)
+    # Whole numbers may be codes, unless a missing entry explains why they are text.
+    kinds = [(DECIMAL, "numbers"), (OTHER_DATE, "dates"), *[(INTEGER, "numbers")] * has_hole]
+    for pattern, kind in kinds:
+        found = [*filter(pattern.fullmatch, texts)]
+        if len(found) > max(FEW_LABELS, len(texts) / 2):
+            raise ValueError(
+                f"{name} holds {kind} as text, such as {found[0]!r}. Convert it to {kind}, or "
+                "declare it categorical."
+            )
 
 
 def as_dates(seconds: Any) -> Array:
@@ -127,6 +148,10 @@ def refuse_masked(values: Any, name: str) -> None:
 
 
 def _unparsed(values: Any, name: str) -> Array:
+    if isinstance(values, MappingView):
+        values = [*cast(Any, values)]
+    elif isinstance(values, Iterator | Set) or hasattr(values, "toarray"):
+        raise TypeError(f"{name} is a {type(values).__name__}: make it a list or a dense array.")
     refuse_masked(values, name)
     has_zone = getattr(getattr(values, "dtype", None), "tz", None)
     try:
