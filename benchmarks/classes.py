@@ -1,12 +1,23 @@
-"""Classes against gradient boosting, by cross-validation: `python -m benchmarks.classes`."""
+"""Classes against scikit-learn: `python -m benchmarks.classes [accuracy|boosting|process]`."""
+
+import argparse
+import warnings
+from functools import partial
 
 import numpy as np
 from sklearn import datasets
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.gaussian_process import GaussianProcessClassifier
+from sklearn.gaussian_process.kernels import RBF
 from sklearn.model_selection import StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import qtt
 from benchmarks.report import geometric_mean, table
+from benchmarks.timing import seconds
+
+TEST_ROWS = 20_000
 
 
 def checkerboard():
@@ -50,9 +61,62 @@ def row(name):
     return name, *np.mean(found, axis=0).T.ravel()
 
 
-if __name__ == "__main__":
+def accuracy():
     models = ["linear penalty", "sqrt penalty", "boosting"]
     header = [f"{what}, {model}" for what in ("accuracy", "log loss") for model in models]
     *_, linear, root, boosted = zip(*table(["data", *header], map(row, PROBLEMS)), strict=True)
     ratios = (geometric_mean(np.divide(losses, boosted)) for losses in (linear, root))
     print("Log loss over boosting's, geometric mean: linear {:.3f}, sqrt {:.3f}".format(*ratios))
+
+
+def boosting(inputs):
+    return HistGradientBoostingClassifier(random_state=0)
+
+
+def process(inputs):
+    """A Gaussian process with one length for each input."""
+    return make_pipeline(StandardScaler(), GaussianProcessClassifier(1.0 * RBF(np.ones(inputs))))
+
+
+# Rows, inputs and classes.
+SIZES = {
+    boosting: [(300, 3, 2), (2000, 8, 4), (20_000, 6, 2), (200_000, 6, 3), (1_000_000, 4, 2)],
+    process: [(100, 4, 3), (300, 3, 2), (1000, 6, 2), (600, 8, 4)],
+}
+
+
+def speed(peer=boosting):
+    """For each size: its name, both log losses on new samples, both times, and their ratio."""
+    warnings.filterwarnings("ignore", module="sklearn")
+    ours = partial(qtt.fit_classifier, outside="clip", workers=1)
+    ours(*PROBLEMS["iris"]())
+    for n, inputs, classes in SIZES[peer]:
+        x, labels = datasets.make_classification(
+            n + TEST_ROWS,
+            inputs,
+            n_informative=min(inputs, 5),
+            n_redundant=0,
+            n_classes=classes,
+            random_state=n,
+        )
+        fits, times = [], []
+        for learn in (ours, peer(inputs).fit):
+            times.append(seconds(partial(_keep, fits, learn, x[:n], labels[:n])))
+        models = fits[0].probabilities, fits[-1].predict_proba
+        losses = [measures(model(x[n:]), labels[n:])[1] for model in models]
+        yield f"{n} x {inputs}, {classes} classes", *losses, *times, times[1] / times[0]
+
+
+def _keep(fits, learn, *data):
+    fits.append(learn(*data))
+
+
+if __name__ == "__main__":
+    peers = {peer.__name__: peer for peer in SIZES}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", nargs="?", choices=["accuracy", *peers], default="accuracy")
+    if (what := parser.parse_args().what) in peers:
+        header = ["log loss, qtt", f"log loss, {what}", "qtt, s", f"{what}, s", "ratio"]
+        table(["data", *header], speed(peers[what]))
+    else:
+        accuracy()

@@ -65,15 +65,35 @@ def test_solver_and_optimism_against_refits(classes):
             counts, log_softmax(features @ flat.reshape(6, -1), axis=1)
         )
 
-    fit = Softmax(features, counts, np.zeros((6, classes)), 0.5).settled()
-    assert fit.cost == pytest.approx(minimize(cost, np.zeros(6 * classes)).fun, abs=1e-3)
-    left_out = 0.0
+    def solved(rows):
+        [*_, fit] = Softmax.path(features[rows].astype("f4"), counts[rows].T, [8, 2, 0.5])
+        return fit
+
+    fit, left_out = solved(slice(None)), 0.0
+    assert fit.cost == pytest.approx(minimize(cost, np.zeros(6 * classes)).fun, abs=5e-3)
     for row in range(150):
-        rest = Softmax(
-            np.delete(features, row, 0), np.delete(counts, row, 0), fit.coefficients, 0.5
-        )
-        left_out -= counts[row] @ log_softmax(features[row] @ rest.settled().coefficients)
+        rest = solved(np.arange(150) != row)
+        left_out -= counts[row] @ log_softmax(rest.coefficients @ features[row])
     assert fit.optimism() == pytest.approx(left_out - fit.loss, rel=0.3)
+
+
+def test_many_rows_are_fitted_through_the_surprising_ones():
+    fit = qtt.fit_classifier(*problem(60_000), domain=(-1, 1))
+    x, labels = problem(50_000, seed=1)
+    assert divergence(fit, x) < 0.002
+    loss = -np.log(fit.probabilities(x)[np.arange(50_000), labels]).mean()
+    assert fit.risk == pytest.approx(loss, abs=0.015)
+
+
+def test_a_rare_class_is_found_where_it_lives():
+    rng = np.random.default_rng(0)
+    x = rng.random((15_000, 3))
+    fit = qtt.fit_classifier(x, np.hypot(x[:, 0] - 0.3, x[:, 1] - 0.6) < 0.03)
+    assert fit([[0.3, 0.6, 0.5], [0.36, 0.6, 0.5], [0.3, 0.2, 0.5]]).tolist() == [
+        True,
+        False,
+        False,
+    ]
 
 
 @pytest.mark.parametrize(

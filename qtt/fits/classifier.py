@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from qtt.fits.select import KEPT_SAMPLES
 from qtt.kernels.compiler import Array
 from qtt.learning.classes.labels import read_labels
 from qtt.learning.classes.search import PRICE, explore
-from qtt.learning.classes.softmax import log_softmax
+from qtt.learning.classes.softmax import softmax
 from qtt.learning.crew import crew
 from qtt.learning.plan import Search, read_plan
 from qtt.learning.reading import read_samples
@@ -26,8 +25,6 @@ from qtt.spaces.variables import OUTSIDE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-SUREST = 30.0  # No class is more than exp(30) times as likely as another.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,7 +66,7 @@ class Classifier(Priced):
     def chances(self, points: Array) -> Array:
         """`probabilities` at an unchecked float array (n, variables)."""
         scores = self.function.values(points).reshape(len(points), len(self.labels))
-        return np.exp(log_softmax(np.maximum(log_softmax(scores), -SUREST)))
+        return softmax(np.ascontiguousarray(scores.T)).T
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the classes and the samples. Returns the axes.
@@ -81,14 +78,13 @@ class Classifier(Priced):
 
         return draw_classifier(self, ax)
 
-    def save(self, path: str | PathLike[str], samples: bool = True) -> None:
-        """Write a file that `qtt.load` reads, with or without the samples kept for plots."""
+    def _portable(self) -> Self:
         if not _is_plain(self.labels):
             raise TypeError(
                 "A file holds labels that are numbers, text, datetime64 or tuples of the first "
                 f"two, not {self.labels}. Fit with such labels, or pickle the classifier."
             )
-        Priced.save(self if samples else replace(self, samples=None), path)
+        return super()._portable()
 
     def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
         numbered = replace(self, labels=tuple(range(len(self.labels))), dtype="i8")

@@ -8,6 +8,7 @@ from qtt.functions.drawing import CURVE_POINTS, SURFACE_POINTS, spanning
 from qtt.plots.canvas import axes, label, literal
 from qtt.plots.classes import draw_confusion, draw_regions
 from qtt.plots.functions import draw_curve, draw_samples, ticks
+from qtt.plots.mesh import on_mesh
 
 
 def draw_classifier(fit: Classifier, ax: Axes | None) -> Axes:
@@ -21,8 +22,7 @@ def draw_classifier(fit: Classifier, ax: Axes | None) -> Axes:
 
     ax, count = axes(ax), CURVE_POINTS if len(variables) == 1 else SURFACE_POINTS
     grids = [spanning(axis, count) for axis in fit.function.space.axes]
-    points = np.stack(np.meshgrid(*grids, indexing="ij"), axis=-1)
-    chances = fit.chances(points.reshape(-1, len(grids))).reshape(*points.shape[:-1], -1)
+    chances = on_mesh(fit.chances, grids)
     x, *y = (variable.shown(grid) for variable, grid in zip(variables, grids, strict=True))
     if y:
         draw_regions(ax, ticks(x), ticks(y[0]), chances)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -47,10 +46,6 @@ class Density(Priced, Distribution):
     @property
     def risk_unit(self) -> float:
         return self.unit
-
-    def save(self, path: str | PathLike[str], samples: bool = True) -> None:
-        """Write a file that `qtt.load` reads, with or without the samples kept for plots."""
-        Priced.save(self if samples else replace(self, samples=None), path)
 
     def facts(self) -> dict[str, str]:
         return super().facts() | {

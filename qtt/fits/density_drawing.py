@@ -9,6 +9,7 @@ from qtt.kernels.compiler import Array
 from qtt.learning.density.mixture import Mixture
 from qtt.plots.canvas import axes, label
 from qtt.plots.functions import draw_curve, draw_samples, draw_surface
+from qtt.plots.mesh import on_mesh
 
 SHARES = np.array([1e-3, 0.25, 0.75, 1 - 1e-3])
 WIDEST = 6  # In interquartile ranges past a quartile.
@@ -19,8 +20,7 @@ def draw_density(mixture: Mixture, seen: tuple[Array, Array] | None, ax: Axes | 
     ax, variables = axes(ax), mixture.variables
     count = CURVE_POINTS if len(variables) == 1 else SURFACE_POINTS
     grids = [_bulk(mixture.marginal([column]), count) for column in range(len(variables))]
-    points = np.stack(np.meshgrid(*grids, indexing="ij"), axis=-1)
-    values = mixture.values(points.reshape(-1, len(grids))).reshape(points.shape[:-1])
+    values = on_mesh(mixture.values, grids)[..., 0]
     x, *y = (variable.shown(grid) for variable, grid in zip(variables, grids, strict=True))
     if y:
         draw_surface(ax, x, y[0], values, [*(variable.name for variable in variables), "density"])

@@ -10,7 +10,8 @@ from qtt.functions.function import Function
 from qtt.kernels.compiler import Array
 from qtt.learning import priced, regression
 from qtt.learning.classes import penalised
-from qtt.learning.classes.softmax import log_loss, log_softmax
+from qtt.learning.classes.rows import Rows
+from qtt.learning.classes.softmax import log_loss, softmax
 from qtt.learning.crew import Crew
 from qtt.learning.estimates import Board, Estimate
 from qtt.learning.plan import Plan
@@ -29,7 +30,8 @@ def explore(samples: Samples, counts: Array, plan: Plan, crew: Crew) -> Board:
     board = Board(samples.n, np.ones(count), np.zeros(count), [_frequencies(samples, counts, plan)])
     if count == 1 or len(counts) == 1:
         return board
-    board.estimates += crew.run(penalised.jobs(_bounded(samples), counts, plan.search), len(counts))
+    rows = Rows.of(_bounded(samples), counts)
+    board.estimates += crew.run(penalised.jobs(rows, plan.search), len(counts))
     if plan.is_free and plan.search.smoothing:
         return board
     scores = board.function(priced.pilot(board, PRICE)).values(samples.x)
@@ -65,7 +67,7 @@ def _in_given_spaces(
 
     Steps without end would drive the scores of separable classes to infinity.
     """
-    chances = np.exp(log_softmax(scores))
+    chances = softmax(scores.T).T
     curvatures = np.maximum(2 * (chances * (1 - chances)).max(axis=1), LEAST_WEIGHT)
     moves = (counts / samples.weights[:, None] - chances) / curvatures[:, None]
     working = Samples.merge(
@@ -78,7 +80,7 @@ def _in_given_spaces(
     board = regression.explore(working, plan, crew)
     for row, estimate in enumerate(board.estimates):
         function = board.function(row)
-        risk = log_loss(function.values(samples.x), counts) / samples.n
+        risk = log_loss(function.values(samples.x).T, counts.T) / samples.n
         yield priced.estimate(
             estimate.family, risk, estimate.dof, estimate.choices, partial(replace, function)
         )

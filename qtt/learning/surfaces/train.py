@@ -4,22 +4,25 @@ Ranks are cut where the samples lie, and not over the whole domain: what the fun
 all samples would take far more rank, and matters to nobody.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from qtt.functions.function import Function
 from qtt.kernels.compiler import Array
+from qtt.learning.importance import important_rows
 from qtt.learning.samples import Samples
+from qtt.learning.surfaces import posterior
 from qtt.learning.surfaces.kernel import Kernel
-from qtt.learning.surfaces.posterior import Solution
 from qtt.network.algebra import add
 from qtt.network.factors import svd
 from qtt.network.network import Network, products
+from qtt.network.rounding import admissible
 from qtt.spaces.tree import Tree
 
 MOST_RANK = 96
-PROBES = 1000
+PROBES = 400
 
 
 class Part(NamedTuple):
@@ -38,22 +41,40 @@ class Part(NamedTuple):
 
 
 def as_function(
-    kernel: Kernel, found: Solution, samples: Samples, error: float, tree: Tree | None
+    kernel: Kernel, found: posterior.Solution, samples: Samples, error: float, tree: Tree | None
 ) -> Function:
-    """The sum of the centres' terms, within about a root mean square `error` near the samples."""
-    tree, probes = tree or suited_train(kernel), samples.thinned(PROBES).x
-    curves, *factors = kernel.embed(found.centres)
+    """A solution, within about a root mean square `error` near the samples."""
+    # A row unlike all others, as in a rare category, has a high leverage and must be a probe.
+    rows = important_rows(found.leverages + found.leverages.mean(), PROBES)[0]
+    probes = posterior.probes(samples).x[rows]
+    return summed(kernel, found.centres, found.coefficients[:, None], probes, error, tree)
+
+
+def summed(
+    kernel: Kernel,
+    centres: Array,
+    weights: Array,
+    probes: Array,
+    error: float,
+    tree: Tree | None = None,
+) -> Function:
+    """The sum of the centres' terms by `weights` (centres, outputs), to an `error` at `probes`."""
+    space, tree = replace(kernel.space, outputs=weights.shape[1]), tree or _suited_train(kernel)
+    curves, *factors = kernel.embed(centres)
     starts = np.cumsum([1, *(root.shape[1] for root in kernel.curves[:-1])])
-    constant, *parts = np.split(found.coefficients @ curves, starts)
-    additive = _sum_of_curves(tree, list(map(np.matmul, kernel.curves, parts)), constant[0])
+    constants, *parts = np.split(curves.T @ weights, starts)
+    additive = _sum_of_curves(tree, list(map(np.matmul, kernel.curves, parts)), constants)
 
-    leaves = leaf_parts(kernel, factors, probes, len(found.centres))
-    error /= np.sqrt(2 * len(factors) + 1)
-    product = sum_of_products(tree, leaves, kernel.amplitude * found.coefficients, error)
-    return Function(kernel.space, add(product, additive))
+    leaves, amplitudes = _leaf_parts(kernel, factors, probes, len(centres)), weights[:, 0]
+    if space.outputs > 1:  # Each probe stands for one output, as for one value of every input.
+        weights, amplitudes = np.where(weights == 0, 1e-100, weights).T, np.ones(len(centres))
+        leaves.append(Part(weights, weights[np.arange(len(probes)) % len(weights)]))
+    tree, error = space.tree(tree), error / np.sqrt(2 * len(factors) + 1)
+    product = _sum_of_products(tree, leaves, kernel.amplitude * amplitudes, error)
+    return Function(space, admissible(add(product, Network(tree, additive))))
 
 
-def leaf_parts(kernel: Kernel, factors: list[Array], probes: Array, terms: int) -> list[Part]:
+def _leaf_parts(kernel: Kernel, factors: list[Array], probes: Array, terms: int) -> list[Part]:
     """Each input's part, given the centres' embedded `factors`."""
     leaves = [Part(np.eye(size, 1) * np.ones(terms), None) for size in kernel.space.sizes]
     for column, root, factor in zip(kernel.interacting, kernel.factors, factors, strict=True):
@@ -62,7 +83,7 @@ def leaf_parts(kernel: Kernel, factors: list[Array], probes: Array, terms: int) 
     return leaves
 
 
-def suited_train(kernel: Kernel) -> Tree:
+def _suited_train(kernel: Kernel) -> Tree:
     """The inputs that interact most meet in the middle, so that the rest see low ranks."""
     widths = np.zeros(len(kernel.curves))
     widths[list(kernel.interacting)] = [root.shape[1] for root in kernel.factors]
@@ -72,7 +93,7 @@ def suited_train(kernel: Kernel) -> Tree:
     return Tree(Tree.linear(len(order)).grafted(order.tolist()))
 
 
-def sum_of_products(tree: Tree, leaves: list[Part], weights: Array, error: float) -> Network:
+def _sum_of_products(tree: Tree, leaves: list[Part], weights: Array, error: float) -> Network:
     """A network for the weighted sum over terms of the product of their leaves' factors."""
     whole = weights[None]
     for _, values in leaves:
@@ -116,12 +137,25 @@ def _dominant(inside: Array, outside: Array, error: float) -> tuple[Array, Array
     return mixing, left[:rank] @ projected
 
 
-def _sum_of_curves(tree: Tree, curves: list[Array], constant: float) -> Network:
-    """Each node passes on two functions: 1, and the sum of its inputs' curves."""
-    join = np.array([[[1.0, 0], [0, 1]], [[0, 1], [0, 0]]])
-    tensors = [
-        join if leaf < 0 else np.c_[np.eye(len(curves[leaf]), 1), curves[leaf]]
-        for leaf in tree.leaf_at
-    ]
-    tensors[-1] = tensors[-1] @ np.array([[constant], [1]])
-    return Network(tree, tuple(tensors))
+def _sum_of_curves(tree: Tree, curves: list[Array], constants: Array) -> tuple[Array, ...]:
+    """The tensors of the constants plus each input's curves (features, outputs).
+
+    Each node passes on the function 1, and others whose mixings are the sums of its inputs' curves.
+    """
+    count = constants.shape[1]
+    tensors: list[Array] = []
+    mixings: list[Array] = []
+    for leaf in tree.leaf_at:
+        if leaf >= 0:
+            basis, mixing = np.linalg.qr(curves[leaf])
+            tensor = np.c_[np.eye(len(basis), 1), basis]
+        else:
+            first, second, mixing = mixings.pop(-2), mixings.pop(), np.eye(count)
+            tensor = np.zeros((len(first) + 1, len(second) + 1, count + 1))
+            tensor[0, 0, 0], tensor[1:, 0, 1:], tensor[0, 1:, 1:] = 1, first, second
+        tensors.append(tensor)
+        mixings.append(mixing)
+    top = np.r_[constants, mixings.pop()]
+    if count == 1:
+        return (*tensors[:-1], tensors[-1] @ top)
+    return (*tensors, np.eye(count), top[:, :, None])

@@ -19,7 +19,7 @@ KNOT_ROWS = 5000
 VISIBLE = 0.02  # Of the noise in a cell, times the inputs squared: many inputs make features dear.
 
 
-def tune(samples: Samples) -> tuple[Prior, float]:
+def tune(samples: Samples, rounds: tuple[tuple[int, int], ...] = ROUNDS) -> tuple[Prior, float]:
     """The most likely prior, and the number of its choices that the samples determined.
 
     Each round shows the next which inputs interact, how many features they need, and which
@@ -33,8 +33,8 @@ def tune(samples: Samples) -> tuple[Prior, float]:
     ladders = [[Input.suited(some, column, size) for size in sizes] for column in major]
 
     prior = Prior.usual(with_trends([ladder[0] for ladder in ladders], some), minor)
-    prior, determined = _improved(prior, samples, *ROUNDS[0])
-    for rows, steps in ROUNDS[1:]:
+    prior, determined = _improved(prior, samples, *rounds[0])
+    for rows, steps in rounds[1:]:
         # Only a part whose variance, over all samples, passes the noise of one can be seen.
         least = prior.noise / samples.n
         resolving = [_resolving(prior, k, ladder, least) for k, ladder in enumerate(ladders)]
