@@ -51,6 +51,41 @@ def test_surfaces_meet_the_tolerance(name):
     assert error(qtt.interpolate(f, [(0, 1)] * count, tol=1e-8)(x), f(x)) < 1e-8
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("count", "corner"), [(2, 0), (3, 1), (5, 0)])
+def test_an_error_that_gathers_in_a_corner_is_found(count, corner):
+    def f(x):
+        return np.linalg.norm(x - corner, axis=1)
+
+    found, rng = qtt.interpolate(f, [(0, 1)] * count, tol=1e-9), np.random.default_rng(1)
+    for side in 0.5 ** np.arange(20):
+        x = abs(corner - side * rng.random((2000, count)))
+        assert np.mean((found(x) - f(x)) ** 2) * side**count < 1e-18 * count / 3
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_lone_point_with_no_value_is_stepped_over():
+    f = qtt.interpolate(lambda x: np.log(abs(x - 0.3)), tol=1e-7)
+    assert_allclose(f.integrate(), 0.3 * np.log(0.3) + 0.7 * np.log(0.7) - 1, rtol=1e-7)
+    assert_allclose(qtt.interpolate(lambda x: sin(x) / x, (-1, 1), points=[0])(0), 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "outputs", "message"),
+    [
+        ({"domain": [(0, 1)] * 1001}, 1, "1001 variables"),
+        ({"domain": [(0, 1)] * 1000, "checks": 2**20}, 1, "checks must be at most"),
+        ({"domain": [(0, 1)] * 2, "points": np.zeros((1001, 2))}, 1, "1001 rows"),
+        ({}, 2049, "2049 outputs"),
+    ],
+)
+def test_limits_are_enforced_before_any_search(options, outputs, message):
+    sizes = []
+    with pytest.raises(ValueError, match=message):
+        qtt.interpolate(lambda x: sizes.append(len(x)) or np.ones((len(x), outputs)), **options)
+    assert sum(sizes) < 20
+
+
 def test_narrow_features_are_found():
     peak = qtt.interpolate(lambda x: 1 + exp(-(((x - 0.3137) / 2e-5) ** 2)))
     assert_allclose(peak.integrate() - 1, 2e-5 * sqrt(pi), rtol=1e-5)

@@ -1,10 +1,13 @@
+import signal
+import threading
+
 import numpy as np
 import pytest
 from networks import random_network
 from numpy.testing import assert_allclose
 
 from qtt import Tree
-from qtt.network import algebra, rounding
+from qtt.network import algebra, rounding, waiting
 from qtt.network.capped import capped_product
 from qtt.network.network import Network
 from qtt.network.operators import Operator, operate
@@ -71,6 +74,20 @@ def test_an_operator_on_a_run_of_leaves(network, rng):
     for leaf, core in zip(leaves, cores, strict=True):
         dense = np.moveaxis(np.tensordot(dense, core, ([-1, leaf], [0, 2])), -2, leaf)
     assert_holds(operate(network, Operator(leaves, cores)), dense[..., 0])
+
+
+def test_ctrl_c_ends_the_wait_for_a_large_factorisation():
+    released = threading.Event()
+
+    def work(tensor):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        finished.append(released.wait(20))
+
+    finished = []
+    with pytest.raises(KeyboardInterrupt):
+        waiting.stoppable(work)(np.empty(waiting.LARGE))
+    assert not finished
+    released.set()
 
 
 def test_a_product_too_large_is_refused():

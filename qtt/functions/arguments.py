@@ -13,6 +13,8 @@ from qtt.spaces.domains import is_pair, read_domain
 from qtt.spaces.space import Space
 from qtt.spaces.variables import Variable, default_names
 
+MAX_VARIABLES = 1000
+
 
 class ToleranceWarning(UserWarning):
     """A result is less accurate than was asked, or its accuracy could not be confirmed."""
@@ -29,6 +31,11 @@ def variables_on(domain: Any, count: int | None = None) -> list[Variable]:
     named = named_columns(domain)
     shared = is_pair(domain) or not np.iterable(domain)
     pairs = [domain] * (count or 1) if shared else list(named.values() if named else domain)
+    if len(pairs) > MAX_VARIABLES:
+        raise ValueError(
+            f"domain has {len(pairs)} variables, and the limit is {MAX_VARIABLES}. "
+            "Give one pair (a, b) for each variable, and hold those that matter little fixed."
+        )
     if not pairs or count not in (None, len(pairs)):
         raise ValueError(
             f"domain has {len(pairs)} pairs (a, b): give one for each of the "

@@ -12,7 +12,9 @@ import numpy as np
 import scipy.linalg
 
 from qtt.functions.bisection import Bisection, Hints
+from qtt.functions.checking import nearness
 from qtt.functions.function import Function
+from qtt.functions.pieces import MAX_RANK
 from qtt.functions.sampler import Sampler
 from qtt.kernels.compiler import Array
 from qtt.network import rounding
@@ -22,7 +24,7 @@ from qtt.network.surgery import Node, assembled, branch_of, hanging
 from qtt.spaces.space import Axis, Space
 
 SPARE = 4  # A rank is believed once this many more rows or columns have failed to raise it.
-MAX_RANK = 256
+MOST_NODES = 2**14  # The most points that a variable's nodes are chosen among.
 MAX_BLOCK = 2**21  # The most values in one matrix.
 SAMPLE_NOISE = 2e-15
 
@@ -36,16 +38,23 @@ class _Factor(NamedTuple):
 
 @dataclass
 class Cross:
-    """One attempt at a relative `accuracy`. Every matrix that it samples takes in the `hints`."""
+    """One attempt at a relative `accuracy`. Every matrix that it samples takes in the `hints`.
+
+    A later `attempt` is slower to believe a rank, and also looks around the hints.
+    """
 
     sampler: Sampler
-    outputs: int
     accuracy: float
     hints: Array
     rng: np.random.Generator
+    attempt: int
     axes: list[Axis] = field(default_factory=list)
     error: float = 0.0  # The largest relative error known to have been left.
     rank: int = 0  # That of the last variable, as a guess for the next.
+    is_full: bool = False  # Whether a rank reached its limit, so that no attempt can do better.
+
+    def __post_init__(self) -> None:
+        self.outputs, self.spare = self.sampler.outputs, SPARE * 2**self.attempt
 
     def run(self) -> Function:
         count = len(self.sampler.variables)
@@ -80,41 +89,50 @@ class Cross:
         self.axes.append(axis := pieces.axis(variable))
         self.error = max(self.error, pieces.error)
         fibres = rounding.orthonormal(assembled(hanging(pieces.cores, int)))
-        values = fibres.messages(lambda place: axis.features(pieces.points, place))[-1]
+        points = pieces.points[:: 1 + len(pieces.points) // MOST_NODES]
+        values = fibres.messages(lambda place: axis.features(points, place))[-1]
         # The weights keep nodes out of the tiny cells at a jump, where the polynomials are wrong.
-        weighted = values * np.sqrt(np.gradient(pieces.points))
+        weighted = values * np.sqrt(np.gradient(points))
         chosen = scipy.linalg.qr(weighted, mode="r", pivoting=True)[1][: len(values)]
         *branch, top = branch_of(fibres, lambda place: (column, place))
         cardinal = top.tensor @ pseudoinverse(values[:, chosen]).T
-        return _Factor([*branch, top._replace(tensor=cardinal)], pieces.points[chosen])
+        return _Factor([*branch, top._replace(tensor=cardinal)], points[chosen])
 
     def _anchors(self, column: int) -> Array:
         """Points whose fibres along a variable span all others."""
         others = np.arange(self.hints.shape[1]) != column
         while True:
-            rows = np.vstack([self.hints, self._drawn(2 * self.rank + 3 * SPARE)])
+            rows = np.vstack([self.hints, self._drawn(2 * self.rank + 3 * self.spare)])
             chosen, _ = self._skeleton(rows, others, self.rank)
             self.rank = rank = len(chosen)
-            if 3 * rank // 2 + SPARE <= len(rows) - len(self.hints) or rank == MAX_RANK:
+            if 3 * rank // 2 + self.spare <= len(rows) - len(self.hints) or rank == MAX_RANK:
                 return rows[chosen]
 
     def _skeleton(self, rows: Array, given: Array, guess: int) -> tuple[Array, Array]:
         """A few `rows`, and how they mix into all, whatever the coordinates not `given` are."""
         matrix = np.empty((len(rows), 0))
-        columns = np.vstack([self.hints, self._drawn(guess + SPARE)])
+        columns = np.vstack([self.hints, self._drawn(guess + self.spare)])
         while True:
-            block = self.sampler.entries(np.where(given, rows[:, None], columns))
-            matrix = np.hstack([matrix, block])
+            blocks = [
+                self.sampler.entries(np.where(given, part[:, None], columns))
+                for part in self.sampler.batches(rows, len(columns))
+            ]
+            matrix = np.hstack([matrix, np.vstack(blocks)])
             error = max(self.accuracy, SAMPLE_NOISE) * scipy.linalg.norm(matrix.ravel())
             most = max(1, min(MAX_RANK, MAX_BLOCK // (2 * len(rows))))
             chosen, mixing = row_skeleton(matrix, error, most)
-            missing = 3 * len(chosen) // 2 + SPARE + len(self.hints) - matrix.shape[1]
+            self.is_full |= len(chosen) == most
+            missing = 3 * len(chosen) // 2 + self.spare + len(self.hints) - matrix.shape[1]
             if missing <= 0 or len(chosen) == len(rows):
                 return chosen, mixing
-            columns = self._drawn(max(missing, SPARE))
+            columns = self._drawn(max(missing, self.spare))
 
     def _drawn(self, count: int) -> Array:
         """Random points, denser near the ends, where functions are hardest to infer."""
-        shares = self.rng.beta(0.5, 0.5, (count, len(self.sampler.variables)))
+        shares = np.sin(np.pi / 2 * self.rng.random((count, len(self.sampler.variables)))) ** 2
+        if self.attempt:
+            hinted = self.sampler.shares(self.rng.choice(self.hints, count // 2)[:, :-1])
+            sides = nearness(*hinted.shape, self.rng)
+            shares[: len(hinted)] = hinted + sides * (shares[: len(hinted)] - hinted)
         picks = self.rng.permutation(count + self.outputs)[:count] % self.outputs
         return np.column_stack([self.sampler.placed(shares.clip(1e-9, 1 - 1e-9)), picks])

@@ -20,6 +20,7 @@ BUDGETS = {0: 2**11, SOME: 2**16, MANY: 2**19}
 CACHED_NUMBERS = 2**15  # The widest result for a block of points should stay in the cache.
 GROUPED_BLOCK = 1024  # Enough points that many look up the same large entry.
 MOST_NUMBERS = 2**21  # In any one array for a block of points.
+BATCH_WORK = 2**33  # Points times entries in one call of the kernel, which Ctrl-C cannot stop.
 
 
 class Evaluator:
@@ -30,6 +31,10 @@ class Evaluator:
         self.runs: dict[int, Callable[[Array, Array], Array]] = {}
         self.given = [column for column, axis in enumerate(space.axes) if not _cells_of(axis)]
         self.nothing = np.empty((0, 0))
+        self.batch = max(BATCH_WORK // sum(tensor.size for tensor in network.tensors), SOME)
+        if features := sum(space.axes[column].basis.size for column in self.given):
+            self.batch = min(self.batch, max(64, MOST_NUMBERS // features))
+        self.batch = min(self.batch, MOST_NUMBERS)
         simple = not any(v.dates or v.categories for v in space.variables)
         simple = simple and not self.given and space.outputs == 1
         self.bounds = [variable.domain for variable in space.variables] if simple else None
@@ -63,14 +68,13 @@ class Evaluator:
         run, axes = self.prepared(len(points)), self.space.axes
         if points.shape[1] != len(axes):
             raise ValueError(f"Expected {len(axes)} variables but got {points.shape[1]}.")
-        if not self.given or not len(points):
+        if len(points) <= self.batch and not (self.given and len(points)):
             return run(plain(points.T), self.nothing)
-        step = max(64, MOST_NUMBERS // sum(axes[column].basis.size for column in self.given))
         parts = []
-        for start in range(0, len(points), step):
-            x = plain(points[start : start + step].T)
+        for start in range(0, len(points), self.batch):
+            x = plain(points[start : start + self.batch].T)
             features = [axes[k].features(x[k], axes[k].grid.level) for k in self.given]
-            parts.append(run(x, plain(np.vstack(features))))
+            parts.append(run(x, plain(np.vstack(features)) if features else self.nothing))
         return np.vstack(parts)
 
 

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 
 from qtt.functions.arguments import ToleranceWarning, tolerance
 from qtt.functions.bisection import FEWEST_MERGED, MOST_MERGED, Bisection, Hints
+from qtt.functions.checking import Check
 from qtt.functions.cross import Cross
 from qtt.functions.function import Function
 from qtt.functions.integrals import root_mean_square
@@ -32,6 +32,9 @@ BEST_ACCURACY = 1e-15
 SUSPECT = 30  # One miss of this many tolerances may be the foot of a narrow peak.
 ZERO_SEARCH = 64  # A function that seems to be zero is checked at this many times the points.
 MAX_CHECKS = 2**24
+MAX_NUMBERS = 2**27  # In the coordinates and values of all checks.
+MAX_POINTS = 1000  # In several variables, where each pair of them is sampled.
+TINY = np.finfo(float).tiny
 
 
 @interruptible()
@@ -79,31 +82,35 @@ def interpolate(
     """
     sampler, tol, rng = Sampler(f, domain), tolerance(tol), np.random.default_rng(rng)
     checks = whole_number(checks, "checks", least=64, most=MAX_CHECKS)
-    hints, outputs = _first_hints(sampler, points, checks, rng)
+    hints = _first_hints(sampler, points, checks, rng)
     noise = sampler.noise(_spread(sampler, PROBES, rng))
     floor = float(np.clip(NOISE_MARGIN * noise, BEST_ACCURACY, 0.9))
-    least, best, given = np.inf, None, len(hints)
+    least, best, missed = np.inf, None, hints[:0, :-1]
     for attempt in range(ATTEMPTS):
         accuracy = max(tol / MARGIN / 4**attempt, floor)
         aim = accuracy if len(sampler.variables) == 1 else max(accuracy / CROSS_MARGIN, floor)
-        result, known = _attempt(sampler, outputs, aim, hints, rng, attempt)
+        result, known, is_last = _attempt(sampler, aim, hints, rng, attempt)
         result = result.round(accuracy)
         # Earlier misses are checked again, or a narrow feature could be seen once and then lost.
-        x = np.vstack([hints[given:, :-1], _spread(sampler, checks, rng)[len(hints) - given :]])
-        values = sampler(x)
-        misses = np.abs(result.values(x).reshape(values.shape) - values)
-        size = max(_rms(values), root_mean_square(result) / outputs**0.5, np.finfo(float).tiny)
-        error = max(_rms(misses) / size, known)
-        if error <= tol / 2 and misses.max() <= SUSPECT * tol * size:
+        x = np.vstack([missed, _spread(sampler, checks, rng)[len(missed) :]])
+        check = Check(sampler, x, result)
+        worst, largest = _largest(x, check.misses, NEW_HINTS), check.misses.max()
+        size = max(check.size(check.values), root_mean_square(result) / sampler.outputs**0.5, TINY)
+        if len(sampler.variables) > 1:
+            check.zoom(result, max(tol * size, check.error()) / 4, rng)
+        error = max(check.error() / size, known)
+        if error <= tol / 2 and largest <= SUSPECT * tol * size:
             return result
         stalled = attempt >= 2 and error > least / 2
         if best is not None:
-            least = max(least, _rms(best.values(x).reshape(values.shape) - values) / size)
+            least = max(least, check.error(best) / size)
         if error <= least:
             best, least = result, error
-        if stalled or max(known, floor) > max(tol, error / 10):
+        if stalled or is_last or max(known, floor) > max(tol, error / 10):
             break
-        hints = np.vstack([hints, _largest(x, misses, NEW_HINTS)])
+        missed = np.vstack([missed, worst[:, :-1]])
+        weightiest = _largest(check.x, check.weights * check.misses, NEW_HINTS)
+        hints = np.unique(np.vstack([hints, worst, weightiest]), axis=0)
     if least > tol:
         warnings.warn(
             f"The relative error is about {least:.1e}, above tol={tol:g}, after "
@@ -116,15 +123,20 @@ def interpolate(
     return best
 
 
-def _first_hints(
-    sampler: Sampler, points: Any, checks: int, rng: np.random.Generator
-) -> tuple[Array, int]:
-    """The user's points and one where the function is large, and its number of outputs."""
+def _first_hints(sampler: Sampler, points: Any, checks: int, rng: np.random.Generator) -> Array:
+    """The user's points and one where the function is large."""
     x = np.empty((0, len(sampler.variables)))
     if points is not None:
         x = read_points(sampler.variables, [points], "raise", tabular=False)[0]
+    if len(x) > MAX_POINTS and len(sampler.variables) > 1:
+        raise ValueError(
+            f"points has {len(x)} rows, and the limit in several variables is {MAX_POINTS}. Name "
+            "only the narrow features, or use qtt.fit_select on samples."
+        )
     given, x = len(x), np.vstack([x, _spread(sampler, PROBES, rng)])
     values = np.abs(sampler(x))
+    if checks > (most := MAX_NUMBERS // (x.shape[1] + sampler.outputs)):
+        raise ValueError(f"With so many variables and outputs, checks must be at most {most}.")
     hints = np.column_stack([x, values.argmax(axis=1)])[:given]
     for _ in range(ZERO_SEARCH):
         if values.any():
@@ -137,24 +149,23 @@ def _first_hints(
             ToleranceWarning,
             stacklevel=4,
         )
-    return np.vstack([hints, _largest(x, values, 1)]), values.shape[1]
+    return np.vstack([hints, _largest(x, values, 1)])
 
 
 def _attempt(
-    sampler: Sampler,
-    outputs: int,
-    accuracy: float,
-    hints: Array,
-    rng: np.random.Generator,
-    attempt: int,
-) -> tuple[Function, float]:
-    """An approximation, and the relative error that it is known to have."""
+    sampler: Sampler, accuracy: float, hints: Array, rng: np.random.Generator, attempt: int
+) -> tuple[Function, float, bool]:
+    """An approximation, the relative error that it is known to have, and if a rank is full."""
+    outputs = sampler.outputs
     if len(sampler.variables) > 1:
-        cross = Cross(sampler, outputs, accuracy, hints, rng)
-        return cross.run(), cross.error
+        cross = Cross(sampler, accuracy, hints, rng, attempt)
+        return cross.run(), cross.error, cross.is_full
 
     def sample(which: Array, x: Array) -> Array:
-        return sampler.entries(np.stack(np.broadcast_arrays(x, which), axis=-1))
+        if outputs == 1:
+            return sampler(x.reshape(-1, 1)).reshape(x.shape)
+        points, inverse = np.unique(x, return_inverse=True)
+        return sampler(points[:, None])[inverse, which]
 
     variable, wanted = sampler.variables[0], Hints(hints[:, 1].astype(int), hints[:, 0])
     # After a failure, cells are slower to be taken as alike.
@@ -162,15 +173,15 @@ def _attempt(
     pieces = Bisection(sample, outputs, domain, domain, accuracy, wanted, fewest).run()
     space = Space((pieces.axis(variable),), outputs)
     if outputs == 1:
-        return Function(space, Network.from_cores(pieces.cores)), pieces.error
+        return Function(space, Network.from_cores(pieces.cores)), pieces.error, False
     top = [Node(np.eye(outputs), len(pieces.cores)), Node(np.eye(outputs)[:, :, None])]
     network = regraft(assembled(hanging(pieces.cores, int) + top), space.grouped(Tree(0)))
-    return Function(space, network), pieces.error
+    return Function(space, network), pieces.error, False
 
 
 def _spread(sampler: Sampler, count: int, rng: np.random.Generator) -> Array:
     """Random points with one in each of `count` equal slices of every variable."""
-    slices = np.column_stack([rng.permutation(count) for _ in sampler.variables])
+    slices = rng.permuted(np.arange(count)[:, None].repeat(len(sampler.variables), 1), axis=0)
     return sampler.placed((slices + rng.random(slices.shape)) / count)
 
 
@@ -178,7 +189,3 @@ def _largest(x: Array, sizes: Array, count: int) -> Array:
     """The points with the largest `sizes`, each followed by the output at which it is."""
     rows = np.argpartition(-sizes.max(axis=1), count)[:count]
     return np.column_stack([x[rows], sizes[rows].argmax(axis=1)])
-
-
-def _rms(values: Array) -> float:
-    return float(scipy.linalg.norm(values.ravel()) / np.sqrt(values.size))

@@ -10,7 +10,9 @@ from qtt.functions.arguments import variables_on
 from qtt.kernels.compiler import Array
 from qtt.spaces.columns import real_numbers
 
-BATCH = 2**16
+MOST_POINTS, MOST_NUMBERS = 2**16, 2**22  # In one call of f, whose arguments and results count.
+MAX_OUTPUTS = 2048
+GOLDEN = 0.382  # A place in the domain that is unlikely to be singular.
 
 
 class Sampler:
@@ -22,19 +24,27 @@ class Sampler:
         self.f, self.arguments = f, _required_arguments(f)
         self.variables = variables_on(domain, self.arguments if self.arguments > 1 else None)
         self.low, self.high = np.transpose([variable.domain for variable in self.variables])
-        self.evaluations = 0
+        self.has_dates = any(variable.dates for variable in self.variables)
+        self.evaluations, self.outputs = 0, 1
         self.resolution = 0.0  # That of the floats which f returns.
 
     def __call__(self, points: Array) -> Array:
         """The values (n, outputs) at points (n, variables)."""
-        self.evaluations += len(points)
-        return np.vstack([self._batch(points[k : k + BATCH]) for k in range(0, len(points), BATCH)])
+        return np.vstack([self._finite(part) for part in self.batches(points)])
 
     def entries(self, points: Array) -> Array:
         """One value for each point along the last axis, whose last coordinate picks an output."""
-        flat = points.reshape(-1, points.shape[-1])
-        values = self(flat[:, :-1])[np.arange(len(flat)), flat[:, -1].astype(int)]
-        return values.reshape(points.shape[:-1])
+        values = [
+            self._finite(part[:, :-1])[np.arange(len(part)), part[:, -1].astype(int)]
+            for part in self.batches(points.reshape(-1, points.shape[-1]))
+        ]
+        return np.concatenate(values).reshape(points.shape[:-1])
+
+    def batches(self, rows: Array, points_each: int = 1) -> list[Array]:
+        """Runs of rows, each of which stands for so many points, that suit one call of `f`."""
+        points = min(MOST_POINTS, MOST_NUMBERS // (len(self.variables) + self.outputs))
+        step = max(1, points // points_each)
+        return [rows[start : start + step] for start in range(0, len(rows), step)]
 
     def noise(self, points: Array) -> float:
         """The relative error of the values, judged by how they bend over a few steps of floats."""
@@ -48,11 +58,37 @@ class Sampler:
         """Points from their places between each variable's ends."""
         return np.minimum(self.low + (self.high - self.low) * shares, self.high)
 
-    def _batch(self, points: Array) -> Array:
-        columns = [v.shown(x.copy()) for v, x in zip(self.variables, points.T, strict=True)]
-        separate = self.arguments > 1 or len(columns) == 1
+    def shares(self, points: Array) -> Array:
+        """The inverse of `placed`."""
+        return (points - self.low) / (self.high - self.low)
+
+    def _finite(self, points: Array) -> Array:
+        """A point that is a lone singularity, as 0 is of sin(x) / x, takes a neighbour's value."""
+        values = self._called(points)
+        if np.isfinite(values).all():
+            return values
+        rows, values = np.flatnonzero(~np.isfinite(values).all(axis=1)), values.copy()
+        nearby = self._called(np.nextafter(points[rows], self.placed(np.array(GOLDEN))))
+        if np.isfinite(nearby).all():
+            values[rows] = nearby
+            return values
+        row = rows[np.isfinite(nearby).all(axis=1).argmin()]
+        pairs = zip(self.variables, points[row], strict=True)
+        where = ", ".join(f"{variable.name} = {variable.text(x)}" for variable, x in pairs)
+        raise ValueError(
+            f"f is {values[row, np.isfinite(values[row]).argmin()]} at {where}. Narrow the domain "
+            "to where f is defined, or give it a value there with np.where."
+        )
+
+    def _called(self, points: Array) -> Array:
+        self.evaluations += len(points)
+        separate = self.arguments > 1 or len(self.variables) == 1
+        columns: Any = points.T.copy()
+        if self.has_dates:
+            columns = [v.shown(x) for v, x in zip(self.variables, columns, strict=True)]
         try:
-            result = self.f(*columns) if separate else self.f(np.column_stack(columns))
+            with np.errstate(divide="ignore", invalid="ignore"):
+                result = self.f(*columns) if separate else self.f(np.transpose(columns).copy())
         except (TypeError, ValueError) as error:
             error.add_note("f is called on arrays. If it takes only numbers, pass np.vectorize(f).")
             raise
@@ -65,16 +101,13 @@ class Sampler:
             )
         if (dtype := np.asarray(result).dtype).kind == "f":
             self.resolution = float(np.finfo(dtype).eps)
-        values = np.broadcast_to(values, (len(points), *values.shape[1:])).reshape(len(points), -1)
-        if not np.isfinite(values).all():
-            row, output = np.argwhere(~np.isfinite(values))[0]
-            pairs = zip(self.variables, points[row], strict=True)
-            where = ", ".join(f"{variable.name} = {variable.text(x)}" for variable, x in pairs)
+        self.outputs = values.shape[1] if values.ndim == 2 else 1
+        if self.outputs > MAX_OUTPUTS:
             raise ValueError(
-                f"f is {values[row, output]} at {where}. Narrow the domain to where f is defined, "
-                "or give it a value there with np.where."
+                f"f has {self.outputs} outputs, and the limit is {MAX_OUTPUTS}. "
+                "If they run along a grid, make that one more variable."
             )
-        return values
+        return np.broadcast_to(values.reshape(-1, self.outputs), (len(points), self.outputs))
 
 
 def _required_arguments(f: Callable[..., Any]) -> int:

@@ -3,6 +3,7 @@
 That is so for two images. Such an edge runs over those entries instead.
 """
 
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from qtt.kernels.compiler import Array, plain
 from qtt.network.network import Network
 from qtt.network.rounding import edges_towards
+from qtt.network.waiting import aside
 
 
 def capped_entries(first: Network, second: Network) -> float:
@@ -71,5 +73,5 @@ def _product(first: Network, second: Network, node: int, passed: dict[int, Array
             shape.append(one.shape[leg] * (1 if is_shared else other.shape[leg]))
             gain *= one.shape[leg] if is_shared else 1
     operands += [np.sqrt(gain) * one, own, other, others, result]
-    product = np.einsum(*operands, optimize=("optimal", 2**30))
+    product = aside(partial(np.einsum, optimize=("optimal", 2**30)), *operands)
     return plain(product.reshape(shape))

@@ -7,6 +7,7 @@ import scipy.linalg
 
 from qtt.kernels.compiler import Array
 from qtt.network.factors import least_squares, needed, singular_basis
+from qtt.network.waiting import stoppable
 
 NARROW = 16  # A pass over the data for fewer columns than this costs more than it saves.
 BLOCK_ROWS = 256  # A narrow block of this many rows stays in the processor's cache.
@@ -38,12 +39,14 @@ def decompose(values: Array, splits: Sequence[tuple[int, int]], error: float) ->
     return cores[::-1]
 
 
+@stoppable
 def row_space(matrix: Array, error: float) -> Array:
     """The fewest orthonormal rows, but at least one, that span a matrix's within `error`."""
     values, vectors = singular_basis(_shortened(matrix)[:, :, None])
     return vectors[: needed(values, error)]
 
 
+@stoppable
 def row_skeleton(matrix: Array, error: float, most: int | None = None) -> tuple[Array, Array]:
     """A few rows, at least one, and the `mixing` with ``mixing @ matrix[rows]`` within `error`.
 

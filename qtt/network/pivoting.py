@@ -6,10 +6,12 @@ import scipy.linalg
 from qtt.kernels.compiler import Array
 from qtt.kernels.gauge import gram_schmidt
 from qtt.network.factors import needed
+from qtt.network.waiting import stoppable
 
 LARGE = 2**15  # From this many entries on, LAPACK's blocks beat the kernel.
 
 
+@stoppable
 def row_basis(rows: Array, noise: float) -> tuple[Array, Array]:
     """As `gram_schmidt` with each row judged by its own length, at any size."""
     if rows.size < LARGE:
@@ -18,6 +20,7 @@ def row_basis(rows: Array, noise: float) -> tuple[Array, Array]:
     return columns.T, mixing
 
 
+@stoppable
 def graded_basis(rows: Array, negligible: float) -> tuple[Array, Array, Array]:
     """Stewart's QLP: nearly the left singular vectors, if the values fall steeply from about 1.
 

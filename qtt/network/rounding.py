@@ -13,12 +13,15 @@ from qtt.network.factors import exceeds, singular_basis, unfolded
 from qtt.network.limits import check_finite
 from qtt.network.network import Network, apply, around
 from qtt.network.pivoting import graded_basis, row_basis
+from qtt.network.waiting import stoppable
 from qtt.spaces.tree import Tree
 
 REDUNDANT = 2e-14  # A slice with less than this share outside the others' span adds only noise.
 NARROW = 16  # Up to this rank, an SVD is as quick as anything.
 TIGHT = 1e-5
 GRAM_PRECISION = 1e-7  # Gram matrices cannot tell smaller singular values from zero.
+
+_orthogonalise_pair, _singular_basis = stoppable(orthogonalise_pair), stoppable(singular_basis)
 
 
 def shift(tensors: list[Array], tree: Tree, source: int, target: int, noise: float = 0.0) -> None:
@@ -35,7 +38,7 @@ def shift(tensors: list[Array], tree: Tree, source: int, target: int, noise: flo
         new = np.ascontiguousarray(basis.reshape(len(basis), len(view), -1).transpose(1, 0, 2))
         moved = apply(mixing, tensors[target], tree.leg(target, source))
     else:
-        new, moved = orthogonalise_pair(view, other)
+        new, moved = _orthogonalise_pair(view, other)
     tensors[source], tensors[target] = new.reshape(shape), moved.reshape(other_shape)
 
 
@@ -109,7 +112,7 @@ def _in_singular_bases(
             if negligible is not None and weighted.shape[1] > NARROW:
                 spectra[child], weights[child], rotation = graded_basis(_rows(weighted), negligible)
             else:
-                spectra[child], rotation = singular_basis(weighted)
+                spectra[child], rotation = _singular_basis(weighted)
                 weights[child] = spectra[child]
             tensors[node] = apply(rotation, tensor, leg)
             tensors[child] = apply(rotation, below, below.ndim - 1)

@@ -1,0 +1,32 @@
+"""Letting Ctrl-C through while a large tensor is in LAPACK, which would not return for it."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from qtt.kernels.compiler import Array
+
+LARGE = 2**19  # A factorisation of fewer numbers takes well under a second.
+
+Work = TypeVar("Work", bound=Callable[..., Any])
+
+
+def stoppable(work: Work) -> Work:
+    """The same function, which runs `aside` if its first argument is large."""
+
+    @wraps(work, updated=())
+    def run(tensor: Array, *others: Any) -> Any:
+        return work(tensor, *others) if tensor.size < LARGE else aside(work, tensor, *others)
+
+    return cast(Work, run)
+
+
+def aside(work: Callable[..., Any], *arguments: Any) -> Any:
+    """Wait for a call on another thread. After Ctrl-C, that one call ends in the background."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        return pool.submit(copy_context().run, work, *arguments).result()
+    finally:
+        pool.shutdown(wait=False)
