@@ -139,13 +139,9 @@ def density(n, folder):
 def classes(n, folder):
     """A classifier of two variables, against scikit-learn's boosted trees."""
     x, y = scale.sample(scale.ripple, n, 2)
-    labels, boosting = y > 0.5, HistGradientBoostingClassifier
-    fit, peer = qtt.fit_classifier(x, labels), boosting().fit(x, labels)
+    labels = y > 0.5
+    fit, peer = qtt.fit_classifier(x, labels), HistGradientBoostingClassifier().fit(x, labels)
     return _files(fit, peer, folder) | {
-        "fit_classifier": (
-            partial(qtt.fit_classifier, x, labels),
-            lambda: boosting().fit(x, labels),
-        ),
         "fit(x)": (lambda: fit(x), lambda: peer.predict(x)),
         "probabilities": (lambda: fit.probabilities(x), lambda: peer.predict_proba(x)),
         "QTTClassifier": (lambda: QTTClassifier().fit(x[:300], labels[:300]).predict(x),),

@@ -8,7 +8,17 @@ from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
-from benchmarks import calculus, calls, curves, densities, evaluation, scale, sweeps, tables
+from benchmarks import (
+    calculus,
+    calls,
+    classes,
+    curves,
+    densities,
+    evaluation,
+    scale,
+    sweeps,
+    tables,
+)
 from benchmarks.report import table
 from benchmarks.timing import seconds
 
@@ -81,6 +91,8 @@ def groups(folder):
         "fits": using("a fit to {}, scikit-learn", calls.regression, 200, 3000),
         "distributions": using("a density of {}, gaussian_kde", calls.density, 300, 30_000),
         "classes": using("classes of {}, boosting", calls.classes, 500, 20_000),
+        "boosting": compared("fit_classifier, boosting", 1, classes.speed),
+        "process": compared("fit_classifier, process", 5, partial(classes.speed, classes.process)),
         "scale": scaling(),
     }
 

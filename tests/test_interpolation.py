@@ -188,6 +188,15 @@ def test_sobol_indices_of_the_ishigami_function():
     assert [label.get_text() for label in indices.plot().get_yticklabels()] == ["c", "b", "a"]
 
 
+def test_sobol_indices_of_many_variables_on_part_of_their_domain():
+    slopes = np.linspace(0.1, 1, 25)
+    f = qtt.interpolate(lambda x: np.prod(1 + slopes * x, axis=1), [(-1, 2)] * 25)
+    indices, parts = f.sobol(domain=(-1, 1)), slopes**2 / 3
+    square = np.prod(1 + parts)
+    assert_allclose(indices.first, parts / (square - 1), rtol=1e-6)
+    assert_allclose(indices.total, parts / (1 + parts) * square / (square - 1), rtol=1e-6)
+
+
 def test_a_constant_has_sobol_indices_of_zero():
     indices = qtt.interpolate(lambda x, y: 0.1).sobol()
     assert indices.first.tolist() == indices.total.tolist() == [0, 0]

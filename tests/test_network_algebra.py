@@ -7,6 +7,7 @@ from networks import random_network
 from numpy.testing import assert_allclose
 
 from qtt import Tree
+from qtt.files.checks import check_values
 from qtt.network import algebra, rounding, waiting
 from qtt.network.capped import capped_product
 from qtt.network.network import Network
@@ -27,7 +28,7 @@ def network(rng):
 
 
 def assert_holds(network, dense):
-    network.check()
+    check_values(network)
     assert_allclose(network.dense(), dense, atol=1e-12 * np.abs(dense).max())
 
 

@@ -1,6 +1,8 @@
 """Reading the arguments that the operations on functions share."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from math import floor, inf, log10
 from numbers import Integral, Real
 from typing import Any
 
@@ -90,6 +92,13 @@ def shown_point(variables: Sequence[Variable], point: Array) -> Any:
         return values[0]
     mixed = any(variable.dates or variable.categories for variable in variables)
     return np.array([value.item() for value in values], object if mixed else float)
+
+
+def outlined(variable: Variable) -> Variable:
+    """For a summary: with its ends rounded to a millionth of the domain's width."""
+    low, high = variable.domain
+    places = 6 - floor(log10(high - low)) if high - low < inf and not variable.dates else 6
+    return replace(variable, domain=(round(low, places), round(high, places)))
 
 
 def refuse_categories(variable: Variable, what: str) -> None:

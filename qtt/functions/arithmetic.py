@@ -108,8 +108,8 @@ def _one(space: Space, tree: Tree, bare: frozenset[int]) -> Network:
 
 def numbers(f: Function, operand: Any) -> Array:
     """An operand that is no function, as a flat array."""
-    if isinstance(operand, float) and isfinite(operand):
-        return np.array([operand])
+    if isinstance(operand, float | int) and isfinite(operand):
+        return np.array([operand], float)
     if callable(operand):
         raise TypeError(
             "A function can be divided only by numbers, and otherwise combines with numbers and "

@@ -22,6 +22,7 @@ from qtt.network.decomposition import row_skeleton
 from qtt.network.factors import pseudoinverse
 from qtt.network.surgery import Node, assembled, branch_of, hanging
 from qtt.spaces.space import Axis, Space
+from qtt.spaces.tree import MAX_LEAVES
 
 SPARE = 4  # A rank is believed once this many more rows or columns have failed to raise it.
 MOST_NODES = 2**14  # The most points that a variable's nodes are chosen among.
@@ -87,6 +88,11 @@ class Cross:
         hints = Hints(np.arange(count), anchors[:, column])
         pieces = Bisection(sample, count, domain, domain, self.accuracy, hints).run()
         self.axes.append(axis := pieces.axis(variable))
+        if sum(each.grid.level + 1 for each in self.axes) > MAX_LEAVES:
+            raise ValueError(
+                f"The variables up to {variable.name} need over {MAX_LEAVES} digits, which is the "
+                "limit. Raise tol, or keep the domain clear of singular points."
+            )
         self.error = max(self.error, pieces.error)
         fibres = rounding.orthonormal(assembled(hanging(pieces.cores, int)))
         points = pieces.points[:: 1 + len(pieces.points) // MOST_NODES]
@@ -132,7 +138,7 @@ class Cross:
         shares = np.sin(np.pi / 2 * self.rng.random((count, len(self.sampler.variables)))) ** 2
         if self.attempt:
             hinted = self.sampler.shares(self.rng.choice(self.hints, count // 2)[:, :-1])
-            sides = nearness(*hinted.shape, self.rng)
+            sides = nearness(len(hinted), shares.shape[1], self.rng)
             shares[: len(hinted)] = hinted + sides * (shares[: len(hinted)] - hinted)
         picks = self.rng.permutation(count + self.outputs)[:count] % self.outputs
         return np.column_stack([self.sampler.placed(shares.clip(1e-9, 1 - 1e-9)), picks])

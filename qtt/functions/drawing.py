@@ -7,6 +7,7 @@ from qtt.functions.function import Function
 from qtt.kernels.compiler import Array
 from qtt.plots.canvas import axes, label
 from qtt.plots.functions import draw_curve, draw_surface
+from qtt.plots.mesh import on_mesh
 from qtt.spaces.space import Axis
 
 CURVE_POINTS, MOST_CURVE_POINTS, SURFACE_POINTS = 8000, 100_000, 400
@@ -23,8 +24,7 @@ def draw_function(function: Function, ax: Axes | None, output: int = 0, name: st
     ax = axes(ax)
     count = curve_points(function) if len(variables) == 1 else SURFACE_POINTS
     grids = [spanning(axis, count) for axis in function.space.axes]
-    points = np.stack(np.meshgrid(*grids, indexing="ij"), axis=-1)
-    values = function.values(points.reshape(-1, len(grids))).reshape(*points.shape[:-1], -1)
+    values = on_mesh(function.values, grids)
     x, *y = (variable.shown(grid) for variable, grid in zip(variables, grids, strict=True))
     if y:
         draw_surface(ax, x, y[0], values[..., output], [*(v.name for v in variables), name])

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,20 @@ CACHED_NUMBERS = 2**15  # The widest result for a block of points should stay in
 GROUPED_BLOCK = 1024  # Enough points that many look up the same large entry.
 MOST_NUMBERS = 2**21  # In any one array for a block of points.
 BATCH_WORK = 2**33  # Points times entries in one call of the kernel, which Ctrl-C cannot stop.
+
+
+def computed_at(
+    compute: Callable[[Array], Array], points: Array, shape: tuple[int, ...], outside: str
+) -> Any:
+    """Values in the `shape` of a query, with NaN at points marked as past the domain."""
+    if outside == "nan":
+        known = np.isfinite(points).all(axis=1)
+        found = compute(points[known])
+        values = np.full((len(points), *found.shape[1:]), np.nan)
+        values[known] = found
+    else:
+        values = compute(points)
+    return values.reshape(shape + values.shape[1:])[()]
 
 
 class Evaluator:

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from qtt.functions.branching import Enclosure
-from qtt.functions.integrals import fixed, root_mean_square
+from qtt.functions.integrals import root_mean_square
 from qtt.functions.peaks import likely_peaks
+from qtt.functions.restriction import fixed
 from qtt.kernels.cells import BELOW_ONE
 from qtt.kernels.compiler import Array
 from qtt.spaces.bases import Legendre

@@ -10,19 +10,28 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qtt.functions import arithmetic, derivatives, extrema, integrals, roots, sensitivity
+from qtt.functions import (
+    arithmetic,
+    derivatives,
+    extrema,
+    integrals,
+    restriction,
+    roots,
+    sensitivity,
+)
 from qtt.functions.alignment import aligned
 from qtt.functions.antiderivatives import antiderivative
 from qtt.functions.arguments import (
     check_searchable,
     column_of,
     columns_of,
+    outlined,
     read_values,
     shown_point,
     tolerance,
 )
 from qtt.functions.cores import read_cores, to_cores
-from qtt.functions.evaluation import Evaluator
+from qtt.functions.evaluation import Evaluator, computed_at
 from qtt.functions.simplification import rounded
 from qtt.kernels.compiler import Array
 from qtt.network.network import Network
@@ -151,17 +160,9 @@ class Function:
     def at_points(
         self, compute: Callable[[Array], Array], x: Sequence[Any], outside: str | None
     ) -> Any:
-        """Read the arguments of a call, `compute` on clean points, and shape the result."""
-        outside = one_of(self.outside if outside is None else outside, "outside", OUTSIDE)
-        points, shape = read_points(self.variables, x, outside, self.tabular)
-        if outside == "nan":
-            known = np.isfinite(points).all(axis=1)
-            found = compute(points[known])
-            values = np.full((len(points), *found.shape[1:]), np.nan)
-            values[known] = found
-        else:
-            values = compute(points)
-        return values.reshape(shape + values.shape[1:])[()]
+        """What `compute` gives on the clean points of a call."""
+        rule = one_of(self.outside if outside is None else outside, "outside", OUTSIDE)
+        return computed_at(compute, *read_points(self.variables, x, rule, self.tabular), rule)
 
     def values(self, points: Array) -> Array:
         """The values at an unchecked float array (n, variables): shape (n,) or (n, outputs)."""
@@ -230,7 +231,7 @@ class Function:
     __radd__, __rmul__ = __add__, __mul__
 
     def __neg__(self) -> Function:
-        return self * -1.0
+        return self * -1
 
     def __sub__(self, other: Any) -> Function:
         if isinstance(other, Function):
@@ -268,12 +269,12 @@ class Function:
         weighted by its normal density.
         """
         columns = columns_of(self.variables, over)
-        return integrals.integral(integrals.narrowed(self, columns, domain), columns)
+        return integrals.integral(restriction.narrowed(self, columns, domain), columns)
 
     def mean(self, over: Any = None, *, domain: Any = None) -> Any:
         """The integral divided by the size of what it covers. See `integrate`."""
         columns = columns_of(self.variables, over)
-        return integrals.mean(integrals.narrowed(self, columns, domain), columns)
+        return integrals.mean(restriction.narrowed(self, columns, domain), columns)
 
     def variance(self) -> Any:
         """The mean square deviation from the mean, for each output."""
@@ -332,11 +333,11 @@ class Function:
 
     def fix(self, values: dict[Any, Any]) -> Any:
         """The function left when some variables are held at `values`, by name or position."""
-        return integrals.fixed(self, read_values(self.variables, values))
+        return restriction.fixed(self, read_values(self.variables, values))
 
     def output(self, index: int) -> Function:
         """One of several outputs."""
-        return integrals.output(self, whole_number(index, "index", most=self.outputs - 1))
+        return restriction.output(self, whole_number(index, "index", most=self.outputs - 1))
 
     def with_network(
         self, network: Network, axes: dict[int, Axis] | None = None, loose: bool = False
@@ -365,13 +366,13 @@ class Function:
 
     def __repr__(self) -> str:
         return (
-            f"<qtt.Function of {', '.join(v.describe() for v in self.variables)}: "
+            f"<qtt.Function of {', '.join(outlined(v).describe() for v in self.variables)}: "
             f"level {self.level}, degree {self.degree}, ranks up to {max(self.ranks.values())}, "
             f"complexity {self.complexity}>"
         )
 
     def _on(self, domain: Any) -> Function:
-        return integrals.narrowed(self, range(len(self.variables)), domain)
+        return restriction.narrowed(self, range(len(self.variables)), domain)
 
     def _each(self, values: list[Any]) -> Any:
         return values[0] if len(values) == 1 else tuple(values)

@@ -145,7 +145,9 @@ def _train_of(table: Array, grid: Tensorization, tol: float) -> list[Array]:
 
 
 def as_train(fibres: Network) -> list[Array]:
-    """The cores of a branch, with its open rank first, orthonormal from the left."""
+    """The cores of a branch from `centred_on`, its open rank first, orthonormal from the left."""
+    if fibres.tensors[-1].shape[-1] == 1 and fibres.tree == Tree.linear(len(fibres.sizes)):
+        return fibres.cores()
     identity = np.eye(fibres.tensors[-1].shape[-1])
     picked = assembled([*branch_of(fibres), Node(identity, -1), Node(identity[:, :, None])])
     train = regraft(picked, Tree.linear(len(picked.tree.leaves)))

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from qtt.functions import integrals
+from qtt.functions.arguments import outlined
 from qtt.functions.windows import orthonormal_coefficients
 from qtt.kernels.compiler import Array
 from qtt.network import algebra, rounding
+from qtt.spaces.bases import Custom
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -56,7 +60,7 @@ class Sobol:
     def __repr__(self) -> str:
         if not np.any(self.variance):
             return "Sobol indices: all 0, as the function is constant."
-        names, first, total = self._rows([variable.describe() for variable in self.variables])
+        names, first, total = self._rows([outlined(v).describe() for v in self.variables])
         width = max(map(len, [*names, "Sobol indices"]))
         rows = [
             f"{names[k]:{width}}  {first[k]:6.4f}  {total[k]:6.4f}"
@@ -84,22 +88,39 @@ def sobol(f: Function) -> Sobol:
 def _centred(f: Function) -> tuple[Function, float]:
     """The function less its mean, and its standard deviation."""
     mean = f.mean()
-    centred = f - mean
-    # Now the mean cancels once, within the root's tensor, and never again in a square.
-    centred = centred.with_network(rounding.orthogonalise(centred.network))
-    deviation = integrals.root_mean_square(centred)
+    deviation = integrals.root_mean_square(centred := f - mean)
     return centred, deviation if deviation > FLAT * abs(mean) else 0.0
 
 
 def _indices(f: Function) -> tuple[Array, Array, float]:
-    (f, deviation), columns = _centred(f), range(len(f.variables))
-    if not deviation or len(columns) == 1:
-        shares = np.full(len(columns), float(deviation > 0))
+    f, deviation = _centred(f)
+    if not deviation or len(f.variables) == 1:
+        shares = np.full(len(f.variables), float(deviation > 0))
         return shares, shares, deviation * deviation
-    f = f / deviation
-    first = [_mean_square(integrals.mean(f, [k for k in columns if k != c])) for c in columns]
-    without = [_mean_square(integrals.mean(f, [column])) for column in columns]
-    return np.clip(first, 0, 1), np.clip(1 - np.array(without), first, 1), deviation * deviation
+    # Now the mean cancels once, within the root's tensor, and never again in a square.
+    f = f.with_network(rounding.orthogonalise(f.network)) / deviation
+    first = np.clip(_first_shares(f), 0, 1)
+    return first, np.clip([*_total_shares(f)], first, 1), deviation * deviation
+
+
+def _first_shares(f: Function) -> list[float]:
+    """The mean square of the mean over all variables but each. Halving shares the work."""
+    columns = range(len(f.variables))
+    if len(columns) == 1:
+        return [_mean_square(f)]
+    later, earlier = columns[len(columns) // 2 :], columns[: len(columns) // 2]
+    return _first_shares(integrals.mean(f, later)) + _first_shares(integrals.mean(f, earlier))
+
+
+def _total_shares(f: Function) -> Iterator[float]:
+    """What the mean over each variable takes from a mean square of 1."""
+    canonical = cache(lambda: rounding.canonical(orthonormal_coefficients(f)))
+    for column, axis in enumerate(f.space.axes):
+        if axis.grid.level or isinstance(axis.basis, Custom):
+            yield 1 - _mean_square(integrals.mean(f, [column]))
+        else:  # The mean keeps just the first feature, the constant.
+            norms = rounding.feature_norms(*canonical(), f.space.leaves[column][0])[1:]
+            yield float(norms @ norms)
 
 
 def _mean_square(f: Function) -> float:

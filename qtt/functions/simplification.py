@@ -10,10 +10,9 @@ import numpy as np
 
 from qtt.functions.integrals import root_mean_square
 from qtt.functions.windows import confining, is_plain, share, without_padding
-from qtt.kernels.compiler import Array
 from qtt.network import rounding
 from qtt.network.factors import needed, pseudoinverse
-from qtt.network.network import Network, around
+from qtt.network.network import Network
 from qtt.spaces.bases import Legendre
 from qtt.spaces.quadrature import gram_root
 from qtt.spaces.space import Axis
@@ -59,7 +58,7 @@ def _truncated(f: Function, network: Network, tol: float, max_rank: int | None) 
     axes, cuts = {}, {}
     for column in high:
         leaf = f.space.leaves[column][-1]
-        norms = _feature_norms(network, spectra, leaf)
+        norms = rounding.feature_norms(network, spectra, leaf)
         degree = max(KEPT_DEGREE, needed(norms, error) - 1)
         axes[column] = replace(f.space.axes[column], basis=Legendre(degree))
         cuts[leaf] = np.eye(degree + 1, len(norms))
@@ -69,13 +68,3 @@ def _truncated(f: Function, network: Network, tol: float, max_rank: int | None) 
 def _may_lose_degrees(axis: Axis) -> bool:
     whitened = not axis.grid.level and not is_plain(axis)
     return isinstance(axis.basis, Legendre) and axis.basis.degree > KEPT_DEGREE and not whitened
-
-
-def _feature_norms(network: Network, spectra: dict[int, Array], leaf: int) -> Array:
-    """The norm of what each of a leaf's features carries in a canonical network."""
-    node, leg = network.tree.leaf_nodes[leaf], 0
-    if node in network.bare:
-        parent = network.tree.parents[node]
-        node, leg = parent, network.tree.leg(parent, node)
-    weighted = around(network.tensors[node] * spectra.get(node, 1.0), leg)
-    return np.hypot.reduce(np.abs(weighted), axis=(0, 2))

@@ -9,7 +9,7 @@ MOST_TRIALS = 8
 
 
 @kernel
-def gram_schmidt(rows: Array, noise: float, relative: bool = True) -> tuple[Array, Array]:
+def gram_schmidt(rows: Array, noise: float, relative: bool) -> tuple[Array, Array]:
     """Orthonormal `basis` and `mixing` with ``rows = mixing.T @ basis``. Overwrites `rows`.
 
     The row least spanned so far is taken next. Once no row has a length `noise` outside the span,

@@ -1,21 +1,13 @@
 """Factorisations of one tensor along one axis: the middle of three, or a matrix's first."""
 
+from contextlib import suppress
+
 import numpy as np
 import scipy.linalg
 from scipy.linalg import lapack
 
 from qtt.kernels.compiler import Array
-from qtt.kernels.gauge import gram_schmidt
-
-LARGE = 2**15  # From this many entries on, LAPACK's blocks beat the kernel.
-
-
-def row_basis(rows: Array, noise: float) -> tuple[Array, Array]:
-    """As `gram_schmidt`, at any size."""
-    if rows.size < LARGE:
-        return gram_schmidt(rows, noise)
-    columns, mixing = scipy.linalg.qr(rows.T, True, mode="economic", check_finite=False)
-    return columns.T, mixing
+from qtt.network.waiting import LARGE, stoppable
 
 
 def exceeds(symmetric: Array, least: float) -> bool:
@@ -25,6 +17,7 @@ def exceeds(symmetric: Array, least: float) -> bool:
     return not lapack.dpotrf(shifted)[1]
 
 
+@stoppable
 def singular_basis(tensor: Array) -> tuple[Array, Array]:
     """The singular values along the middle of three axes, and their vectors as rows."""
     matrix = unfolded(tensor)
@@ -34,12 +27,18 @@ def singular_basis(tensor: Array) -> tuple[Array, Array]:
     return values, np.ascontiguousarray(vectors)
 
 
+@stoppable
 def svd(matrix: Array) -> tuple[Array, Array, Array]:
     """The thin singular value decomposition."""
-    left, values, right, failed = lapack.dgesdd(matrix, full_matrices=False)
-    if failed:  # The fast driver, rarely, fails to converge.
-        return scipy.linalg.svd(matrix, full_matrices=False, lapack_driver="gesvd")
-    return left, values, right
+    if matrix.size >= LARGE:  # Only NumPy's call lets the waiting thread run.
+        with suppress(np.linalg.LinAlgError):
+            return np.linalg.svd(matrix, full_matrices=False)
+    else:
+        left, values, right, failed = lapack.dgesdd(matrix, full_matrices=False)
+        if not failed:
+            return left, values, right
+    # The fast driver, rarely, fails to converge.
+    return scipy.linalg.svd(matrix, full_matrices=False, lapack_driver="gesvd")
 
 
 def least_squares(matrix: Array, sides: Array, cutoff: float = 1e-14) -> Array:
@@ -49,23 +48,6 @@ def least_squares(matrix: Array, sides: Array, cutoff: float = 1e-14) -> Array:
 
 def pseudoinverse(matrix: Array) -> Array:
     return least_squares(matrix, np.eye(len(matrix)), 1e-15)
-
-
-def graded_basis(tensor: Array, negligible: float) -> tuple[Array, Array, Array]:
-    """Stewart's QLP: nearly the singular basis if the values fall steeply, at a fifth of the cost.
-
-    Returns the norms of the tensor's parts, a matrix with their inner products, and the vectors.
-    """
-    packed, order = lapack.dgeqp3(unfolded(tensor))[:2]
-    rows = np.triu(packed[: packed.shape[1]])
-    scale = abs(rows[0, 0]) or 1.0
-    rank = needed(scale * np.linalg.norm(rows / scale, axis=1), negligible)
-    rows = rows[:rank].take(np.argsort(order), axis=1)
-    vectors = lapack.dorgqr(*lapack.dgeqrf(rows.T)[:2])[0]
-    parts = rows @ vectors
-    norms = scale * np.linalg.norm(parts / scale, axis=0)
-    order = np.argsort(-norms)
-    return norms[order], parts[:, order], vectors.T[order]
 
 
 def needed(norms: Array, error: float) -> int:

@@ -45,7 +45,7 @@ class _Piece:
 
     def unfolded(self, legs: Sequence[Hashable]) -> tuple[Array, list[int], list[int]]:
         """A matrix with these legs as its columns, and the sizes of its rows' and columns' legs."""
-        moved = np.moveaxis(self.tensor, [*map(self.legs.index, legs)], range(-len(legs), 0))
+        moved = self.tensor.transpose([*map(self.legs.index, [*self.others(legs), *legs])])
         rows, columns = list(moved.shape[: -len(legs)]), list(moved.shape[-len(legs) :])
         return moved.reshape(prod(rows), -1), rows, columns
 

@@ -21,7 +21,7 @@ NARROW = 16  # Up to this rank, an SVD is as quick as anything.
 TIGHT = 1e-5
 GRAM_PRECISION = 1e-7  # Gram matrices cannot tell smaller singular values from zero.
 
-_orthogonalise_pair, _singular_basis = stoppable(orthogonalise_pair), stoppable(singular_basis)
+_orthogonalise_pair = stoppable(orthogonalise_pair)
 
 
 def shift(tensors: list[Array], tree: Tree, source: int, target: int, noise: float = 0.0) -> None:
@@ -112,11 +112,21 @@ def _in_singular_bases(
             if negligible is not None and weighted.shape[1] > NARROW:
                 spectra[child], weights[child], rotation = graded_basis(_rows(weighted), negligible)
             else:
-                spectra[child], rotation = _singular_basis(weighted)
+                spectra[child], rotation = singular_basis(weighted)
                 weights[child] = spectra[child]
             tensors[node] = apply(rotation, tensor, leg)
             tensors[child] = apply(rotation, below, below.ndim - 1)
     return network.with_tensors(tensors), spectra
+
+
+def feature_norms(network: Network, spectra: dict[int, Array], leaf: int) -> Array:
+    """The norm of what each of a leaf's features carries in a canonical network."""
+    node, leg = network.tree.leaf_nodes[leaf], 0
+    if node in network.bare:
+        parent = network.tree.parents[node]
+        node, leg = parent, network.tree.leg(parent, node)
+    weighted = around(network.tensors[node] * spectra.get(node, 1.0), leg)
+    return np.hypot.reduce(np.abs(weighted), axis=(0, 2))
 
 
 def leading(network: Network, ranks: dict[int, int]) -> Network:
