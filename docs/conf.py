@@ -5,8 +5,28 @@ root_doc = "docs/index"
 include_patterns = ["README.md", "CHANGELOG.md", "docs/*.md", "notebooks/*.ipynb"]
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "furo"
+html_show_copyright = False
 nb_execution_mode = "off"
 myst_heading_anchors = 3
-napoleon_use_ivar = True
+default_role = "py:obj"
+napoleon_custom_sections = [("Attributes", "params_style")]
+napoleon_use_param = napoleon_use_rtype = False
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
+autodoc_default_options = {
+    "members": True,
+    "special-members": "__call__",
+    # What only the library itself calls.
+    "exclude-members": "at_points, chances, digit, facts, fold, from_train, grafted, leaf_nodes, "
+    "leg, locate, points, rescaled, risk_unit, seen, title, values, with_network",
+}
+
+
+def keep_colons(app, what, name, member, options, lines):
+    """Napoleon takes what comes before a colon for a property's type."""
+    if what == "property" and lines:
+        lines[0] = lines[0].replace(": ", " — ")
+
+
+def setup(app):
+    app.connect("autodoc-process-docstring", keep_colons, priority=0)

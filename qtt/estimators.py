@@ -1,4 +1,4 @@
-"""Estimators for scikit-learn, which they need: ``pip install "qtt-learn[sklearn]"``.
+"""Estimators for scikit-learn, which they need: ``pip install ".[sklearn]"`` in a checkout.
 
 Their parameters are the keywords of `qtt.fit_select`, `qtt.fit_classifier` and `qtt.fit_density`,
 with `random_state` for `rng`. `sample_weight` is `counts`, and the attribute `fit_` is the result.

@@ -43,7 +43,7 @@ def test_two_fits_share_an_axes(fit):
     handles, names = ax.get_legend_handles_labels()
     assert names == ["samples", "fit", "95%, function", "95%, new sample", "fit 2"]
     assert handles[1].get_color() != handles[-1].get_color()
-    assert -2 < ax.get_ylim()[0] < Y.min() and 5.9 < ax.get_ylim()[1] < 7
+    assert -2 < ax.get_ylim()[0] < Y.min() and 5.9 < ax.get_ylim()[1] < 7.5
 
 
 def test_the_labels_of_dates_do_not_overlap():

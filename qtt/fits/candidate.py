@@ -21,6 +21,7 @@ class Candidate:
 
     @cached_property
     def function(self) -> Function:
+        """Its function, in the user's units. `level`, `degree` and `ranks` are those of this."""
         fit = self._fit
         return replace(fit.board.function(self._row), outside=fit.outside, tabular=fit.tabular)
 

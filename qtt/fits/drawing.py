@@ -10,6 +10,7 @@ from qtt.plots.canvas import axes, label
 from qtt.plots.functions import GREY, draw_agreement, draw_band, draw_curve, draw_samples
 
 MOST_DOTS = 1000  # More would hide a surface.
+MOST_SEARCHED = 30_000  # Among more points, finding room for a legend takes seconds.
 
 
 def draw_fit(fit: Fit, ax: Axes | None, output: int | str | None) -> Axes:
@@ -32,29 +33,33 @@ def draw_fit(fit: Fit, ax: Axes | None, output: int | str | None) -> Axes:
 
 
 def _draw_curves(fit: Fit, ax: Axes, columns: list[int]) -> Axes:
-    (axis,), lone = fit.function.space.axes, len(columns) == 1
-    x = axis.variable.shown(spanning(axis, curve_points(fit.function)))
+    (axis,), lone, samples = fit.function.space.axes, len(columns) == 1, fit.samples
+    places = spanning(axis, curve_points(fit.function))
+    # The samples' own places keep the curve true where they crowd, as on a logarithmic axis.
+    x = axis.variable.shown(np.union1d(places, samples.x) if samples else places)
     values = fit(x, outside="clip")
     bands = [fit.interval(x, kind=kind, outside="clip") for kind in ("function", "prediction")]
     # A fit drawn over another takes the next colour, and adds one entry to the legend.
-    earlier = sum(line.get_linestyle() != "None" for line in ax.lines)
+    earlier = sum(line.get_linestyle() != "None" or line.get_marker() == "_" for line in ax.lines)
     is_keyed = lone and not earlier
-    colours = {column: f"C{earlier + place}" for place, column in enumerate(columns)}
-    for column, colour in colours.items():
-        if fit.samples:
-            dots = axis.variable.shown(fit.samples.x[:, 0]), fit.samples.observed[:, column]
-            draw_samples(ax, *dots, "samples" if is_keyed else "", GREY if lone else colour)
-        name = f"fit {earlier + 1}" if earlier else "fit"
-        draw_curve(ax, x, _column(values, column), name if lone else fit.outputs[column], colour)
-    seen = ax.dataLim.frozen()
-    for column, colour in colours.items():
+    for place, column in enumerate(columns, earlier):
+        colour, curve = f"C{place}", _column(values, column)
+        if samples:
+            dots = axis.variable.shown(samples.x[:, 0]), samples.observed[:, column]
+            name = "means of samples" if samples.scatter.any() else "samples"
+            draw_samples(ax, *dots, name * is_keyed, GREY if lone else colour)
+        name = f"fit {place + 1}" if earlier else "fit"
+        draw_curve(ax, x, curve, name if lone else fit.outputs[column], colour)
+        low, high = ax.dataLim.intervaly
         for band, name, alpha in zip(bands, ("function", "new sample"), (0.35, 0.12), strict=True):
             ends = [_column(end, column) for end in band]
-            draw_band(ax, x, ends, f"95%, {name}" if is_keyed else "", colour, alpha)
-    ax.dataLim.intervaly = seen.intervaly  # Bands may grow without bound far from the samples.
+            draw_band(ax, x, ends, f"95%, {name}" * is_keyed, colour, alpha)
+        # Bands may grow without bound far from the samples, so only a narrow part makes room.
+        room = np.quantile(ends[1] - curve, 0.25)
+        ax.dataLim.intervaly = min(low, curve.min() - room), max(high, curve.max() + room)
     label(ax, (axis.variable.name, fit.outputs[columns[0]] if lone else "outputs"))
     if len(columns) <= 10:
-        ax.legend()
+        ax.legend(loc="best" if len(x) < MOST_SEARCHED else "upper right")
     return ax
 
 

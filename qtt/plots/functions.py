@@ -21,7 +21,7 @@ def draw_band(
     ax: Axes, x: Array, band: Sequence[Array], name: str, colour: str, alpha: float
 ) -> None:
     if x.dtype.kind == "U":
-        ax.vlines(ticks(x), band[0], band[1], color=colour, alpha=alpha, linewidth=20, label=name)
+        ax.bar(ticks(x), band[1] - band[0], 0.3, band[0], color=colour, alpha=alpha, label=name)
     else:
         ax.fill_between(x, band[0], band[1], color=colour, alpha=alpha, linewidth=0, label=name)
 

@@ -107,7 +107,7 @@ class Trigonometric(_Graded):
 
 @dataclass(frozen=True)
 class Piecewise(Basis):
-    """Polynomials of some `degree` on 2^`level` equal cells, ordered from coarse to fine."""
+    """Polynomials of some `degree` on 2^level equal cells, ordered from coarse to fine."""
 
     level: int = 5
     degree: int = 3
@@ -149,7 +149,7 @@ class Piecewise(Basis):
 
 @dataclass(frozen=True)
 class Splines(Piecewise):
-    """Splines of some `degree` on 2^`level` equal cells."""
+    """Splines of some `degree` on 2^level equal cells."""
 
     @property
     def size(self) -> int:
@@ -166,7 +166,7 @@ class Splines(Piecewise):
 
 @dataclass(frozen=True)
 class Wavelets(Piecewise):
-    """Alpert's multiwavelets of some `degree` down to 2^`level` cells. Degree 0 is Haar's."""
+    """Alpert's multiwavelets of some `degree` down to 2^level cells. Degree 0 is Haar's."""
 
     degree: int = 0
 
