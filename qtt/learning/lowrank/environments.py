@@ -58,7 +58,8 @@ class TreeEnvironment:
             third = len(messages) // 3
             groups = messages[: -2 * third], messages[-2 * third : -third], messages[-third:]
             messages = [products(group) for group in groups]
-        grams, sides = tree_kernels.normal_equations(*messages, self.targets)
+        first, second, last = messages
+        grams, sides = tree_kernels.normal_equations(first, second, last, self.targets)
         return grams, sides, tensors[centre].reshape(1, 1, -1)
 
     def _incoming(self, tensors: list[Array], node: int, skipped: int = -1) -> list[Array]:
