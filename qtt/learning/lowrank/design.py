@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from math import ceil
 
 import numpy as np
 from scipy.linalg import lapack
 
 from qtt.kernels import chain
-from qtt.kernels.compiler import Array
+from qtt.kernels.compiler import Array, plain
 from qtt.network.network import Network
 from qtt.spaces.bases import Basis, Custom, Legendre
 from qtt.spaces.space import Space
@@ -18,7 +19,7 @@ from qtt.spaces.tree import Tree
 
 CACHED_NUMBERS = 2**24  # Beyond this, features are computed again each time.
 WIDE_GAPS = 3
-BLOCK_NUMBERS = 2**20
+BLOCK_NUMBERS = 2**18
 
 
 class Design:
@@ -41,7 +42,9 @@ class Design:
             for leaf, size in enumerate(space.sizes)
         ]
         self.count = len(points) * space.outputs
+        self._keeps_features = self.count * sum(self.sizes) <= CACHED_NUMBERS
         self._cache: dict[int, Array] = {}
+        self._whole: tuple[Design, slice] | None = None  # Where a block can copy features from.
 
     @staticmethod
     def whitened(space: Space, points: Array, some: Array) -> Design:
@@ -61,6 +64,9 @@ class Design:
         """The first `size` features of a leaf, with shape (size, count)."""
         if leaf in self._cache:
             return self._cache[leaf][:size]
+        if self._whole:
+            whole, rows = self._whole
+            return plain(whole.features(leaf, size)[:, rows])
         if leaf == len(self.space.places):
             return np.eye(size).repeat(len(self.points), axis=1)
         values = self.space.features(self.points, leaf)
@@ -68,7 +74,7 @@ class Design:
             values = self.mixing[leaf] @ values[: self.sizes[leaf]]
         if self.space.outputs > 1:
             values = np.tile(values, self.space.outputs)
-        if self.count * sum(self.sizes) <= CACHED_NUMBERS:
+        if self._keeps_features:
             self._cache[leaf] = values
         return values[:size]
 
@@ -83,9 +89,12 @@ class Design:
             yield slice(None), self
             return
         columns = np.arange(self.count).reshape(self.space.outputs, -1)
-        for start in range(0, len(self.points), step):
-            part = Design(self.space, self.points[start : start + step], self.mixing)
-            yield columns[:, start : start + step].ravel(), part
+        step = ceil(len(self.points) / ceil(len(self.points) / step))  # Threads like even blocks.
+        for rows in (slice(start, start + step) for start in range(0, len(self.points), step)):
+            part = Design(self.space, self.points[rows], self.mixing)
+            if self._keeps_features and self.space.outputs == 1:
+                part._whole = self, rows
+            yield columns[:, rows].ravel() if self.space.outputs > 1 else rows, part
 
     @cached_property
     def in_gaps(self) -> Design:
@@ -157,8 +166,7 @@ class Design:
     @cached_property
     def _is_curve(self) -> bool:
         axis, *others = self.space.axes
-        plain = isinstance(axis.basis, Legendre) and self.space.outputs == 1
-        return plain and not others
+        return isinstance(axis.basis, Legendre) and self.space.outputs == 1 and not others
 
 
 def train_cores(network: Network) -> list[Array]:

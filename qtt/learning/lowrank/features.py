@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
 
 from qtt.kernels.compiler import Array
+from qtt.learning.crew import THREADED_ROWS, threaded
 from qtt.learning.lowrank.problem import Model, Problem
 from qtt.learning.lowrank.tangent import surroundings
 from qtt.network import rounding
@@ -25,7 +26,7 @@ def best_sizes(problem: Problem, model: Model, options: dict[int, list[int]]) ->
 
     Shrinkage makes a spare feature nearly free, so with it each leaf gets the next size.
     """
-    tree, design, sizes = model.network.tree, problem.design, list(model.network.sizes)
+    tree, design = model.network.tree, problem.design
     nodes = {tree.leaf_nodes[leaf] for leaf in options}
     unbared = Network(tree, model.network.tensors, model.network.bare - nodes)
     network = rounding.canonical(unbared)[0]
@@ -35,11 +36,11 @@ def best_sizes(problem: Problem, model: Model, options: dict[int, list[int]]) ->
     in_gaps = (
         {n: a for n, _, a in surroundings(network, gaps.features_for(network))} if gaps else {}
     )
-    for node, _, above in surroundings(network, design.features_for(network)):
-        if node not in nodes:
-            continue
+
+    def best_size(place: tuple[int, Array]) -> tuple[int, int]:
+        node, above = place
         leaf, rank = tree.leaf_at[node], len(above)
-        offered, present = options[leaf], sizes[leaf]
+        offered, present = options[leaf], network.sizes[leaf]
         most = max(2 * present + 4, next_size(offered, present))
         tried = np.array([s for s in offered if s <= most and (s - present) * rank <= free / 2])
         columns = products([design.features(leaf, tried[-1]), above * roots])
@@ -51,8 +52,12 @@ def best_sizes(problem: Problem, model: Model, options: dict[int, list[int]]) ->
         )
         prices = PRICE * tried * rank / free
         best = int(tried[np.argmin(np.log(errors) + prices)])
-        sizes[leaf] = next_size(offered, best) if problem.shrinks else best
-    return sizes
+        return leaf, next_size(offered, best) if problem.shrinks else best
+
+    everywhere = surroundings(network, design.features_for(network))
+    places = ((node, above) for node, _, above in everywhere if node in nodes)
+    found = dict((threaded if design.count >= THREADED_ROWS else map)(best_size, places))
+    return [found.get(leaf, size) for leaf, size in enumerate(network.sizes)]
 
 
 def next_size(offered: Sequence[int], size: int) -> int:
@@ -75,14 +80,18 @@ def _left_out(
     gram = columns @ columns.T
     np.fill_diagonal(gram, gram.diagonal() * (1 + 1e-10) + 1e-12 * gram[0, 0] + 1e-300)
     lower = lapack.dpotrf(gram, lower=True)[0]
+    inverse = lapack.dtrtri(lower, lower=True)[0]
     # In this orthonormal basis, each column's part is independent of those after it.
-    basis = blas.dtrsm(1.0, lower, columns.T, side=1, lower=1, trans_a=1, overwrite_b=1).T
+    basis = inverse @ columns
     residuals = np.sqrt(problem.weights) * model.residuals
     update = basis @ residuals
     parts = update + coefficients @ lower[: len(coefficients)]
     dropped = np.arange(len(parts)) >= counts[:, None]
-    left = (residuals - update @ basis) + (dropped * parts) @ basis
-    kept = np.maximum(1 - ~dropped @ basis**2 / problem.counts, 1e-6)
-    squares = np.square(left / kept).sum(axis=1) + problem.scatter + 1e-30 * problem.n
-    variances = ~dropped @ np.square(lapack.dtrtri(lower, lower=True)[0] @ between).sum(axis=1)
+    left = (dropped * parts - update) @ basis
+    left += residuals
+    kept = ~dropped @ np.square(basis, out=basis)
+    kept /= problem.counts
+    left /= np.maximum(np.subtract(1, kept, out=kept), 1e-6, out=kept)
+    squares = np.vecdot(left, left) + problem.scatter + 1e-30 * problem.n
+    variances = ~dropped @ np.square(inverse @ between).sum(axis=1)
     return squares * np.maximum(variances / problem.design.count, 1)

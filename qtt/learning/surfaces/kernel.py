@@ -8,11 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from qtt.kernels.compiler import Array
+from qtt.learning.crew import threaded
 from qtt.learning.surfaces.inputs import Input
 from qtt.learning.surfaces.prior import MINOR, Prior
 from qtt.spaces.space import Space
 
 BLOCK_ROWS = 1024
+STRIP_NUMBERS = 2**17  # A strip of covariances stays in the processor's cache.
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +72,18 @@ class Kernel:
 
     def between(self, first: list[Array], second: list[Array]) -> Array:
         """The covariances of two sets of embedded points."""
-        covariance = np.full((len(first[0]), len(second[0])), self.amplitude)
-        for start in range(0, len(covariance), 64):  # A strip stays in the processor's cache.
-            rows = slice(start, start + 64)
+        covariance = np.empty((len(first[0]), len(second[0])))
+        step = max(STRIP_NUMBERS // len(second[0]), 32)
+
+        def fill(start: int) -> None:
+            rows = slice(start, start + step)
+            strip, part = covariance[rows], np.empty_like(covariance[rows])
+            strip[:] = self.amplitude
             for one, other in zip(first[1:], second[1:], strict=True):
-                covariance[rows] *= one[rows] @ other.T
-        covariance += first[0] @ second[0].T
+                strip *= np.matmul(one[rows], other.T, out=part)
+            strip += np.matmul(first[0][rows], second[0].T, out=part)
+
+        list(threaded(fill, range(0, len(covariance), step)))
         return covariance
 
     def against(self, points: Array, centres: list[Array]) -> Iterator[tuple[slice, Array, Array]]:
