@@ -1,8 +1,8 @@
 """Least squares whose rows each touch a few consecutive unknowns.
 
-Row i holds `band[i]` from column `starts[i]` on, and the starts never decrease. A triangular factor
-is stored the same way, row i starting at column i. Rotations stand in for normal equations, which
-would square a condition number that reaches 1e11 for a penalty of high order.
+Row i holds `band[i]` from column `starts[i]` on. The starts never decrease, but in a product. A
+triangular factor is stored the same way, row i starting at column i. Rotations stand in for normal
+equations, which would square a condition number that reaches 1e11 for a penalty of high order.
 """
 
 import numpy as np
@@ -59,9 +59,36 @@ def multiply(starts: Array, band: Array, columns: Array) -> Array:
     product = np.zeros((len(starts), columns.shape[1]))
     for i in range(len(starts)):
         for k in range(min(band.shape[1], len(columns) - starts[i])):
+            entry, at = band[i, k], np.uint64(starts[i] + k)
             for column in range(columns.shape[1]):
-                product[i, column] += band[i, k] * columns[starts[i] + k, column]
+                product[i, column] += entry * columns[at, column]
     return product
+
+
+@kernel
+def multiply_transposed(starts: Array, band: Array, columns: Array, size: int) -> Array:
+    """The product of the transposed rows, which span `size` unknowns, with a dense matrix."""
+    product = np.zeros((size, columns.shape[1]))
+    for i in range(len(starts)):
+        for k in range(band.shape[1]):
+            entry, at = band[i, k], np.uint64(starts[i] + k)
+            for column in range(columns.shape[1]):
+                product[at, column] += entry * columns[i, column]
+    return product
+
+
+@kernel
+def forms(starts: Array, band: Array, matrices: Array, vectors: Array) -> Array:
+    """For each row and each of the matrices: row @ matrix @ the row's own vector."""
+    found = np.zeros((len(starts), len(matrices)))
+    for which in range(len(matrices)):
+        for i in range(len(starts)):
+            for k in range(band.shape[1]):
+                total, at = 0.0, np.uint64(starts[i] + k)
+                for column in range(vectors.shape[1]):
+                    total += matrices[which, at, column] * vectors[i, column]
+                found[i, which] += band[i, k] * total
+    return found
 
 
 @kernel

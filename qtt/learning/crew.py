@@ -13,6 +13,7 @@ from itertools import chain, islice
 from threading import Event, Lock
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from qtt.kernels.compiler import interruptible
@@ -116,6 +117,8 @@ def crew(workers: int | None, progress: bool | None) -> Iterator[Crew]:
         leave=bool(progress),
         miniters=0,
     )
+    # Once it has freed so large a block, glibc reuses smaller ones and spares their page faults.
+    np.empty(2**21)
     team = Crew(count, ThreadPoolExecutor(count), bar)
     token = _current.set(team)
     try:

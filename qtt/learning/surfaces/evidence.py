@@ -8,6 +8,7 @@ import numpy as np
 from qtt.kernels.compiler import Array
 from qtt.learning.crew import threaded
 from qtt.learning.samples import Samples
+from qtt.learning.surfaces.band import Band
 from qtt.learning.surfaces.likelihood import Evidence, Gaussian, neighbourhoods
 from qtt.learning.surfaces.prior import MINOR, PRODUCT, SCALES, Prior
 
@@ -16,23 +17,23 @@ BLOCK_ROWS = 280
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Some samples, with each input's cardinal functions and trend at them.
+    """Some samples, with each input's B-splines and trend at them.
 
     `minor` holds the covariances there of the minor inputs' lines and curves, if there are any.
     """
 
     samples: Samples
-    cardinals: list[Array]
+    bands: list[Band]
     trends: Array
     minor: Array | None
 
     @staticmethod
     def of(prior: Prior, samples: Samples) -> "Block":
-        cardinals, minor = [feature.cardinal(samples.x) for feature in prior.inputs], None
-        if parts := [feature.cardinal(samples.x) for feature in prior.minor]:
+        bands, minor = [feature.splines(samples.x) for feature in prior.inputs], None
+        if parts := [feature.splines(samples.x) @ feature.to_splines for feature in prior.minor]:
             pushed = np.concatenate(list(map(np.matmul, parts, prior.minor_covariances)), axis=-1)
             minor = pushed @ np.hstack(parts).T
-        return Block(samples, cardinals, prior.trends(samples.x), minor)
+        return Block(samples, bands, prior.trends(samples.x), minor)
 
 
 def blocks(prior: Prior, samples: Samples) -> list[Block]:
@@ -56,8 +57,8 @@ def evidence(prior: Prior, blocks: list[Block], coordinates: Array) -> Evidence:
 def _of_block(
     prior: Prior, covariances: tuple[Array, ...], slopes: tuple[Array, ...], block: Block
 ) -> Evidence:
-    samples, cardinals = block.samples, block.cardinals
-    factors = {k: cardinals[k] @ covariances[k][1] @ cardinals[k].T for k in prior.interacting}
+    samples, bands = block.samples, block.bands
+    factors = {k: bands[k].at_points(covariances[k][1]) for k in prior.interacting}
     product = np.full((len(samples.x),) * 2, prior.amplitude)
     for factor in factors.values():
         product *= factor
@@ -65,16 +66,15 @@ def _of_block(
     if block.minor is not None:
         scaled |= {k: prior.scales[k] * part for k, part in zip(MINOR, block.minor, strict=True)}
     noise = prior.noise * prior.loudness(block.trends)
-    curves = [part @ pair[0] for part, pair in zip(cardinals, covariances, strict=True)]
-    covariance = np.hstack(curves) @ np.hstack(cardinals).T + sum(scaled.values(), 1.0)
+    covariance = sum(scaled.values(), np.ones(()))
+    for band, (curve, _) in zip(bands, covariances, strict=True):
+        covariance += band.at_points(curve)
     covariance[np.diag_indices(len(noise))] += noise / samples.weights
     gaussian = Gaussian(covariance, samples.y[:, 0])
 
+    others = {k: np.divide(product, factor, out=factor) for k, factor in factors.items()}
     by_settings = np.array(
-        [
-            _by_settings(gaussian, cardinal, slope, product / factors[k] if k in factors else None)
-            for k, (cardinal, slope) in enumerate(zip(cardinals, slopes, strict=True))
-        ]
+        [_by_settings(gaussian, band, slopes[k], others.get(k)) for k, band in enumerate(bands)]
     )
     by_scales = np.zeros((len(noise) + 1, len(SCALES)))
     for scale, part in scaled.items():
@@ -87,18 +87,18 @@ def _of_block(
     return gaussian.evidence(gradient, pulls) + _of_repeats(samples, noise, by_noise)
 
 
-def _by_settings(gaussian: Gaussian, cardinal: Array, slopes: Array, others: Array | None) -> Array:
+def _by_settings(gaussian: Gaussian, band: Band, slopes: Array, others: Array | None) -> Array:
     """For one input's settings: a row of pulls for each sample, and then the gradient.
 
     `others` is the product without this input's factor, if it has one. It is overwritten.
     """
     (of_curve, of_factor), dual = slopes, gaussian.dual
-    pulls = cardinal @ (of_curve @ (dual @ cardinal)).T
-    gradient = np.tensordot(of_curve, cardinal.T @ (gaussian.by_covariance @ cardinal))
+    pulls = band @ (of_curve @ band.gathered(dual[:, None]))[:, :, 0].T
+    gradient = of_curve.reshape(len(of_curve), -1) @ band.at_splines(gaussian.by_covariance).ravel()
     if others is not None:
-        pulls += np.einsum("sij,ij->is", cardinal @ of_factor, others @ (dual[:, None] * cardinal))
+        pulls += band.diagonals(of_factor, band.scaled(dual).gathered(others))
         others *= gaussian.by_covariance
-        gradient += np.tensordot(of_factor, cardinal.T @ (others @ cardinal))
+        gradient += of_factor.reshape(len(of_factor), -1) @ band.at_splines(others).ravel()
     return np.vstack([pulls, gradient])
 
 

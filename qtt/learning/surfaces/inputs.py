@@ -8,8 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
+from qtt.kernels import banded
 from qtt.kernels.compiler import Array
 from qtt.learning.samples import Samples
+from qtt.learning.surfaces.band import Band
 from qtt.spaces.bases import Basis, Categories, Legendre
 from qtt.spaces.knots import KnotSplines
 from qtt.spaces.space import Axis
@@ -84,9 +86,21 @@ class Input:
         """The matrix that takes a function's values at the nodes to its coefficients."""
         return np.linalg.inv(self.axis.basis(self.nodes).T)
 
-    def cardinal(self, points: Array) -> Array:
-        """At some points, the functions that are 1 at one node and 0 at the rest: (n, nodes)."""
-        return self.axis.features(points[:, self.column], 0).T @ self.interpolation
+    @cached_property
+    def to_splines(self) -> Array:
+        """The matrix that takes a function's values at the nodes to those of its B-splines."""
+        return np.linalg.inv(self._splines_at(self.nodes) @ np.eye(len(self.nodes)))
+
+    def splines(self, points: Array) -> Band:
+        """The B-splines at some points. Indicators are those of degree 0."""
+        return self._splines_at(self.axis.grid.locate(points[:, self.column])[1])
+
+    def _splines_at(self, local: Array) -> Band:
+        basis, size = self.axis.basis, len(self.nodes)
+        inner = basis.knots if isinstance(basis, KnotSplines) else np.arange(1, size) / size
+        degree, cells = size - len(inner) - 1, np.searchsorted(inner, local, "right")
+        knots = np.concatenate([np.zeros(degree + 1), inner, np.ones(degree + 1)])
+        return Band(cells, banded.spline_values(knots, degree, cells, local), size)
 
     def read_off(self, at_nodes: Array, points: Array) -> Array:
         """At some points, the broken line through the nodes."""

@@ -104,10 +104,13 @@ class Prior:
         return [covariances(feature, settings)[0] for feature in self.minor]
 
     def with_slopes(self, column: int) -> tuple[Array, Array]:
-        """An input's covariances, and their derivatives: (2, settings, nodes, nodes)."""
+        """An input's covariances in B-splines, and their slopes: (2, settings, nodes, nodes)."""
         steps = DIFFERENCE * np.eye(len(OWN) + 1, len(OWN), -1)
-        stepped = covariances(self.inputs[column], self.settings[column] + steps)
-        return stepped[:, 0], (stepped[:, 1:] - stepped[:, :1]) / DIFFERENCE
+        feature = self.inputs[column]
+        stepped = covariances(feature, self.settings[column] + steps)
+        stepped[:, 1:] = (stepped[:, 1:] - stepped[:, :1]) / DIFFERENCE
+        stepped = feature.to_splines @ stepped @ feature.to_splines.T
+        return stepped[:, 0], stepped[:, 1:]
 
     def trends(self, points: Array) -> Array:
         """Each input's trend at some points: (inputs, points)."""

@@ -53,7 +53,7 @@ def _contrasts(feature: Input, points: Array) -> Array:
     if feature.line.any():
         spanning = np.vander(feature.read_off(feature.ranks, points) - 0.5, DEGREE + 1, True)
     else:
-        spanning = np.c_[np.ones(len(points)), feature.cardinal(points)]
+        spanning = np.c_[np.ones(len(points)), feature.splines(points) @ feature.to_splines]
         spanning = spanning[:, spanning.any(axis=0)]
     basis, triangle = np.linalg.qr(spanning)
     return np.sqrt(len(points)) * basis[:, np.abs(triangle.diagonal()) > 1e-8][:, 1:]
