@@ -1,12 +1,14 @@
 """Threads, interruption, progress, and starting a process."""
 
 import ast
+import gc
 import os
 import shutil
 import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
@@ -66,12 +68,14 @@ def test_threaded_work_keeps_its_order_and_may_be_nested():
 
 
 def test_an_interrupt_does_not_wait_for_running_jobs_and_they_end():
+    gc.collect()  # Python drops an interrupt that comes while it finalises an object.
     released, ended = threading.Event(), threading.Event()
 
     def endless():
         try:
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-            released.wait(30)
+            time.sleep(0.05)
+            signal.raise_signal(signal.SIGINT)  # The system may hand Ctrl-C to any thread.
+            assert released.wait(10)
             yield from count()
         finally:
             ended.set()

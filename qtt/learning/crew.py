@@ -17,6 +17,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from qtt.kernels.compiler import interruptible
+from qtt.network.waiting import awaited
 from qtt.spaces.checks import whole_number
 
 Item = TypeVar("Item")
@@ -40,7 +41,7 @@ class Crew:
         if min(self.workers, len(jobs)) < 2 or rows < THREADED_ROWS:
             return [item for job in jobs for item in self._finish(job)]
         started = [self.start(self._finish, job) for job in jobs]
-        return [item for future in started for item in future.result()]
+        return [item for future in started for item in awaited(future)]
 
     def start(self, job: Callable[[Any], Item], argument: Any) -> Future[Item]:
         # A job gets no threads of its own, or all of them could end up waiting for each other.
@@ -81,9 +82,9 @@ def threaded(job: Callable[[Any], Item], arguments: Iterable[Any]) -> Iterator[I
         pending.append(team.start(job, argument))
         if len(pending) > min(2 * team.workers, MOST_AT_ONCE):
             report()
-            yield pending.popleft().result()
+            yield awaited(pending.popleft())
     while pending:
-        yield pending.popleft().result()
+        yield awaited(pending.popleft())
 
 
 def total(job: Callable[[Any], tuple[Any, ...]], arguments: Iterable[Any]) -> Any:

@@ -1,7 +1,7 @@
 """Letting Ctrl-C through while a large tensor is in LAPACK, which would not return for it."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -10,6 +10,7 @@ from qtt.kernels.compiler import Array
 
 LARGE = 2**19  # A factorisation of fewer numbers takes well under a second.
 
+Result = TypeVar("Result")
 Work = TypeVar("Work", bound=Callable[..., Any])
 
 
@@ -27,6 +28,13 @@ def aside(work: Callable[..., Any], *arguments: Any) -> Any:
     """Wait for a call on another thread. After Ctrl-C, that one call ends in the background."""
     pool = ThreadPoolExecutor(1)
     try:
-        return pool.submit(copy_context().run, work, *arguments).result()
+        return awaited(pool.submit(copy_context().run, work, *arguments))
     finally:
         pool.shutdown(wait=False)
+
+
+def awaited(future: Future[Result]) -> Result:
+    """A wait with no timeout sleeps through a Ctrl-C that the system hands to another thread."""
+    while not future.done():
+        wait([future], timeout=0.1)
+    return future.result()
