@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
@@ -69,22 +69,20 @@ def test_threaded_work_keeps_its_order_and_may_be_nested():
 
 def test_an_interrupt_does_not_wait_for_running_jobs_and_they_end():
     gc.collect()  # Python drops an interrupt that comes while it finalises an object.
-    released, ended = threading.Event(), threading.Event()
+    released, steps = threading.Event(), count()
 
-    def endless():
-        try:
-            time.sleep(0.05)
-            signal.raise_signal(signal.SIGINT)  # The system may hand Ctrl-C to any thread.
-            assert released.wait(10)
-            yield from count()
-        finally:
-            ended.set()
+    def long_job():
+        time.sleep(0.05)
+        signal.raise_signal(signal.SIGINT)  # The system may hand Ctrl-C to any thread.
+        released.wait(10)
+        yield from islice(steps, 1000)
 
     with pytest.raises(KeyboardInterrupt), crew(2, False) as team:
-        team.run([[1], endless()], rows=10**6)
-    assert not ended.is_set()
+        team.run([[1], long_job()], rows=10**6)
+    assert next(steps) == 0
     released.set()
-    assert ended.wait(30)
+    team.pool.shutdown(wait=True)
+    assert next(steps) == 2
 
 
 def test_an_interrupt_inside_a_kernel_stays_an_interrupt():
