@@ -25,6 +25,7 @@ SURFACES = {
     "wave": (12, lambda x: sin(x.sum(1))),
     "corner": (10, lambda x: 1 / (1 + x @ np.arange(1.0, 11) ** -2)),
     "two peaks": (5, lambda x: sum(exp(-40 * ((x - c) ** 2).sum(1)) for c in (0.25, 0.75))),
+    "front": (2, lambda x: np.tanh(25 * (x[:, 0] - x[:, 1] ** 2))),
     "singular": (2, lambda x: sqrt(x.sum(1))),
     "jump": (2, lambda x: (x[:, 0] > 0.3) * x[:, 1] + abs(x[:, 1] - 0.7)),
     "outputs": (3, lambda x: np.c_[exp(x.prod(1)), x[:, 0]]),

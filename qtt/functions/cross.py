@@ -108,10 +108,12 @@ class Cross:
         """Points whose fibres along a variable span all others."""
         others = np.arange(self.hints.shape[1]) != column
         while True:
-            rows = np.vstack([self.hints, self._drawn(2 * self.rank + 3 * self.spare)])
+            rows = np.vstack(
+                [self.hints, self._drawn(self._enough(4 * self.rank // 3) + 2 * self.spare)]
+            )
             chosen, _ = self._skeleton(rows, others, self.rank)
             self.rank = rank = len(chosen)
-            if 3 * rank // 2 + self.spare <= len(rows) - len(self.hints) or rank == MAX_RANK:
+            if self._enough(rank) <= len(rows) - len(self.hints) or rank == MAX_RANK:
                 return rows[chosen]
 
     def _skeleton(self, rows: Array, given: Array, guess: int) -> tuple[Array, Array]:
@@ -128,10 +130,14 @@ class Cross:
             most = max(1, min(MAX_RANK, MAX_BLOCK // (2 * len(rows))))
             chosen, mixing = row_skeleton(matrix, error, most)
             self.is_full |= len(chosen) == most
-            missing = 3 * len(chosen) // 2 + self.spare + len(self.hints) - matrix.shape[1]
+            missing = self._enough(len(chosen)) + len(self.hints) - matrix.shape[1]
             if missing <= 0 or len(chosen) == len(rows):
                 return chosen, mixing
             columns = self._drawn(max(missing, self.spare))
+
+    def _enough(self, rank: int) -> int:
+        """How many random rows or columns confirm a rank. A narrow front needs many to each."""
+        return (3 + 2 * min(self.attempt, 3)) * rank // 2 + self.spare
 
     def _drawn(self, count: int) -> Array:
         """Random points, denser near the ends, where functions are hardest to infer."""

@@ -27,9 +27,10 @@ NEW_HINTS = 8
 PROBES = 12
 NOISE_MARGIN = 4
 MARGIN = 30  # Each step aims this far below the tolerance, as the errors of all steps add up.
-CROSS_MARGIN = 16  # Interpolation between variables magnifies them further.
+CROSS_MARGIN = 100  # Interpolation between variables magnifies them further.
 BEST_ACCURACY = 1e-15
 SUSPECT = 30  # One miss of this many tolerances may be the foot of a narrow peak.
+MOST_DOUBT = 10
 ZERO_SEARCH = 64  # A function that seems to be zero is checked at this many times the points.
 MAX_CHECKS = 2**24
 MAX_NUMBERS = 2**27  # In the coordinates and values of all checks.
@@ -96,10 +97,13 @@ def interpolate(
         check = Check(sampler, x, result)
         worst, largest = _largest(x, check.misses, NEW_HINTS), check.misses.max()
         size = max(check.size(check.values), root_mean_square(result) / sampler.outputs**0.5, TINY)
+        even = max(check.error() / size, TINY)
         if len(sampler.variables) > 1:
-            check.zoom(result, max(tol * size, check.error()) / 4, rng)
+            check.zoom(result, max(tol, even) * size / 4, rng)
         error = max(check.error() / size, known)
-        if error <= tol / 2 and largest <= SUSPECT * tol * size:
+        # If one corner held far more error than the even points saw, so may another.
+        doubt = np.clip(check.error() / size, even, MOST_DOUBT * even) / even
+        if doubt * error <= tol / 2 and largest <= SUSPECT * tol * size:
             return result
         stalled = attempt >= 2 and error > least / 2
         if best is not None:
