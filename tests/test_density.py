@@ -225,3 +225,27 @@ def test_files_plots_and_other_selections(clusters, columns, tmp_path):
 def test_bad_input(x, options, message):
     with pytest.raises(ValueError, match=message):
         qtt.fit_density(x, **options)
+
+
+@pytest.mark.parametrize(("n", "seed"), [(8, 2), (15, 1), (15, 2), (15, 3), (30, 5)])
+def test_a_few_samples_at_a_pole_are_not_flat(n, seed):
+    x = np.random.default_rng(seed).random(n) ** 4
+    fit = qtt.fit_density(x)
+    assert stats.kstest(x, fit.cdf).pvalue > 0.05 and fit(0.01) > 5 * fit(0.5)
+
+
+def test_a_density_ends_in_a_cliff_only_where_the_samples_do():
+    short_of_zero = 0.1 + draw(stats.gamma(2, scale=0.2), 300)
+    for x in (draw(stats.norm(), 10), short_of_zero, 1.5 + short_of_zero):
+        fit = qtt.fit_density(x)
+        assert fit(fit.domain).max() < 0.01 * fit(x).max()
+    assert qtt.fit_density(draw(stats.uniform(), 1000))([0, 1]) == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize(("n", "share", "digits"), [(30, 0.5, 9), (300, 0.9, 9), (3000, 0.4, 1)])
+@pytest.mark.parametrize("law", [stats.gamma(3), stats.norm(0.5)], ids=["end", "middle"])
+def test_an_atom_holds_its_mass(law, n, share, digits):
+    x = np.r_[np.zeros(int(share * n)), draw(law, n - int(share * n)).round(digits)]
+    fit, places = qtt.fit_density(x), np.array([-0.05, 0.05, 0.95, 2.95])
+    assert fit.cdf(places) == pytest.approx((x[:, None] < places).mean(axis=0), abs=0.4 / n**0.5)
+    assert fit.function(0) == pytest.approx(fit(0), 1e-3)

@@ -36,5 +36,5 @@ def draw_classifier(fit: Classifier, ax: Axes | None) -> Axes:
             draw_samples(ax, first, heights, literal(name) if y else "", f"C{place}")
     label(ax, (variables[0].name, variables[1].name if y else "probability"))
     if len(names) <= 10 and (samples or not y):
-        ax.legend(markerscale=2 if y else 0.5)
+        ax.legend(markerscale=2 if y else 0.5, loc="upper right" if y else "best")
     return ax

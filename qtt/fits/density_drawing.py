@@ -13,6 +13,7 @@ from qtt.plots.mesh import on_mesh
 
 SHARES = np.array([1e-3, 0.25, 0.75, 1 - 1e-3])
 WIDEST = 6  # In interquartile ranges past a quartile.
+TALLEST = 2.5  # In tallest bars. The whole of a pole would flatten the rest.
 
 
 def draw_density(mixture: Mixture, seen: tuple[Array, Array] | None, ax: Axes | None) -> Axes:
@@ -29,14 +30,16 @@ def draw_density(mixture: Mixture, seen: tuple[Array, Array] | None, ax: Axes | 
             x, other = (v.shown(column) for v, column in zip(variables, seen[0].T, strict=True))
             draw_samples(ax, x, other, colour="w")
         return ax
+    top = None
     if seen and not variables[0].categories:
         edges = _histogram_edges(seen[0][:, 0], grids[0][0], grids[0][-1])
         shares = np.histogram(seen[0][:, 0], edges, weights=seen[1] / seen[1].sum())[0]
         heights = np.r_[shares / np.diff(edges), 0]
         ax.fill_between(variables[0].shown(edges), heights, step="post", fc="0.8", label="samples")
+        top = TALLEST * heights.max() if values.max() > TALLEST * heights.max() else None
     draw_curve(ax, x, values, "fit", "C0")
     label(ax, (variables[0].name, "density"))
-    ax.set_ylim(bottom=0)
+    ax.set_ylim(0, top)
     ax.legend()
     return ax
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qtt.functions.arguments import columns_of
+from qtt.functions.arguments import columns_of, shown_domains
 from qtt.functions.function import Function
 from qtt.kernels.compiler import Array
 from qtt.learning.density.mixture import Mixture
@@ -43,8 +43,7 @@ class Distribution:
     @property
     def domain(self) -> Any:
         """The pair (a, b), or one for each variable."""
-        pairs = [tuple(v.shown(v.domain)) if v.dates else v.domain for v in self.mixture.variables]
-        return pairs[0] if len(pairs) == 1 else tuple(pairs)
+        return shown_domains(self.mixture.variables)
 
     def sample(self, n: int = 1, rng: Any = None) -> Any:
         """Draw new samples.
@@ -72,8 +71,6 @@ class Distribution:
     def marginal(self, variables: Any) -> Marginal:
         """The density of one variable or several, named or by position. It is exact."""
         columns, seen = columns_of(self.mixture.variables, variables), self.seen()
-        if not columns:
-            raise ValueError("A marginal needs at least one variable.")
         return Marginal(self.mixture.marginal(columns), seen and (seen[0][:, columns], seen[1]))
 
     def plot(self, ax: Axes | None = None) -> Axes:

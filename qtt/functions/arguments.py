@@ -85,6 +85,12 @@ def columns_of(variables: Sequence[Variable], which: Any) -> list[int]:
     return columns
 
 
+def shown_domains(variables: Sequence[Variable]) -> Any:
+    """The pair (a, b) in the user's terms, or one for each variable."""
+    pairs = [tuple(v.shown(v.domain)) if v.dates else v.domain for v in variables]
+    return pairs[0] if len(pairs) == 1 else tuple(pairs)
+
+
 def shown_point(variables: Sequence[Variable], point: Array) -> Any:
     """A point as a function takes it: one value, or an array of them."""
     values = [variable.shown(x[None])[0] for variable, x in zip(variables, point, strict=True)]

@@ -18,6 +18,9 @@ BULK_CELLS, TAIL_CELLS, EVEN_CELLS = 256, 48, 64
 JOINT_CELLS = 160
 FEW_VALUES = 20
 LAST = 10  # So many samples tell how an end of the range looks.
+NEIGHBOURS, DWARFING, SPIKE = 8, 8, 1e-3
+INSIDE, THINNING = 3, 2.2  # A tail is so much thinner there than among 3 times as many within.
+NEAR = 5  # In gaps between those samples.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +35,19 @@ class Bins:
         For each value that rounding made a tie, the ends of the interval that it stands for.
     repeats
         How many copies of one observation the samples hold, on average.
+    fading
+        The places past which the domain only leaves room for a tail.
+    atoms
+        For each value seen far more often than those near it: its place, the width of its spike,
+        and the share of its count that goes into the spike.
     """
 
     variable: Variable
     cells: Array
     rounding: Array
     repeats: float
+    fading: tuple[float, float] = (0.0, 1.0)
+    atoms: tuple[tuple[float, float, float], ...] = ()
 
     @staticmethod
     def suited(variable: Variable, values: Array, counts: Array, widen: bool) -> Bins:
@@ -45,17 +55,26 @@ class Bins:
         if count := len(variable.categories):
             return Bins(variable, np.linspace(0, 1, count + 1), np.empty((0, 2)), 1.0)
         values, rows = np.unique(values, return_inverse=True)
-        counts = np.bincount(rows, counts)
+        seen = np.bincount(rows, counts)
+        counts = _without_atoms(seen)
         rounded = _rounded(values, counts)
         rounding = _cells_around(values)[rounded] if rounded.any() else np.empty((0, 2))
+        bulk = np.array(variable.domain)
         if widen:
-            variable = replace(variable, domain=_domain(values, counts, rounding))
+            domain, bulk = _domain(values, counts, rounding)
+            variable = replace(variable, domain=domain)
         _check_resolved(variable, values)
-        # An atom, such as an exact zero, is no sign that other samples are copies.
-        usual = counts[counts <= 10 * np.quantile(counts, 0.9)]
-        repeats = 1.0 if rounded.any() else max(float(usual @ usual / usual.sum()), 1.0)
-        cells = _cells(to_unit(variable, values), counts, depth(variable))
-        return Bins(variable, cells, to_unit(variable, rounding).clip(0, 1), repeats)
+        repeats = 1.0 if rounded.any() else max(float(counts @ counts / counts.sum()), 1.0)
+        places = to_unit(variable, values)
+        cells = _cells(places, counts, depth(variable))
+        # A spike is a dyadic cell, narrow beside the bulk of the samples.
+        bulk_width = np.ptp(np.quantile(places, [0.25, 0.75]))
+        width = 2 ** np.floor(np.log2(max(SPIKE * bulk_width, 0.5 ** depth(variable))))
+        atoms = tuple(
+            (places[k], width, 1 - counts[k] / seen[k]) for k in np.flatnonzero(counts < seen)
+        )
+        rounding = to_unit(variable, rounding).clip(0, 1)
+        return Bins(variable, cells, rounding, repeats, tuple(to_unit(variable, bulk)), atoms)
 
     @cached_property
     def coarse(self) -> Array:
@@ -90,7 +109,7 @@ def to_unit(variable: Variable, values: Array) -> Array:
     return (values - low) / (high - low)
 
 
-def cell_of(edges: Array, places: Array) -> Array:
+def cell_of(edges: Array, places: Array | float) -> Array:
     return np.searchsorted(edges[1:-1], places, "right")
 
 
@@ -131,6 +150,22 @@ def _cells(places: Array, counts: Array, deepest: int) -> Array:
         edges = np.union1d(edges, (edges[:-1] + widths / 2)[wide])
 
 
+def _without_atoms(counts: Array) -> Array:
+    """The counts of sorted values, with any that dwarfs its neighbours' cut to their mean."""
+    windows = np.lib.stride_tricks.sliding_window_view(
+        np.pad(counts, NEIGHBOURS), 2 * NEIGHBOURS + 1
+    )
+    suspects = np.flatnonzero(counts > 3)
+    around = np.delete(windows[suspects], NEIGHBOURS, axis=1)
+    usual, known = np.maximum(around.max(axis=1), 1), np.count_nonzero(around, axis=1)
+    # Among a few values that are all tied, as in counted things, none is special.
+    is_continuous = (known >= 2) & ((usual < 2) | (len(counts) >= FEW_VALUES))
+    is_atom = is_continuous & (counts[suspects] > 3 + DWARFING * (usual - 1))
+    counts = counts.copy()
+    counts[suspects[is_atom]] = around[is_atom].sum(axis=1) / known[is_atom]
+    return counts
+
+
 def _rounded(values: Array, counts: Array) -> Array:
     """Which values stand for an interval. Rounding spaces values evenly, and copying does not."""
     if len(values) < FEW_VALUES:
@@ -154,26 +189,33 @@ def _cells_around(values: Array) -> Array:
     )
 
 
-def _domain(values: Array, counts: Array, rounding: Array) -> tuple[float, float]:
-    low, high = natural_domain(values)
+def _domain(values: Array, counts: Array, rounding: Array) -> tuple[tuple[float, float], Array]:
+    """The domain, and its part that is not mere room for a tail."""
+    low, high = first, last = natural_domain(values)
     if len(values) > 1:
-        low, high = 0.0 - _end(-values[::-1], counts[::-1], -low), _end(values, counts, high)
-    return float(rounding.min(initial=low)), float(rounding.max(initial=high))
+        low, first = (0.0 - end for end in _end(-values[::-1], counts[::-1], -low))
+        high, last = _end(values, counts, high)
+    domain = float(rounding.min(initial=low)), float(rounding.max(initial=high))
+    return domain, np.array([rounding.min(initial=first), rounding.max(initial=last)])
 
 
-def _end(values: Array, counts: Array, natural: float) -> float:
-    """The upper end: close to the samples at a hard edge, and far enough for a tail."""
+def _end(values: Array, counts: Array, natural: float) -> tuple[float, float]:
+    """The upper end: close to the samples at a hard edge, and far enough for a tail.
+
+    Also returns where a tail would begin, which at a hard edge is the end itself.
+    """
     passed, n = np.cumsum(counts) - counts / 2, counts.sum()
     last = min(LAST, (passed[-1] - passed[0]) / 2)
     starts = np.linspace(passed[0], passed[-1] - last, 101)
     spans = np.interp(starts + last, passed, values) - np.interp(starts, passed, values)
+    gap = spans[-1] / last
+    # So round a number is likely the true edge, unless the samples stop well short of it.
+    is_round = not natural % (10 ** np.floor(np.log10(1.2 * np.ptp(values))) / 2)
     # Few samples cannot show an edge.
-    if spans[-1] > min(3, n / 50) * np.median(spans):
-        room = spans[-1] * min(2, 0.5 + n / 100)
-    elif natural % (10 ** np.floor(np.log10(1.2 * np.ptp(values))) / 2):
-        room = spans[-1] / last
-    else:
-        return natural  # So round a number is likely the true edge.
-    end = roundest(values[-1] + room, room) if room else natural
-    # Samples of one sign may well be unable to have the other.
-    return min(end, 0) if values[-1] <= 0 else end
+    inside = np.ptp(np.interp([starts[-1] - INSIDE * last, starts[-1]], passed, values)) / INSIDE
+    is_tail = spans[-1] > min(min(3, n / 50) * np.median(spans), THINNING * inside)
+    room = spans[-1] * min(2, 0.5 + n / 100) if is_tail else gap
+    end = roundest(values[-1] + room, room) if room and (is_tail or not is_round) else natural
+    if values[-1] <= 0 <= end:  # Samples of one sign may well be unable to have the other.
+        end, is_tail = 0.0, False
+    return end, values[-1] if is_tail or end - values[-1] > NEAR * gap else end

@@ -8,11 +8,11 @@ import numpy as np
 
 from qtt.learning import priced
 from qtt.learning.density import projection
-from qtt.learning.density.bins import depth, halved
+from qtt.learning.density.bins import cell_of, depth, halved
 from qtt.learning.density.mixture import Factors, Mixture
 from qtt.learning.density.networks import as_function
 from qtt.learning.density.pieces import Pieces
-from qtt.learning.density.smooth import smooth_density
+from qtt.learning.density.smooth import Smooth, smooth_density
 from qtt.learning.density.tally import Tally
 from qtt.learning.estimates import Estimate
 from qtt.learning.plan import Plan
@@ -36,12 +36,12 @@ def candidates(tally: Tally, column: int, plan: Plan) -> Iterator[tuple[Estimate
             "frequencies", tally, column, Pieces(bins.coarse, heights, heights), len(counts)
         )
         return
+    rival = -np.inf
     if is_free:
-        cells = halved(bins.cells, 2 if depth(variable) > 2 else 0)
-        pieces, dof = smooth_density(bins.coarse, counts / bins.repeats, cells)
+        pieces, dof, rival = _spline(tally, column)
         yield _candidate("log spline", tally, column, pieces, dof)
-        if len(bins.rounding) or not plan.search.sparse:
-            return  # Digits would find the pattern that rounding leaves.
+        if len(bins.rounding) or bins.atoms or not plan.search.sparse:
+            return  # Digits would find the pattern that ties leave.
     beside_spline = RANK_BESIDE_SPLINE if len(tally.bins) == 1 else 1
     most_rank = beside_spline if is_free else plan.search.steps
     finest = min(USUAL_CELLS, tally.n, len(bins.edges) - 1)
@@ -51,7 +51,25 @@ def candidates(tally: Tally, column: int, plan: Plan) -> Iterator[tuple[Estimate
     for level, degree in product(levels, degrees or DEGREES[: 1 if is_free else None]):
         axis = Axis.polynomial(variable, level, degree)
         masses = tally.between(column, projection.subcells(axis)) / tally.n
-        yield from ((estimate, None) for estimate in projection.estimates(masses, axis, most_rank))
+        for estimate in projection.estimates(
+            masses, axis, most_rank, tally.n / bins.repeats, rival
+        ):
+            yield estimate, None
+
+
+def _spline(tally: Tally, column: int) -> Smooth:
+    """The smooth density of the ordinary samples, and a spike for each atom."""
+    bins, masses = tally.bins[column], []
+    counts = tally.between(column, bins.coarse)
+    for place, _, share in bins.atoms:
+        masses.append(share * tally.margins[column][cell_of(bins.edges, place)])
+        counts[cell_of(bins.coarse, place)] -= masses[-1]
+    cells = halved(bins.cells, 2 if depth(bins.variable) > 2 else 0)
+    pieces, dof, score = smooth_density(bins.coarse, counts / bins.repeats, cells, bins.fading)
+    totals = counts.sum() + np.cumsum(masses)
+    for (place, width, _), mass, total in zip(bins.atoms, masses, totals, strict=True):
+        pieces = pieces.with_spike(place, width, mass / total)
+    return Smooth(pieces, dof + len(masses), score)
 
 
 def _asked(settings: tuple[tuple[int | None, ...], ...] | None, column: int) -> list[int]:

@@ -33,8 +33,14 @@ def projected(masses: Array, axis: Axis) -> Array:
     return np.sqrt(axis.grid.count) * masses @ axis.basis(places).T
 
 
-def estimates(masses: Array, axis: Axis, most_rank: int) -> Iterator[Estimate]:
-    """The candidates of one level and degree, from rank 1 up. Their risks are those on (0, 1)."""
+def estimates(
+    masses: Array, axis: Axis, most_rank: int, n: float, rival: float
+) -> Iterator[Estimate]:
+    """The candidates of one level and degree, from rank 1 up. Their risks are those on (0, 1).
+
+    The L² contrast of a tall peak is too noisy to rule out a crude histogram. So a histogram's
+    weight includes the nats by which its likelihood, on `n` new samples, trails a `rival`.
+    """
     space, whole = Space((axis,)), projected(masses, axis)
     splits = [(0, 2)] * axis.grid.level + [(1, axis.basis.size)]
     network, spectra = rounding.canonical(Network.from_cores(decompose(whole, splits, 0.0)))
@@ -43,7 +49,11 @@ def estimates(masses: Array, axis: Axis, most_rank: int) -> Iterator[Estimate]:
         coefficients = cut.dense().ravel()
         risk = float(coefficients @ (coefficients - 2 * whole.ravel()))
         choices = weights.of_counts([axis.grid.level, axis.basis.size - 1, step])
+        dof = dimension(cut.shapes)
+        if np.isfinite(rival):
+            heights = np.maximum(np.sqrt(axis.grid.count) * coefficients, 1 / n)
+            choices += max(float(rival - n * masses @ np.log(heights) + dof), 0.0)
         function = partial(Function, space, cut.scaled(1 / np.ptp(axis.variable.domain)))
-        yield priced.estimate("projection", risk, dimension(cut.shapes), choices, function)
+        yield priced.estimate("projection", risk, dof, choices, function)
         if rank >= min(most_rank, max(map(len, spectra.values()), default=1)):
             return

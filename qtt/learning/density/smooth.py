@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -48,6 +49,12 @@ class Counts:
     @cached_property
     def middles(self) -> Array:
         return self.warped(self.edges[:-1]) + self.widths / 2
+
+    @cached_property
+    def extremes(self) -> Array:
+        """The middles of the first and last cells that hold a sample."""
+        cells = np.flatnonzero(self.counts)[[0, -1]]
+        return (self.edges[cells] + self.edges[cells + 1]) / 2
 
     def means(self, logs: Array) -> Array:
         return self.widths * np.exp(logs.clip(-100, 100))
@@ -110,12 +117,27 @@ class LogCurve:
 
     def __call__(self, places: Array) -> Array:
         """The density, up to a factor."""
-        logs = self.fit.curve(self.data.warped(places)).clip(-100, self.logs.max() + 1)
-        return np.exp(logs) / np.hypot(places - self.data.centre, self.data.unit)
+        data = self.data
+        at = np.r_[places, data.extremes]
+        logs = self.fit.curve(data.warped(at)).clip(-100, self.logs.max() + 1)
+        values, ends = np.split(np.exp(logs) / np.hypot(at - data.centre, data.unit), [-2])
+        # No sample shows how high a pole rises past the last of them.
+        most = np.select([places < data.extremes[0], places > data.extremes[1]], ends, np.inf)
+        return np.minimum(values, most)
 
 
-def smooth_density(edges: Array, counts: Array, cells: Array) -> tuple[Pieces, float]:
-    """The mean of the fits by their evidence, on `cells`, and its degrees of freedom."""
+class Smooth(NamedTuple):
+    """A density, its freedom under the L² contrast, and its log likelihood on new samples."""
+
+    pieces: Pieces
+    dof: float
+    score: float
+
+
+def smooth_density(
+    edges: Array, counts: Array, cells: Array, fading: tuple[float, float]
+) -> Smooth:
+    """The mean of the fits by their evidence, on `cells`, and `fading` to 0 past two places."""
     pairs = [_pair(_first(data)) for data in _scales(edges, counts)]
     pair = max(pairs, key=lambda pair: max(map(evidence, pair)))
     curves = [curve for others in pairs for curve in others] + _other_degrees(*pair)
@@ -128,9 +150,19 @@ def smooth_density(edges: Array, counts: Array, cells: Array) -> tuple[Pieces, f
     evidences = np.array([curve.evidence for curve in curves])
     shares = np.exp(evidences - best)
     shares /= shares.sum()
-    each = Pieces.corrected(lambda at: np.column_stack([curve(at) for curve in curves]), cells)
-    dof = float(shares @ [curve.dof for curve in curves])
-    return Pieces(cells, each.left @ shares[:, None], each.right @ shares[:, None]), dof
+    each = Pieces.corrected(
+        lambda at: np.transpose([curve(at) for curve in curves] * _faded(at, *fading)), cells
+    )
+    pieces = Pieces(cells, each.left @ shares[:, None], each.right @ shares[:, None])
+    heights = np.diff(pieces.cdf(edges)[:, 0]) / np.diff(edges)
+    dof, freedom = shares @ [(curve.dof, curve.fit.dof) for curve in curves]
+    return Smooth(pieces, float(dof), counts @ np.log(np.maximum(heights, 1e-9)) - freedom)
+
+
+def _faded(places: Array, low: float, high: float) -> Array:
+    """1 from `low` to `high`, and falling smoothly to 0 at any end of (0, 1) past them."""
+    past = np.interp(places, [0, low, high, 1], [low > 0, 0, 0, high < 1])
+    return (1 - past**3) ** 2
 
 
 def _first(data: Counts) -> LogCurve:
