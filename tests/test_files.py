@@ -160,6 +160,16 @@ def test_a_newer_file_asks_for_an_upgrade(saved):
         qtt.load(saved)
 
 
+def test_a_small_file_cannot_ask_for_a_huge_matrix(tmp_path):
+    header, numbers = alterations.read(Path(__file__).parent / "saved" / "v1-table.qtt")
+    posterior, rows = fields_of(header, "posterior"), 50_000
+    posterior["points"].update(start=len(numbers), shape=[rows, 2])
+    posterior["noises"].update(start=len(numbers), shape=[rows])
+    alterations.write(tmp_path / "fit", header, numbers + np.ones(2 * rows).tobytes())
+    with pytest.raises(ValueError, match="too many points"):
+        qtt.load(tmp_path / "fit")
+
+
 def test_a_cut_file_is_refused(saved):
     data = saved.read_bytes()
     for length in range(0, len(data), len(data) // 20):

@@ -1,7 +1,5 @@
 """What must not change a fit: units, origins, the order of rows, and how repeats are written."""
 
-import json
-import zipfile
 from functools import cache
 
 import numpy as np
@@ -9,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import qtt
+from tests import alterations
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -133,12 +132,9 @@ def models():
 def altered(model, path, change):
     """Load a file whose records were changed."""
     models()[model].save(path)
-    with zipfile.ZipFile(path) as archive:
-        header, numbers = json.loads(archive.read("model.json")), archive.read("numbers.bin")
+    header, numbers = alterations.read(path)
     change(header["records"])
-    with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("model.json", json.dumps(header))
-        archive.writestr("numbers.bin", numbers)
+    alterations.write(path, header, numbers)
     return qtt.load(path)
 
 
@@ -179,6 +175,7 @@ def test_a_small_file_cannot_unfold_to_endless_work(tmp_path):
         total = fields_of(records, "sum variance")
         while records[-1]["fields"] is not total:
             records.pop()
+        total["loadings"]["shape"][1] = total["turning"]["shape"][0] = 1
         for _ in range(60):
             parts = [{"record": len(records) - 1}] * len(total["parts"])
             records.append({"kind": "sum variance", "fields": total | {"parts": parts}})

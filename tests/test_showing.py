@@ -54,5 +54,10 @@ def test_the_labels_of_dates_do_not_overlap():
     assert len(boxes) > 3 and all(box.count_overlaps(boxes) == 1 for box in boxes)
 
 
+def test_unbounded_dates_have_a_summary():
+    days = pd.date_range("2020-01-01", periods=60)
+    assert "x in [NaT, NaT]" in str(qtt.fit_select(days, Y, bases=qtt.bases.Hermite(2)))
+
+
 def test_an_estimator_keeps_the_name_of_its_target():
     assert QTTRegressor().fit(X[:, None], pd.Series(Y, name="flow")).fit_.outputs == ("flow",)

@@ -1,7 +1,7 @@
 """What the parts of a file must satisfy beyond their own constructors, as kernels check nothing."""
 
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 from inspect import signature
 from operator import call
 from types import UnionType
@@ -20,6 +20,7 @@ from qtt.learning.lowrank.uncertainty import TangentVariance
 from qtt.learning.outputs import SumVariance
 from qtt.learning.surfaces.candidates import WidenedVariance
 from qtt.learning.surfaces.patches import LatticeVariance
+from qtt.learning.surfaces.posterior import Posterior
 from qtt.network.network import Network
 from qtt.spaces.checks import one_of
 from qtt.spaces.variables import OUTSIDE
@@ -53,6 +54,7 @@ AXES = {
     "sum variance": {"parts": "k", "functions": "k", "loadings": "kO", "turning": "O"},
     "tabulated weights": {"complexities": "c", "weights": "c"},
 }
+MOST_POINTS = 10_000  # A posterior builds a matrix of points by points.
 POSITIVE = 5e-324
 LEAST: dict[str, dict[str, float]] = {
     "board": {"n": POSITIVE, "scale": POSITIVE},
@@ -109,6 +111,8 @@ def check_values(part: Any) -> None:
             raise ValueError("a lattice is empty")
         case TangentVariance() if len({d.shape[1:] for d in _draws(part)}) > 1:
             raise ValueError("a variance's draws differ in number")
+        case Posterior() if len(part.points) > MOST_POINTS:
+            raise ValueError("a posterior has too many points")
         case SumVariance() if any(_outputs(each) != 1 for each in (*part.parts, *part.functions)):
             raise ValueError("a component has several outputs")
         case Board() if any(each.function().outputs != len(part.scale) for each in part.estimates):
@@ -150,15 +154,14 @@ def _check_network(network: Network) -> None:
             raise ValueError("a tensor does not fit its neighbours")
     if ranks[-1] != 1:
         raise ValueError("a network's last rank is not 1")
-    if not network.bare <= set(tree.leaf_nodes) - {tree.root} or any(
-        tensors[node].tolist() != _identity(len(tensors[node])) for node in network.bare
-    ):
+    leaves = set(tree.leaf_nodes) - {tree.root}
+    if not all(node in leaves and _is_identity(tensors[node]) for node in network.bare):
         raise ValueError("a node is marked bare but is not")
 
 
-@lru_cache(maxsize=8)
-def _identity(size: int) -> list[list[float]]:
-    return np.eye(size).tolist()
+def _is_identity(matrix: Array) -> bool:
+    rows, columns = matrix.shape
+    return rows == columns == np.count_nonzero(matrix) == matrix.diagonal().tolist().count(1)
 
 
 @cache

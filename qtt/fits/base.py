@@ -7,19 +7,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
 from itertools import groupby
-from math import floor, inf, log10
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from qtt.fits.candidate import Candidate, Candidates
+from qtt.functions.arguments import outlined
 from qtt.functions.function import Function
 from qtt.learning.estimates import Board
 from qtt.selection.criterion import Selection, Verdict, select
 from qtt.selection.weights import Tabulated
 from qtt.spaces.tree import Tree
-from qtt.spaces.variables import Variable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -191,17 +190,10 @@ class Selected:
 
 def _inputs(function: Function) -> str:
     """Neighbours that share a domain state it once."""
-    runs = groupby(function.variables, _outline)
+    runs = groupby(function.variables, lambda variable: replace(outlined(variable), name=""))
     return _listed(
         [_listed([v.name for v in run]) + shared.describe() for shared, run in runs], separator="; "
     )
-
-
-def _outline(variable: Variable) -> Variable:
-    """With no name, and with ends rounded to a millionth of the domain's width."""
-    low, high = variable.domain
-    places = 6 - floor(log10(high - low)) if high - low < inf and not variable.dates else 6
-    return replace(variable, name="", domain=(round(low, places), round(high, places)))
 
 
 def _resolution(function: Function) -> str:

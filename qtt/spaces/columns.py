@@ -134,7 +134,8 @@ def refuse_numbers_as_text(categories: Array, name: str) -> None:
 
 
 def as_dates(seconds: Any) -> Array:
-    """The inverse of `real_numbers` on dates."""
+    """The inverse of `real_numbers` on dates. The end of an unbounded domain is NaT."""
+    seconds = np.where(np.isfinite(seconds), seconds, np.nan)
     return EPOCH + np.round(np.multiply(seconds, 1e6)).astype("timedelta64[us]")
 
 
