@@ -1,4 +1,4 @@
-"""The pass over the samples that fits a sum of products."""
+"""The passes over points that fit and evaluate a density."""
 
 import numpy as np
 
@@ -29,3 +29,26 @@ def share_out(cells: Array, counts: Array, table: Array, weights: Array) -> tupl
             for k in range(len(terms)):
                 shared[cell, k] += scale * terms[k]
     return values, shared
+
+
+@kernel
+def find_cells(edges: Array, places: Array) -> Array:
+    """The cell of each place, by a bisection of all at once that has no branch to mispredict."""
+    cells, left = np.zeros(len(places), np.int64), len(edges) - 1
+    while left > 1:
+        half = left // 2
+        for row in range(len(places)):
+            cells[row] += half * (edges[np.uint64(cells[row] + half)] <= places[row])
+        left -= half
+    return cells
+
+
+@kernel
+def blend(left: Array, right: Array, cells: Array, local: Array) -> Array:
+    """For each cell given, the values at a `local` coordinate between its `left` and `right`."""
+    values = np.empty((len(cells), left.shape[1]))
+    for row in range(len(cells)):
+        cell, share = np.uint64(cells[row]), local[row]
+        for k in range(left.shape[1]):
+            values[row, k] = (1 - share) * left[cell, k] + share * right[cell, k]
+    return values

@@ -7,7 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from qtt.kernels.compiler import Array
+from qtt.kernels.compiler import Array, plain
+from qtt.kernels.mixture import find_cells
 from qtt.learning.curves.splines import Splines
 from qtt.spaces.domains import natural_domain, roundest
 from qtt.spaces.tensorization import largest_level
@@ -110,7 +111,7 @@ def to_unit(variable: Variable, values: Array) -> Array:
 
 
 def cell_of(edges: Array, places: Array | float) -> Array:
-    return np.searchsorted(edges[1:-1], places, "right")
+    return find_cells(plain(edges), plain(np.ravel(places))).reshape(np.shape(places))
 
 
 def halved(edges: Array, times: int = 1) -> Array:

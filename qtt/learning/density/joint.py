@@ -17,6 +17,7 @@ from qtt.spaces.bases import Legendre
 DEGREE = 5
 MOST_TERMS, MOST_COEFFICIENTS = 32, 600
 PATIENCE = 2
+FAR = 2.0  # While new terms gain so many nats for each degree of freedom, their number doubles.
 RANKING = 0.25  # How far the polynomials' scale is from a variable's own towards its ranks.
 
 
@@ -53,11 +54,14 @@ def fits(
             for margin, bins, softmax in zip(margins, tally.bins, terms.softmaxes, strict=True)
         )
         yield Fitted(Mixture(terms.weights, tuple(factors)), risk, terms.dof, terms.score)
+        is_far = terms.score - best > FAR * terms.dof
         best, failures = max(best, terms.score), 0 if terms.score > best else failures + 1
         count = len(terms.weights)
         if count == most or (failures == PATIENCE and not search.exhaustive):
             return
-        terms = terms.split(min(max(count // 2, 1), most - count)).settled(terms.score)
+        terms = terms.split(min(count if is_far else max(count // 2, 1), most - count)).settled(
+            terms.score
+        )
 
 
 def _integrals(tally: Tally, column: int, factors: Factors) -> tuple[Array, Array, Array]:

@@ -16,7 +16,7 @@ from qtt.learning.density.pieces import Pieces
 from qtt.spaces.space import Axis
 from qtt.spaces.variables import Variable
 
-BLOCK = 2**13
+BLOCK = 2**12
 CURVED_CELLS = 2**12  # The fewest straight pieces that stand for polynomials.
 
 
@@ -100,26 +100,25 @@ class Mixture:
         """The density at points (n, variables), which is 0 outside the domain."""
 
         def read(factors: Factors, places: Array) -> Array:
-            inside = (places >= 0) & (places <= 1)
-            return factors.pieces(places.clip(0, 1)) * (inside / factors.width)[:, None]
+            values = factors.pieces(places)
+            values[(places < 0) | (places > 1)] = 0
+            values *= 1 / factors.width
+            return values
 
         return self._summed(read, points)
 
     def cdf(self, points: Array) -> Array:
         """The mass below each point in every variable."""
-        return self._summed(lambda factors, at: factors.pieces.cdf(at.clip(0, 1)), points).clip(
-            0, 1
-        )
+        return self._summed(lambda factors, at: factors.pieces.cdf(at), points).clip(0, 1)
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         """Draw a term, and then each variable from its factor."""
         terms = rng.choice(len(self.weights), count, p=self.weights)
         points = rng.random((count, len(self.factors)))
         for column, factors in zip(points.T, self.factors, strict=True):
-            for term in range(len(self.weights)):
-                column[terms == term] = factors.pieces.quantiles(column[terms == term], term)
+            places = factors.pieces.quantiles(column, terms)
             low, high = factors.variable.domain
-            column[:] = np.clip(low + column * factors.width, low, high)
+            column[:] = np.clip(low + places * factors.width, low, high)
         return points
 
     def marginal(self, columns: Sequence[int]) -> Mixture:

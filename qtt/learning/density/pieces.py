@@ -8,7 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from qtt.kernels.compiler import Array
+from qtt.kernels.compiler import Array, plain
+from qtt.kernels.mixture import blend
 from qtt.learning.density.bins import cell_of
 
 INSIDE = np.array([0.25, 0.75])  # Where a cell is read: its ends may be jumps.
@@ -52,21 +53,22 @@ class Pieces:
 
     def __call__(self, places: Array) -> Array:
         """The values, with shape (places, densities)."""
-        cells, local = self._locate(places)
-        return (1 - local) * self.left[cells] + local * self.right[cells]
+        return blend(*self._ends, *self._locate(places))
 
     def cdf(self, places: Array) -> Array:
         cells, local = self._locate(places)
-        means = (1 - local / 2) * self.left[cells] + local / 2 * self.right[cells]
-        return self._passed[cells] + local * self._widths[cells] * means
+        means = blend(*self._ends, cells, local / 2)
+        return self._passed[cells] + local[:, None] * self._widths[cells] * means
 
-    def quantiles(self, shares: Array, column: int) -> Array:
-        """The inverse of one density's `cdf`."""
-        passed = self._passed[:, column]
-        shares = shares * passed[-1]
-        cells = cell_of(passed, shares)
-        left, right = self.left[cells, column], self.right[cells, column]
-        rest = (shares - passed[cells]) / self._widths[cells, 0]
+    def quantiles(self, shares: Array, columns: Array) -> Array:
+        """The inverse of `cdf`, for each share in the density of its own column."""
+        passed = self._passed / self._passed[-1]
+        in_turn = (passed + np.arange(passed.shape[1])).T.ravel()
+        cells = (cell_of(in_turn, columns + shares) - columns * len(passed)).clip(
+            0, len(passed) - 2
+        )
+        left, right = self.left[cells, columns], self.right[cells, columns]
+        rest = np.maximum(shares - passed[cells, columns], 0) / self._widths[cells, 0]
         reached = np.sqrt(np.maximum(left**2 + 2 * (right - left) * rest, 0))
         local = np.minimum(2 * rest / np.maximum(left + reached, 1e-300), 1)
         return self.edges[cells] + local * self._widths[cells, 0]
@@ -78,7 +80,11 @@ class Pieces:
 
     def _locate(self, places: Array) -> tuple[Array, Array]:
         cells = cell_of(self.edges, places)
-        return cells, ((places - self.edges[cells])[:, None] / self._widths[cells]).clip(0, 1)
+        return cells, ((places - self.edges[cells]) / self._widths[cells, 0]).clip(0, 1)
+
+    @cached_property
+    def _ends(self) -> tuple[Array, Array]:
+        return plain(self.left), plain(self.right)
 
     @cached_property
     def _widths(self) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -53,8 +54,11 @@ class Tally:
 
     def between(self, column: int, edges: Array) -> Array:
         """A variable's counts between other edges, with each cell's samples spread evenly."""
-        passed = np.r_[0, np.cumsum(self.margins[column])]
-        return np.diff(np.interp(edges, self.bins[column].edges, passed))
+        return np.diff(np.interp(edges, self.bins[column].edges, self._passed[column]))
+
+    @cached_property
+    def _passed(self) -> list[Array]:
+        return [np.r_[0, np.cumsum(counts)] for counts in self.margins]
 
 
 def _merged(cells: Array, counts: Array) -> tuple[Array, Array]:

@@ -17,7 +17,8 @@ from qtt.learning.surfaces.likelihood import inverse_root
 
 LONGEST_STEP = 3.0
 FIRST_PRECISION, LEAST_PRECISION = 0.3, 1e-3
-STEPS, SETTLED, SHARE = 40, 0.1, 0.005
+STEPS, SETTLED, SHARE = 40, 0.1, 0.015
+MOMENTUM = 0.7  # Of the counts' last change. Plain steps creep along the same way for long.
 OVERLAP = 0.6  # A softmax counts its freedom as if each row's term were known, which it is not.
 MANY = 10_000  # Past so many samples, a step must gain in proportion.
 PROBED_ROWS = 10_000
@@ -117,10 +118,13 @@ class Terms:
     def settled(self, before: float) -> Terms:
         """Fit on, until a step adds little to the gain over a smaller model's score, `before`."""
         terms, little = self, SETTLED * max(self.counts.sum() / MANY, 1)
+        pushed = self.explained[1]
         for step in range(STEPS):
-            last, terms = terms, terms._given(terms.explained[1])
-            if step > 3 and terms.score - last.score < little + abs(terms.score - before) * SHARE:
+            last, terms = terms, terms._given(pushed)
+            gain, shared = terms.score - last.score, terms.explained[1]
+            if step > 3 and gain < little + abs(terms.score - before) * SHARE:
                 break
+            pushed = np.maximum(shared + MOMENTUM * (shared - last.explained[1]), shared / 2)
         return terms
 
     def split(self, count: int) -> Terms:
