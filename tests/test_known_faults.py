@@ -184,3 +184,13 @@ def test_a_second_variable_is_not_taken_for_the_coverage(north):
     fit = qtt.fit_select([[0, 0], [0, 1], [1, 1]], [0, 1, 2])
     with pytest.raises(TypeError, match="points as one argument"):
         fit.interval(north, north)
+
+
+def test_the_risk_counts_the_peaks_that_fall_between_samples():
+    rng, grid = np.random.default_rng(0), np.linspace(0, 1, 20_000)
+    peaks = (np.arange(50) + 0.5 * rng.random(50)) / 50
+    y = np.exp(-(((grid[:, None] - peaks) / 6e-4) ** 2)).sum(axis=1) + 0.2 * np.sin(300 * grid)
+    y += 0.003 * rng.normal(size=len(grid))
+    seen = rng.choice(len(grid), 1000, replace=False)
+    fit = qtt.fit_select(grid[seen], y[seen], domain=(0, 1))
+    assert fit.risk == pytest.approx(distance(fit(grid), y) ** 2, rel=0.3)

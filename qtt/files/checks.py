@@ -117,6 +117,10 @@ def check_values(part: Any) -> None:
             raise ValueError("a component has several outputs")
         case Board() if any(each.function().outputs != len(part.scale) for each in part.estimates):
             raise ValueError("the candidates differ in their outputs")
+        case Board() if any(
+            np.size(e.left_out) not in (1, len(part.scale)) for e in part.estimates
+        ):
+            raise ValueError("a candidate's errors do not match the outputs")
         case Fit() if any(
             _outputs(e.variance()) != len(part.outputs) for e in part.board.estimates
         ):

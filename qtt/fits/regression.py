@@ -122,7 +122,8 @@ class Fit(Selected):
         )
         # What was adapted fitted some of the noise too.
         spread = max(estimate.spread(), estimate.dof / n) + estimate.choices / n
-        return self.board.scale * np.sqrt(unexplained * (1 + spread))
+        # The spread trusts the prior, which is too sure of itself where peaks fall between samples.
+        return self.board.scale * np.sqrt(np.maximum(unexplained * (1 + spread), estimate.left_out))
 
 
 def _each(values: Array) -> Any:

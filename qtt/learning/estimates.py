@@ -39,6 +39,8 @@ class Estimate:
         Give the fitted function and its uncertainty.
     freedom
         The degrees of freedom behind its estimated risk, if more than the residual's n − dof.
+    left_out
+        The risk of predicting each observation from the others, shaped like `risk`; 0 if unknown.
     """
 
     family: str
@@ -49,6 +51,7 @@ class Estimate:
     function: Callable[[], Function]
     variance: Callable[[], Variance]
     freedom: float = 0.0
+    left_out: float | Array = 0.0
 
     def __post_init__(self) -> None:
         self.spread, self.function = cache(self.spread), cache(self.function)

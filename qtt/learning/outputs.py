@@ -137,4 +137,5 @@ def _summed(family: str, samples: Samples, parts: list[Component], turning: int)
         function,
         variance,
         sum(estimate.freedom for estimate in estimates),
+        np.array([estimate.left_out for estimate in estimates]) @ loadings**2,
     )

@@ -86,7 +86,9 @@ def _estimate(fit: Posterior, variable: Variable, level: int | None, toll: float
     low, high = variable.domain
     series, curve = fit.series, fit.curve
     risk = float(fit.squares.sum() / series.n)
-    spread = _spread(fit, float(residual_variance(risk, fit.dof, series.n)))
+    kept = 1 - fit.leverages / series.counts
+    left_out = _trimmed_mean(fit.squares / series.counts / kept**2, series.counts)
+    spread = _spread(fit, left_out, float(residual_variance(risk, fit.dof, series.n)))
 
     points = _subdivided(curve.breaks)
     doubt = sum(part.doubt(points, fit.coefficients(i)) for i, part in enumerate(fit.parts))
@@ -104,10 +106,11 @@ def _estimate(fit: Posterior, variable: Variable, level: int | None, toll: float
         function,
         lambda: variance,
         (series.n - 1) / 2,
+        left_out,
     )
 
 
-def _spread(fit: Posterior, noise: float) -> float:
+def _spread(fit: Posterior, left_out: float, noise: float) -> float:
     """The mean variance at an observation left out, over the noise variance.
 
     A prior that is too wide overstates it, so the errors made at such observations bound it.
@@ -115,9 +118,8 @@ def _spread(fit: Posterior, noise: float) -> float:
     series = fit.series
     kept = 1 - fit.leverages / series.counts
     expected = _trimmed_mean(fit.noise / series.precisions / kept, series.counts)
-    errors = _trimmed_mean(fit.squares / series.counts / kept**2, series.counts)
     usual = _trimmed_mean(1 / kept, series.counts)
-    return max(min(expected, errors) / noise, min(usual, 1 + 2 * fit.dof / series.n)) - 1
+    return max(min(expected, left_out) / noise, min(usual, 1 + 2 * fit.dof / series.n)) - 1
 
 
 def _trimmed_mean(values: Array, counts: Array) -> float:
