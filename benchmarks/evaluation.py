@@ -90,6 +90,8 @@ def limits():
             large.take(chosen, axis=0, out=rows, mode="clip")
 
     yield "look up 16 numbers in 4 MB", 1e9 * seconds(look_up_rows, 0.2) / POINTS
+    square = RNG.random((64, 64))
+    yield "one multiplication in BLAS", 1e9 * seconds(lambda: square @ square, 0.2) / 64**3
 
 
 if __name__ == "__main__":

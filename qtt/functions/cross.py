@@ -143,8 +143,11 @@ class Cross:
         """Random points, denser near the ends, where functions are hardest to infer."""
         shares = np.sin(np.pi / 2 * self.rng.random((count, len(self.sampler.variables)))) ** 2
         if self.attempt:
-            hinted = self.sampler.shares(self.rng.choice(self.hints, count // 2)[:, :-1])
-            sides = nearness(len(hinted), shares.shape[1], self.rng)
-            shares[: len(hinted)] = hinted + sides * (shares[: len(hinted)] - hinted)
+            centres = self.sampler.shares(self.rng.choice(self.hints, count // 2)[:, :-1])
+            sides = nearness(len(centres), shares.shape[1], self.rng)
+        else:  # Sums of all the variables are seldom near their extremes by chance.
+            centres, sides = self.rng.random((2, count // 3, 1))
+            centres = centres.round()
+        shares[: len(centres)] = centres + sides * (shares[: len(centres)] - centres)
         picks = self.rng.permutation(count + self.outputs)[:count] % self.outputs
         return np.column_stack([self.sampler.placed(shares.clip(1e-9, 1 - 1e-9)), picks])

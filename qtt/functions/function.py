@@ -27,6 +27,7 @@ from qtt.functions.arguments import (
     columns_of,
     outlined,
     read_values,
+    shown_domains,
     shown_point,
     tolerance,
 )
@@ -182,9 +183,7 @@ class Function:
     @property
     def domain(self) -> Any:
         """The pair (a, b), or one for each variable."""
-        return self._each(
-            [tuple(v.shown(v.domain)) if v.dates else v.domain for v in self.variables]
-        )
+        return shown_domains(self.variables)
 
     @property
     def level(self) -> Any:
