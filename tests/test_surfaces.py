@@ -237,3 +237,13 @@ def test_fine_wave_is_not_taken_for_noise(trend):
         return np.sin(x @ [60, 35]) + trend * x[:, 0]
 
     assert rmse(best(x, f(x) + 0.01 * rng.normal(size=2000), domain=SQUARE)(new), f(new)) < 0.06
+
+
+def test_a_product_hidden_in_collinear_spectra_is_found():
+    rng, waves = np.random.default_rng(0), np.linspace(0, 1, 100)
+    amounts, peaks = rng.random((800, 5)), np.array([[0.2], [0.35], [0.42], [0.6], [0.8]])
+    x = amounts @ np.exp(-(((waves - peaks) / 0.1) ** 2)) + 0.005 * rng.normal(size=(800, 100))
+    x += 0.5 * rng.normal(size=(800, 1)) + 0.3 * rng.normal(size=(800, 1)) * waves
+    y = amounts[:, 1] * amounts[:, 2] + 0.3 * np.sin(4 * amounts[:, 0])
+    fit = qtt.fit_select(x[:300], y[:300] + 0.01 * rng.normal(size=300), outside="nan")
+    assert np.nanmean((fit(x[300:]) - y[300:]) ** 2) < 0.03 * y.var()

@@ -10,7 +10,7 @@ from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field, replace
 from functools import cache, reduce
 from itertools import chain, islice
-from threading import Event, Lock
+from threading import Event, Lock, Thread
 from typing import Any, TypeVar
 
 import numpy as np
@@ -111,7 +111,7 @@ def crew(workers: int | None, progress: bool | None) -> Iterator[Crew]:
     file = sys.stdout if "ipykernel" in sys.modules else sys.stderr
     is_watched = file is not sys.stderr or getattr(file, "isatty", bool)()
     bar = tqdm(
-        bar_format="qtt: {n} steps in {elapsed}",
+        bar_format="qtt: fitting for {elapsed}, steps done: {n}",
         file=file,
         disable=not (is_watched if progress is None else progress),
         delay=0 if progress else LONG_WORK,
@@ -122,6 +122,8 @@ def crew(workers: int | None, progress: bool | None) -> Iterator[Crew]:
     np.empty(2**21)
     team = Crew(count, ThreadPoolExecutor(count), bar)
     token = _current.set(team)
+    if not bar.disable:
+        Thread(target=_tick, args=(team,), daemon=True).start()
     try:
         with interruptible(), one_blas_thread(), bar:
             yield team
@@ -130,6 +132,12 @@ def crew(workers: int | None, progress: bool | None) -> Iterator[Crew]:
         team.stopped.set()
         team.pool.shutdown(wait=False, cancel_futures=True)
         _current.reset(token)
+
+
+def _tick(team: Crew) -> None:
+    """Keep the clock going through a long step, such as compiling."""
+    while not team.stopped.wait(0.5):
+        team.bar.update(0)
 
 
 def _cores() -> int:

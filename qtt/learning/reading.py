@@ -1,11 +1,12 @@
 """From the arguments of a fit to checked `Samples`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
 import numpy as np
 
+from qtt.functions.arguments import MAX_VARIABLES
 from qtt.kernels.compiler import Array
 from qtt.learning.samples import Samples
 from qtt.spaces.bases import Basis, Categories, Hermite
@@ -22,8 +23,8 @@ from qtt.spaces.columns import (
 from qtt.spaces.domains import check_resolved, is_pair, natural_domain, per_variable, read_domain
 from qtt.spaces.variables import Variable, default_names
 
-MAX_VARIABLES, MAX_OUTPUTS = 1000, 100_000
-MAX_GRID = 2**26
+MAX_OUTPUTS, MAX_GRID = 100_000, 2**26
+WALL = 5
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,21 @@ def read_samples(
     y, weights, counts = (values[rows.kept] for values in (rows.y, rows.weights, rows.counts))
     check_some(len(y))
     variables, points = read_variables(rows.columns, domain, bases, rows.kept)
-    return Samples.merge(variables, points, y, weights, counts), rows.labels
+    samples = Samples.merge(variables, points, y, weights, counts)
+    return replace(samples, variables=tightened(variables, samples.x, domain)), rows.labels
+
+
+def tightened(variables: tuple[Variable, ...], rows: Array, domain: Any) -> tuple[Variable, ...]:
+    """With no room past an end that several distinct `rows` reach: that is a level someone set."""
+    ends = np.array([rows.min(axis=0), rows.max(axis=0)])
+    is_wall = ((rows == ends[:, None]).sum(axis=1) >= WALL) & (ends[0] < ends[1])
+    found, given = list(variables), read_domains(domain, [own.name for own in variables])
+    for column in np.flatnonzero(is_wall.any(axis=0)):
+        own = found[column]
+        if given[column] is None and not own.categories and np.isfinite(own.domain[0]):
+            low, high = np.where(is_wall[:, column], ends[:, column], own.domain).tolist()
+            found[column] = replace(own, domain=(low, high))
+    return tuple(found)
 
 
 def read_rows(x: Any, y: Any, weights: Any, counts: Any) -> Rows:
@@ -193,6 +208,8 @@ def unpack(samples: Any, domain: Any, endpoint: bool) -> tuple[Any, Any, Any]:
     """x, y and the domain, from the single argument: a pair, a Series or gridded values."""
     if isinstance(samples, tuple) and len(samples) == 2 and np.ndim(samples[1]):
         return *samples, domain
+    if domain is None and getattr(samples, "indexes", None) and hasattr(samples, "dtype"):
+        samples = samples.to_series()  # An xarray, on its coordinates.
     if hasattr(samples, "index") and hasattr(samples, "dtype"):
         index = samples.index
         return index if index.nlevels == 1 else index.to_frame(), samples, domain

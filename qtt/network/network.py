@@ -139,23 +139,6 @@ class Network:
             parts[-1].reshape([self.sizes[leaf] for leaf in leaves]).transpose(np.argsort(leaves))
         )
 
-    def check(self) -> None:
-        """Raise unless the tensors fit the tree. Kernels rely on it and check no index."""
-        if len(self.tensors) != len(self.tree.children):
-            raise ValueError("The network needs one tensor for each node of its tree.")
-        for node, (tensor, family) in enumerate(zip(self.tensors, self.tree.children, strict=True)):
-            legs = tuple(self.tensors[child].shape[-1] for child in family) or tensor.shape[:1]
-            is_plain = tensor.dtype == float and tensor.size and np.isfinite(tensor).all()
-            if tensor.shape[:-1] != legs or not is_plain:
-                raise ValueError(f"Tensor {node} is not finite, or does not fit its neighbours.")
-        if self.tensors[-1].shape[-1] != 1:
-            raise ValueError("The last rank must be 1.")
-        for node in self.bare:
-            if node not in self.tree.leaf_nodes or not np.array_equal(
-                self.tensors[node], np.eye(len(self.tensors[node]))
-            ):
-                raise ValueError(f"Node {node} is marked bare but is not.")
-
 
 def around(tensor: Array, leg: int) -> Array:
     """A view with three axes: those before `leg`, `leg`, and those after."""

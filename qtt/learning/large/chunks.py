@@ -133,7 +133,9 @@ def _variables(found: survey.Survey, source: Source) -> tuple[tuple[Variable, ..
         variables.append(variable)
         points.append(values[:draws])
         ends.append((low, high))
-    return tuple(variables), np.stack(points, axis=1), np.transpose(ends)
+    drawn, extremes = np.stack(points, axis=1), np.transpose(ends)
+    distinct = np.unique(np.vstack([drawn, extremes]), axis=0) if len(names) > 1 else extremes
+    return reading.tightened(tuple(variables), distinct, source.domain), drawn, extremes
 
 
 def _is_even(values: Array, rows: int) -> bool:

@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.linalg import qr
 
 from qtt.kernels.compiler import Array
 from qtt.learning.samples import Samples
 from qtt.learning.surfaces.inputs import Input
-from qtt.network.factors import least_squares
+from qtt.network.factors import least_squares, needed
 
 FEW_INPUTS = 16  # So few are not screened.
 MOST_MAJOR = 24
 ROUNDS, TERMS_IN_ROUND = 10, 4
 DEGREE, PAIR_DEGREE = 5, 3
+SPANNED = 0.03  # The share of the columns' deviation that a few of them may leave unexplained.
 PAIR_WORK = 2e8  # Rows times inputs squared.
 
 
@@ -45,7 +47,21 @@ def major_inputs(samples: Samples, inputs: Sequence[Input]) -> list[int]:
             design.append(contrasts[first] if first == second else pair)
         if not len(taken) or len(major) >= MOST_MAJOR or matrix.shape[1] > len(y) / 2:
             break
+    major |= _spanning(samples.x, MOST_MAJOR - len(major))
     return sorted(major) or [int(best[0] % count)]
+
+
+def _spanning(points: Array, most: int) -> set[int]:
+    """A few columns that all but determine the rest, as in spectra, if there are such.
+
+    What matters may then be a small difference of them, which no column shows alone.
+    """
+    centred = points / np.maximum(np.abs(points).max(axis=0), 1e-300)
+    centred -= centred.mean(axis=0)
+    centred /= np.maximum(np.linalg.norm(centred, axis=0), 1e-12)
+    triangle, order = qr(centred, mode="r", pivoting=True)
+    count = needed(np.linalg.norm(triangle, axis=1), SPANNED * np.linalg.norm(triangle))
+    return set(order[:count].tolist()) if count <= min(most, len(points) / 10) else set()
 
 
 def _contrasts(feature: Input, points: Array) -> Array:
