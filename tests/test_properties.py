@@ -150,6 +150,7 @@ def fields_of(records, kind):
         ("curve", "board", "n", lambda n: {"float": "nan"}),
         ("curve", "estimate", "variance", lambda variance: {"record": 0}),
         ("curve", "variable", "domain", lambda domain: domain[:1]),
+        ("curve", "variable", "domain", lambda domain: domain[::-1]),
         ("curve", "space", "outputs", float),
         ("outputs", "kernel", "interacting", lambda columns: [7]),
         ("outputs", "sum variance", "turning", lambda turning: turning | {"shape": [1]}),

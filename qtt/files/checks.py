@@ -23,7 +23,7 @@ from qtt.learning.surfaces.patches import LatticeVariance
 from qtt.learning.surfaces.posterior import Posterior
 from qtt.network.network import Network
 from qtt.spaces.checks import one_of
-from qtt.spaces.variables import OUTSIDE
+from qtt.spaces.variables import OUTSIDE, Variable
 
 Test: TypeAlias = Callable[[Any], bool]
 
@@ -107,6 +107,8 @@ def check_values(part: Any) -> None:
             raise ValueError("a density's cells do not match their edges")
         case Function() if part.outputs < 1:
             raise ValueError("a function has no output")
+        case Variable() if not part.domain[0] < part.domain[1]:
+            raise ValueError("a domain is empty")
         case LatticeVariance() if (part.low >= part.high).any():
             raise ValueError("a lattice is empty")
         case TangentVariance() if len({d.shape[1:] for d in _draws(part)}) > 1:
