@@ -40,8 +40,9 @@ class Crew:
         """All that the jobs yield, in order, given how many rows of samples they work on."""
         if min(self.workers, len(jobs)) < 2 or rows < THREADED_ROWS:
             return [item for job in jobs for item in self._finish(job)]
-        started = [self.start(self._finish, job) for job in jobs]
-        return [item for future in started for item in awaited(future)]
+        # Later jobs have larger models, and should not be left to run alone at the end.
+        started = [self.start(self._finish, job) for job in jobs[::-1]]
+        return [item for future in started[::-1] for item in awaited(future)]
 
     def start(self, job: Callable[[Any], Item], argument: Any) -> Future[Item]:
         # A job gets no threads of its own, or all of them could end up waiting for each other.

@@ -84,13 +84,12 @@ class Design:
 
     def blocks(self, width: int) -> Iterator[tuple[Array | slice, Design]]:
         """Parts that are small even with `width` numbers a column, each with its columns here."""
-        step = max(256, BLOCK_NUMBERS // (width * self.space.outputs))
-        if step >= len(self.points):
+        parts = spans(len(self.points), width * self.space.outputs)
+        if len(parts) < 2:
             yield slice(None), self
             return
         columns = np.arange(self.count).reshape(self.space.outputs, -1)
-        step = ceil(len(self.points) / ceil(len(self.points) / step))  # Threads like even blocks.
-        for rows in (slice(start, start + step) for start in range(0, len(self.points), step)):
+        for rows in parts:
             part = Design(self.space, self.points[rows], self.mixing)
             if self._keeps_features and self.space.outputs == 1:
                 part._whole = self, rows
@@ -167,6 +166,12 @@ class Design:
     def _is_curve(self) -> bool:
         axis, *others = self.space.axes
         return isinstance(axis.basis, Legendre) and self.space.outputs == 1 and not others
+
+
+def spans(count: int, width: int) -> list[slice]:
+    """Even ranges of rows, each small enough for the processor's cache at `width` numbers a row."""
+    parts = ceil(count / max(256, BLOCK_NUMBERS // width))
+    return [slice(count * k // parts, count * (k + 1) // parts) for k in range(parts)]
 
 
 def train_cores(network: Network) -> list[Array]:

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import lapack
 
+from qtt.kernels import tree as tree_kernels
 from qtt.kernels.compiler import Array
-from qtt.learning.crew import THREADED_ROWS, threaded
+from qtt.learning.crew import total
+from qtt.learning.lowrank.design import spans
 from qtt.learning.lowrank.problem import Model, Problem
 from qtt.learning.lowrank.tangent import surroundings
 from qtt.network import rounding
@@ -26,7 +28,7 @@ def best_sizes(problem: Problem, model: Model, options: dict[int, list[int]]) ->
 
     Shrinkage makes a spare feature nearly free, so with it each leaf gets the next size.
     """
-    tree, design = model.network.tree, problem.design
+    tree, design, sizes = model.network.tree, problem.design, list(model.network.sizes)
     nodes = {tree.leaf_nodes[leaf] for leaf in options}
     unbared = Network(tree, model.network.tensors, model.network.bare - nodes)
     network = rounding.canonical(unbared)[0]
@@ -36,28 +38,24 @@ def best_sizes(problem: Problem, model: Model, options: dict[int, list[int]]) ->
     in_gaps = (
         {n: a for n, _, a in surroundings(network, gaps.features_for(network))} if gaps else {}
     )
-
-    def best_size(place: tuple[int, Array]) -> tuple[int, int]:
-        node, above = place
+    for node, _, above in surroundings(network, design.features_for(network)):
+        if node not in nodes:
+            continue
         leaf, rank = tree.leaf_at[node], len(above)
-        offered, present = options[leaf], network.sizes[leaf]
+        offered, present = options[leaf], sizes[leaf]
         most = max(2 * present + 4, next_size(offered, present))
         tried = np.array([s for s in offered if s <= most and (s - present) * rank <= free / 2])
-        columns = products([design.features(leaf, tried[-1]), above * roots])
-        between = (
-            products([gaps.features(leaf, tried[-1]), in_gaps[node]]) if gaps else columns[:, :0]
-        )
+        factors = design.features(leaf, tried[-1]), above * roots
+        between = np.empty((tried[-1] * rank, 0))
+        if gaps:
+            between = products([gaps.features(leaf, tried[-1]), in_gaps[node]])
         errors = _left_out(
-            problem, model, columns, between, network.tensors[node].ravel(), tried * rank
+            problem, model, factors, between, network.tensors[node].ravel(), tried * rank
         )
         prices = PRICE * tried * rank / free
         best = int(tried[np.argmin(np.log(errors) + prices)])
-        return leaf, next_size(offered, best) if problem.shrinks else best
-
-    everywhere = surroundings(network, design.features_for(network))
-    places = ((node, above) for node, _, above in everywhere if node in nodes)
-    found = dict((threaded if design.count >= THREADED_ROWS else map)(best_size, places))
-    return [found.get(leaf, size) for leaf, size in enumerate(network.sizes)]
+        sizes[leaf] = next_size(offered, best) if problem.shrinks else best
+    return sizes
 
 
 def next_size(offered: Sequence[int], size: int) -> int:
@@ -67,31 +65,38 @@ def next_size(offered: Sequence[int], size: int) -> int:
 def _left_out(
     problem: Problem,
     model: Model,
-    columns: Array,
+    factors: tuple[Array, Array],
     between: Array,
     coefficients: Array,
     counts: Array,
 ) -> Array:
     """The leave-one-out squares of linear fits on the first `counts` of some weighted columns.
 
-    A high degree can chase a few outlying samples, which the training error would reward. It can
-    also explode in a gap, so its variance there, where the columns are `between`, counts too.
+    The columns are the products of two `factors`. A high degree can chase a few outlying samples,
+    which the training error would reward. It can also explode in a gap, so its variance there,
+    where the columns are `between`, counts too.
     """
-    gram = columns @ columns.T
+    residuals = np.sqrt(problem.weights) * model.residuals
+    blocks = spans(len(residuals), 2 * len(between))
+
+    def equations(rows: slice) -> tuple[Array, Array]:
+        columns = tree_kernels.products(*factors, rows.start, rows.stop)
+        return columns @ columns.T, columns @ residuals[rows]
+
+    gram, side = total(equations, blocks)
     np.fill_diagonal(gram, gram.diagonal() * (1 + 1e-10) + 1e-12 * gram[0, 0] + 1e-300)
     lower = lapack.dpotrf(gram, lower=True)[0]
+    # In the orthonormal basis that this gives, each column's part is independent of later ones.
     inverse = lapack.dtrtri(lower, lower=True)[0]
-    # In this orthonormal basis, each column's part is independent of those after it.
-    basis = inverse @ columns
-    residuals = np.sqrt(problem.weights) * model.residuals
-    update = basis @ residuals
-    parts = update + coefficients @ lower[: len(coefficients)]
-    dropped = np.arange(len(parts)) >= counts[:, None]
-    left = (dropped * parts - update) @ basis
-    left += residuals
-    kept = ~dropped @ np.square(basis, out=basis)
-    kept /= problem.counts
-    left /= np.maximum(np.subtract(1, kept, out=kept), 1e-6, out=kept)
-    squares = np.vecdot(left, left) + problem.scatter + 1e-30 * problem.n
-    variances = ~dropped @ np.square(inverse @ between).sum(axis=1)
+    update, used = inverse @ side, np.arange(len(side)) < counts[:, None]
+    changes = ~used * (update + coefficients @ lower[: len(coefficients)]) - update
+
+    def errors(rows: slice) -> tuple[Array]:
+        basis = inverse @ tree_kernels.products(*factors, rows.start, rows.stop)
+        left = changes @ basis + residuals[rows]
+        left /= np.maximum(1 - used @ basis**2 / problem.counts[rows], 1e-6)
+        return (np.vecdot(left, left),)
+
+    squares = total(errors, blocks)[0] + problem.scatter + 1e-30 * problem.n
+    variances = used @ np.square(inverse @ between).sum(axis=1)
     return squares * np.maximum(variances / problem.design.count, 1)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qtt.kernels.compiler import Array
+from qtt.learning.crew import threaded
 from qtt.network.network import apply
 
 FEWEST_IN_BAND = 12
@@ -54,11 +55,14 @@ def sparse(values: Array, smooth: Filtered, noise: float) -> Filtered:
     # Edges pass for noise in the spectrum, but not in the median of the finest details.
     sigma = np.clip(1.03 * _median_detail(values), 1e-4 * np.sqrt(noise), np.sqrt(noise))
     nudge = NUDGE * sigma * np.random.default_rng(0).choice([-1.0, 1.0], values.shape)
-    parts, dofs = [smooth.values], [smooth.dof + smooth.choices]
-    for side, threshold in THRESHOLDS.items():
-        part, moved = (_thresholded(v, side, threshold * sigma) for v in (values, values + nudge))
-        parts.append(part)
-        dofs.append(np.vdot(nudge, moved - part) / (NUDGE * sigma) ** 2)
+
+    def thresholded(side: int) -> tuple[Array, float]:
+        least = THRESHOLDS[side] * sigma
+        part, moved = (_thresholded(v, side, least) for v in (values, values + nudge))
+        return part, np.vdot(nudge, moved - part) / (NUDGE * sigma) ** 2
+
+    blocks = threaded(thresholded, THRESHOLDS)
+    parts, dofs = zip((smooth.values, smooth.dof + smooth.choices), *blocks, strict=True)
 
     design = np.reshape(parts, (len(parts), -1))
     gram = design @ design.T

@@ -14,6 +14,7 @@ from math import prod
 import numpy as np
 
 from qtt.kernels.compiler import Array
+from qtt.learning.crew import threaded
 from qtt.learning.estimates import Estimate
 from qtt.learning.plan import Plan
 from qtt.learning.samples import Samples
@@ -97,8 +98,8 @@ def fine_lattice(samples: Samples, plan: Plan) -> Lattice:
         asked = [side if level is None else plan.search.base**level + 1 for level, side in pairs]
         if prod(asked) <= 2 * MOST_POINTS and prod(asked) >= rows:
             sides = asked
-    pairs_ = zip(samples.variables, sides, strict=True)
-    points = tuple(np.linspace(*variable.domain, side) for variable, side in pairs_)
+    domains = [variable.domain for variable in samples.variables]
+    points = tuple(np.linspace(*ends, side) for ends, side in zip(domains, sides, strict=True))
     return Lattice(samples.variables, points, plan.search)
 
 
@@ -148,21 +149,21 @@ def _solve(
     nearest = np.full(len(places), np.inf)
     cuts = int(np.ceil((len(places) / IN_PATCH) ** (1 / count)))
     pieces = [np.array_split(np.arange(len(axis)), min(cuts, len(axis))) for axis in ticks]
-    for patch in product(*pieces):
+
+    def solve(patch: tuple[Array, ...]) -> tuple[Array, ...]:
         mesh = np.stack(np.meshgrid(*map(np.take, ticks, patch), indexing="ij"), axis=-1)
-        points = mesh.reshape(-1, count)
+        points, place = mesh.reshape(-1, count), np.ix_(*patch)
         distances, rows = tree.query(points.mean(axis=0), min(NEIGHBOURS, len(places)))
         gaussian = Gaussian(field.observed(places[rows], samples.weights[rows]), samples.y[rows, 0])
         between = field.between(points, places[rows])
-        explained = np.einsum("ij,ij->i", between @ gaussian.precision, between)
-        values[np.ix_(*patch)] = (between @ gaussian.dual).reshape(mesh.shape[:-1])
-        variances[np.ix_(*patch)] = (
-            (1 + field.variance - explained).clip(0).reshape(mesh.shape[:-1])
-        )
-
-        own = distances < nearest[rows]
+        explained = np.vecdot(between @ gaussian.precision, between)
+        values[place] = (between @ gaussian.dual).reshape(mesh.shape[:-1])
+        variances[place] = (1 + field.variance - explained).clip(0).reshape(mesh.shape[:-1])
         noise = field.noise / samples.weights[rows]
+        return rows, distances, noise * gaussian.dual, 1 - noise * gaussian.precision.diagonal()
+
+    for rows, distances, missed, moved in threaded(solve, product(*pieces)):
+        own = distances < nearest[rows]
         nearest[rows[own]] = distances[own]
-        leverages[rows[own]] = 1 - (noise * gaussian.precision.diagonal())[own]
-        residuals[rows[own]] = (noise * gaussian.dual)[own]
+        residuals[rows[own]], leverages[rows[own]] = missed[own], moved[own]
     return values, variances, residuals, leverages
