@@ -85,15 +85,23 @@ def test_many_rows_are_fitted_through_the_surprising_ones():
     assert fit.risk == pytest.approx(loss, abs=0.015)
 
 
-def test_a_rare_class_is_found_where_it_lives():
+@pytest.mark.parametrize("common", [["a", "a"], ["a", "b"]])
+def test_a_rare_class_is_found_where_it_lives(common):
     rng = np.random.default_rng(0)
     x = rng.random((15_000, 3))
-    fit = qtt.fit_classifier(x, np.hypot(x[:, 0] - 0.3, x[:, 1] - 0.6) < 0.03)
-    assert fit([[0.3, 0.6, 0.5], [0.36, 0.6, 0.5], [0.3, 0.2, 0.5]]).tolist() == [
-        True,
-        False,
-        False,
-    ]
+    labels = np.where(x[:, 0] + rng.normal(0, 0.1, 15_000) < 0.5, *common)
+    labels[np.hypot(x[:, 1] - 0.3, x[:, 2] - 0.6) < 0.04] = "r"
+    found = qtt.fit_classifier(x, labels)([[0.5, 0.3, 0.6], [0.1, 0.38, 0.6], [0.9, 0.3, 0.2]])
+    assert found.tolist() == ["r", *common]
+
+
+def test_a_few_wrong_labels_do_not_make_a_fit_overconfident():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(12_000, 4))
+    labels = (x[:, 0] + x[:, 1] ** 2 > 1) ^ (rng.random(12_000) < 0.01)
+    fit = qtt.fit_classifier(x[:2000], labels[:2000], outside="clip")
+    right = fit.probabilities(x[2000:])[np.arange(10_000), 1 * labels[2000:]]
+    assert fit.risk == pytest.approx(-np.log(right).mean(), abs=0.025)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,9 @@ from qtt.learning.importance import important_rows
 from qtt.learning.samples import Samples
 
 LOOKED_AT, FEWEST_CONTINUOUS = 1500, 30
-DOMINANCE, PLENTY = 5, 500  # So many times the rest, and so many rows, are enough of one class.
+# A class needs no more rows than so many times the rarest's, or than so many for each other class.
+DOMINANCE, PLENTY, LEARNABLE = 5, 500, 5
+RARE = 5  # Times smaller than the largest.
 DOUBT = 0.2  # Of the mean surprise, what is added to each row's in case the pilot is wrong.
 
 
@@ -64,16 +66,19 @@ class Rows:
         """Samples with a number for each class, in an order that their names do not affect."""
         kept = np.random.default_rng(0).random(len(self.x)) < self._keeping
         x, counts = self.x[kept], self.counts[:, kept] / self.copies
-        places = counts @ np.arange(len(x)) / np.maximum(counts.sum(axis=1), 1e-300)
+        sizes = counts.sum(axis=1)
+        numbers = np.argsort(np.argsort(counts @ np.arange(len(x)) / (sizes + 1e-300))) * 1.0
+        # A rare class would be lost among the numbers of the rest, so it stands apart.
+        numbers += (sizes < sizes.max() / RARE) * 2 * len(sizes)
         classes, rows = np.nonzero(counts)
-        numbers = np.argsort(np.argsort(places))[classes, None].astype(float)
-        seen = counts[classes, rows]
-        return Samples.merge(self.samples.variables, x[rows], numbers, np.ones(len(rows)), seen)
+        y, seen = numbers[classes, None], counts[classes, rows]
+        return Samples.merge(self.samples.variables, x[rows], y, np.ones(len(rows)), seen)
 
     @cached_property
     def _keeping(self) -> Array:
-        """Each row's chance, if a class that swamps the others is thinned."""
+        """Each row's chance, once any classes that swamp a rare one are thinned."""
         is_seen = self.counts > 0
         sizes = is_seen.sum(axis=1, keepdims=True)
-        enough = np.maximum(DOMINANCE * (sizes.sum() - sizes), PLENTY)
+        rarest = sizes.min(initial=sizes.max(), where=sizes >= LEARNABLE)
+        enough = max(DOMINANCE * rarest, PLENTY * (len(sizes) - 1))
         return np.max(is_seen * np.minimum(enough / np.maximum(sizes, 1), 1), axis=0)

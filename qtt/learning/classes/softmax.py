@@ -17,7 +17,7 @@ from qtt.learning.importance import important_rows
 
 NEWTON_STEPS, GRADIENT_STEPS, SETTLED = 30, 20, 0.01
 SUREST = 30.0  # No class is more than exp(30) times as likely as another.
-JUDGED_ROWS = 1500
+JUDGED_ROWS, YIELDING = 1500, 0.1
 FELT = 0.01  # Of a row's strongest pull. A class that it pulls less is taken not to move.
 
 
@@ -106,6 +106,8 @@ class Softmax:
             moves[k, felt] = pulls[k, felt] * variances
         if self._distinct == 1:
             moves[1] = -moves[0]
+        # An outlier's neighbours grow surer as the scores move back, and so resist ever less.
+        moves *= 1 + YIELDING * np.ptp(moves, axis=0)
         counts = seen * counts * times[places]
         return log_loss(before - moves, counts) - log_loss(before, counts)
 
