@@ -43,7 +43,7 @@ def _pointer(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     return cgutils.alloca_once_value(builder, value)
 
 
-dgemm, dtrsm = _routine("blas", "dgemm"), _routine("blas", "dtrsm")
+dgemm, dtrmm, dtrsm = (_routine("blas", name) for name in ("dgemm", "dtrmm", "dtrsm"))
 dpotrf, dtrtri = _routine("lapack", "dpotrf"), _routine("lapack", "dtrtri")
 dgeqrf, dorgqr, dposv = (_routine("lapack", name) for name in ("dgeqrf", "dorgqr", "dposv"))
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from qtt.kernels.compiler import Array, kernel
-from qtt.kernels.lapack import PLAIN, dpotrf, dtrsm, dtrtri
+from qtt.kernels.lapack import PLAIN, UPPER, dpotrf, dtrmm, dtrsm, dtrtri
 
-LEFT = LOWER = ord("L")
+LEFT, LOWER, RIGHT = b"LLR"
 
 
 @kernel
@@ -30,3 +30,10 @@ def divide(rows: Array, upper: Array) -> None:
     """Multiply rows by the inverse of an upper triangular matrix, in place."""
     size = len(upper)
     dtrsm((LEFT, LOWER, PLAIN, PLAIN, size, len(rows), 1.0, upper, size, rows, size))
+
+
+@kernel
+def multiply(lower: Array, columns: Array) -> None:
+    """Multiply columns by a lower triangular matrix, in place."""
+    size, count = columns.shape
+    dtrmm((RIGHT, UPPER, PLAIN, PLAIN, count, size, 1.0, lower, size, columns, count))

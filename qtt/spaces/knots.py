@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from qtt.kernels.compiler import Array
+from qtt.kernels import banded
+from qtt.kernels.compiler import Array, plain
 from qtt.spaces.bases import MAX_DEGREE, MAX_FEATURES, Basis, gauss_rule
 from qtt.spaces.checks import whole_number
 
@@ -35,6 +36,11 @@ class KnotSplines(Basis):
 
     def __call__(self, local: Array) -> Array:
         return np.ascontiguousarray(self._combine(self._orthonormal, local).T)
+
+    def band(self, local: Array) -> tuple[Array, Array]:
+        """At each point, the first B-spline that is not zero and the values from there on."""
+        cells = np.searchsorted(self._sequence[self.degree + 1 : self.size], local, "right")
+        return cells, banded.spline_values(self._sequence, self.degree, cells, plain(local))
 
     def nested(self) -> list[Basis]:
         return [self]
@@ -65,9 +71,7 @@ class KnotSplines(Basis):
         spanning = np.c_[np.ones(self.size), np.delete(spanning, widest, axis=1)]
         triangle = np.linalg.qr(np.sqrt(weights)[:, None] * self._combine(spanning, points))[1]
         triangle *= np.sign(triangle.diagonal())[:, None]
-        return solve_triangular(triangle, spanning.T, trans="T").T
+        return solve_triangular(triangle, spanning.T, trans="T").T.copy()
 
     def _combine(self, coefficients: Array, local: Array) -> Array:
-        from scipy.interpolate import BSpline
-
-        return BSpline(self._sequence, coefficients, self.degree)(local)
+        return banded.multiply(*self.band(local), plain(coefficients))

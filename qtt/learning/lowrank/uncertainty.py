@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
 
-from qtt.kernels.compiler import Array
+from qtt.kernels import triangles
+from qtt.kernels.compiler import Array, plain
 from qtt.learning.lowrank.design import Design
 from qtt.learning.lowrank.newton import Penalty, linearise
 from qtt.learning.lowrank.problem import Problem
@@ -73,8 +74,8 @@ class Linearised:
             counts, features = problem.counts[columns], part.features_for(tangent.network)
             roots = np.sqrt(problem.weights[columns] / counts)
             jacobian = tangent.jacobian(features, roots, problem.fits_offset)
-            scaled = blas.dtrmm(1.0, factor, jacobian.T, side=1, lower=1, trans_a=1, overwrite_b=1)
-            leverages = np.einsum("ik,ik->i", scaled, scaled)
+            triangles.multiply(factor, jacobian)
+            leverages = np.einsum("ki,ki->i", jacobian, jacobian)
             left_out += counts @ (leverages / np.maximum(1 - leverages, 1e-12))
         result = left_out / problem.counts.sum()
         if len(space.axes) == 1 or space.is_tensorized:
@@ -111,4 +112,4 @@ class Linearised:
         # The floor gives what no sample sees a huge variance, and not an infinite one.
         floor = np.r_[tangent.lengths**2, [1.0] * problem.fits_offset] * problem.n
         np.fill_diagonal(matrix, matrix.diagonal() * (1 + 1e-11) + 1e-11 * floor + 1e-100)
-        return lapack.dtrtri(np.linalg.cholesky(matrix), lower=1)[0]
+        return plain(lapack.dtrtri(np.linalg.cholesky(matrix), lower=1)[0])

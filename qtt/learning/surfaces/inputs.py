@@ -8,7 +8,6 @@ from functools import cached_property
 
 import numpy as np
 
-from qtt.kernels import banded
 from qtt.kernels.compiler import Array
 from qtt.learning.samples import Samples
 from qtt.learning.surfaces.band import Band
@@ -97,10 +96,9 @@ class Input:
 
     def _splines_at(self, local: Array) -> Band:
         basis, size = self.axis.basis, len(self.nodes)
-        inner = basis.knots if isinstance(basis, KnotSplines) else np.arange(1, size) / size
-        degree, cells = size - len(inner) - 1, np.searchsorted(inner, local, "right")
-        knots = np.concatenate([np.zeros(degree + 1), inner, np.ones(degree + 1)])
-        return Band(cells, banded.spline_values(knots, degree, cells, local), size)
+        if not isinstance(basis, KnotSplines):
+            basis = KnotSplines(tuple(np.arange(1, size) / size), 0)
+        return Band(*basis.band(local), size)
 
     def read_off(self, at_nodes: Array, points: Array) -> Array:
         """At some points, the broken line through the nodes."""
