@@ -249,3 +249,9 @@ def test_an_atom_holds_its_mass(law, n, share, digits):
     fit, places = qtt.fit_density(x), np.array([-0.05, 0.05, 0.95, 2.95])
     assert fit.cdf(places) == pytest.approx((x[:, None] < places).mean(axis=0), abs=0.4 / n**0.5)
     assert fit.function(0) == pytest.approx(fit(0), 1e-3)
+
+
+@pytest.mark.parametrize("counts", [[791, 72, 4, 1414], [181, 15, 1, 3], [14, 11, 0, 36]])
+def test_a_few_whole_numbers_and_a_far_code_keep_their_shares(counts):
+    fit = qtt.fit_density(np.repeat([0, 1, 2, 99], counts))
+    assert fit.cdf([1.5, 40]) == pytest.approx(np.cumsum(counts)[1:3] / sum(counts), abs=0.02)

@@ -13,8 +13,9 @@ from qtt.learning.importance import important_rows
 from qtt.learning.samples import Samples
 
 LOOKED_AT, FEWEST_CONTINUOUS = 1500, 30
-# A class needs no more rows than so many times the rarest's, or than so many for each other class.
-DOMINANCE, PLENTY, LEARNABLE = 5, 500, 5
+DOMINANCE = 5  # For tuning, a class needs no more than so many times the rarest class's rows,
+PLENTY = 500  # or than so many for each other class.
+LEARNABLE = 5  # A class of fewer rows does not count as the rarest.
 RARE = 5  # Times smaller than the largest.
 DOUBT = 0.2  # Of the mean surprise, what is added to each row's in case the pilot is wrong.
 

@@ -6,13 +6,14 @@ from itertools import product
 
 import numpy as np
 
+from qtt.kernels.compiler import Array
 from qtt.learning import priced
 from qtt.learning.density import projection
-from qtt.learning.density.bins import cell_of, depth, halved
+from qtt.learning.density.bins import Bins, cell_of, depth, halved
 from qtt.learning.density.mixture import Factors, Mixture
 from qtt.learning.density.networks import as_function
 from qtt.learning.density.pieces import Pieces
-from qtt.learning.density.smooth import Smooth, smooth_density
+from qtt.learning.density.smooth import NEGLIGIBLE, Scored, smooth_density
 from qtt.learning.density.tally import Tally
 from qtt.learning.estimates import Estimate
 from qtt.learning.plan import Plan
@@ -22,6 +23,7 @@ MOST_CELLS, USUAL_CELLS = 2**16, 2**12
 DEGREES = (0, 1, 3)
 RANK_BESIDE_SPLINE = 3
 FEWEST_CELLS = 4
+FILLED, MISFIT = 8, 0.002  # In samples for each cell, and nats for each sample.
 
 
 def candidates(tally: Tally, column: int, plan: Plan) -> Iterator[tuple[Estimate, Mixture | None]]:
@@ -31,20 +33,18 @@ def candidates(tally: Tally, column: int, plan: Plan) -> Iterator[tuple[Estimate
     counts = tally.between(column, bins.coarse)
     is_free = plan.search.smoothing and not (levels or degrees)
     if variable.categories or (is_free and len(counts) < FEWEST_CELLS):
-        heights = (counts / tally.n / np.diff(bins.coarse))[:, None]
-        yield _candidate(
-            "frequencies", tally, column, Pieces(bins.coarse, heights, heights), len(counts)
-        )
+        yield _candidate("frequencies", tally, column, _frequencies(bins, counts))
         return
     rival = -np.inf
     if is_free:
-        pieces, dof, rival = _spline(tally, column)
-        yield _candidate("log spline", tally, column, pieces, dof)
+        family, fit = _free(tally, column)
+        rival = fit.score
+        yield _candidate(family, tally, column, fit)
         if len(bins.rounding) or bins.atoms or not plan.search.sparse:
             return  # Digits would find the pattern that ties leave.
     beside_spline = RANK_BESIDE_SPLINE if len(tally.bins) == 1 else 1
     most_rank = beside_spline if is_free else plan.search.steps
-    finest = min(USUAL_CELLS, tally.n, len(bins.edges) - 1)
+    finest = min(USUAL_CELLS, tally.n / bins.repeats, len(bins.edges) - 1)
     levels = levels or [level for level in range(13) if 2**level <= max(finest, 1)]
     if 2 ** levels[-1] > MOST_CELLS:
         raise ValueError(f"A density has at most {MOST_CELLS} equal cells: lower the levels.")
@@ -57,28 +57,43 @@ def candidates(tally: Tally, column: int, plan: Plan) -> Iterator[tuple[Estimate
             yield estimate, None
 
 
-def _spline(tally: Tally, column: int) -> Smooth:
-    """The smooth density of the ordinary samples, and a spike for each atom."""
+def _free(tally: Tally, column: int) -> tuple[str, Scored]:
+    """The density of the ordinary samples with a spike for each atom, and its family."""
     bins, masses = tally.bins[column], []
     counts = tally.between(column, bins.coarse)
     for place, _, share in bins.atoms:
         masses.append(share * tally.margins[column][cell_of(bins.edges, place)])
         counts[cell_of(bins.coarse, place)] -= masses[-1]
-    cells = halved(bins.cells, 2 if depth(bins.variable) > 2 else 0)
-    pieces, dof, score = smooth_density(bins.coarse, counts / bins.repeats, cells, bins.fading)
-    totals = counts.sum() + np.cumsum(masses)
+    cells, distinct = (
+        halved(bins.cells, 2 if depth(bins.variable) > 2 else 0),
+        counts / bins.repeats,
+    )
+    family, fit = "log spline", smooth_density(bins.coarse, distinct, cells, bins.fading)
+    # A curve can fail on a few whole numbers with very different counts.
+    raw, n = _frequencies(bins, distinct), distinct.sum()
+    if (
+        len(bins.rounding)
+        and n > FILLED * raw.dof
+        and raw.score > fit.score + NEGLIGIBLE + MISFIT * n
+    ):
+        family, fit = "frequencies", raw
+    pieces, totals = fit.pieces, counts.sum() + np.cumsum(masses)
     for (place, width, _), mass, total in zip(bins.atoms, masses, totals, strict=True):
         pieces = pieces.with_spike(place, width, mass / total)
-    return Smooth(pieces, dof + len(masses), score)
+    return family, Scored(pieces, fit.dof + len(masses), fit.score)
+
+
+def _frequencies(bins: Bins, counts: Array) -> Scored:
+    heights, dof = (counts / counts.sum() / np.diff(bins.coarse))[:, None], np.count_nonzero(counts)
+    return Scored.of(Pieces(bins.coarse, heights, heights), bins.coarse, counts, dof, dof)
 
 
 def _asked(settings: tuple[tuple[int | None, ...], ...] | None, column: int) -> list[int]:
     return sorted({value for setting in settings or () if (value := setting[column]) is not None})
 
 
-def _candidate(
-    family: str, tally: Tally, column: int, pieces: Pieces, dof: float
-) -> tuple[Estimate, Mixture]:
+def _candidate(family: str, tally: Tally, column: int, fit: Scored) -> tuple[Estimate, Mixture]:
+    pieces, dof, _ = fit
     mean = tally.between(column, pieces.edges) @ (pieces.left + pieces.right) / (2 * tally.n)
     density = Mixture.lone(Factors.lone(tally.bins[column].variable, pieces))
     risk = float(pieces.gram()[0, 0] - 2 * mean[0])

@@ -126,17 +126,23 @@ class LogCurve:
         return np.minimum(values, most)
 
 
-class Smooth(NamedTuple):
+class Scored(NamedTuple):
     """A density, its freedom under the L² contrast, and its log likelihood on new samples."""
 
     pieces: Pieces
     dof: float
     score: float
 
+    @staticmethod
+    def of(pieces: Pieces, edges: Array, counts: Array, dof: float, freedom: float) -> Scored:
+        """Scored on the counts, to whose likelihood it was fitted with so much `freedom`."""
+        heights = np.diff(pieces.cdf(edges)[:, 0]) / np.diff(edges)
+        return Scored(pieces, float(dof), counts @ np.log(np.maximum(heights, 1e-9)) - freedom)
+
 
 def smooth_density(
     edges: Array, counts: Array, cells: Array, fading: tuple[float, float]
-) -> Smooth:
+) -> Scored:
     """The mean of the fits by their evidence, on `cells`, and `fading` to 0 past two places."""
     pairs = [_pair(_first(data)) for data in _scales(edges, counts)]
     pair = max(pairs, key=lambda pair: max(map(evidence, pair)))
@@ -154,9 +160,8 @@ def smooth_density(
         lambda at: np.transpose([curve(at) for curve in curves] * _faded(at, *fading)), cells
     )
     pieces = Pieces(cells, each.left @ shares[:, None], each.right @ shares[:, None])
-    heights = np.diff(pieces.cdf(edges)[:, 0]) / np.diff(edges)
     dof, freedom = shares @ [(curve.dof, curve.fit.dof) for curve in curves]
-    return Smooth(pieces, float(dof), counts @ np.log(np.maximum(heights, 1e-9)) - freedom)
+    return Scored.of(pieces, edges, counts, dof, freedom)
 
 
 def _faded(places: Array, low: float, high: float) -> Array:
