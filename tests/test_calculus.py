@@ -1,6 +1,7 @@
 """Operations on random functions of every kind of axis, against quadrature of their values."""
 
 import pickle
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -237,3 +238,51 @@ def test_values_do_not_depend_on_earlier_calls():
     few, one = f(x), f(0.3)
     f(np.linspace(0, 1, 300_000))
     assert (f(x) == few).all() and f(0.3) == one
+
+
+@pytest.mark.parametrize(("base", "degree"), [(256, 0), (2, 150)])
+def test_parts_and_antiderivatives_with_large_leaves(base, degree):
+    rng = np.random.default_rng(0)
+    f = random_function([axis(name, 1, bases.Legendre(degree), base=base) for name in "uv"], rng)
+    edges = np.unique(np.linspace(LOW, HIGH, base + 1).clip(None, 1.2))
+    nodes, weights = gauss_rule(degree + 1)
+    x, w = edges[:-1, None] + np.diff(edges)[:, None] * nodes, np.outer(np.diff(edges), weights)
+    values, line = f(x.ravel(), 0.3), f.fix({"v": 0.3})
+    assert_near(f.integrate("u", domain=(LOW, 1.2))(0.3), w.ravel() @ values)
+    assert_near(f.antiderivative("u")(1.2, 0.3), w.ravel() @ values)
+    assert line.maximum(domain=(LOW, 1.2))[1] >= values.max() - 1e-9
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_antiderivative_on_a_tiny_padded_domain(seed):
+    def on(width):
+        grid = Tensorization(2, 2, (-width / 2, width))
+        padded = Axis(Variable("u", (0, width)), grid, bases.Legendre(3))
+        return random_function([padded, KINDS["polynomial"]("v")], np.random.default_rng(seed))
+
+    tiny, unit = (on(width).antiderivative("u")(0.7 * width, X) / width for width in (1e-12, 1))
+    assert_near(tiny, unit)
+
+
+def test_roots_of_a_damped_wave_are_no_ripples():
+    t = np.linspace(0, 1, 2**19)
+    wave = qtt.compress(np.exp(-16 * t) * np.sin(12_000 * np.pi * t + 1), degree=7)
+    assert_allclose(wave.roots(), (np.arange(1, 12_001) - 1 / np.pi) / 12_000, atol=1e-5)
+
+
+@dataclass
+class Power:
+    exponent: int
+
+    def __call__(self, x):
+        return x[:, None] ** self.exponent
+
+
+def test_a_feature_map_may_be_unhashable_and_change_between_fits(tmp_path):
+    x, power = np.linspace(0, 1, 20), Power(0)
+    for power.exponent in (1, 3):
+        f = qtt.fit_fixed(x, x**power.exponent, bases=bases.Custom(power), ranks=1)
+        f.save(tmp_path / "power.qtt")
+        for each in (f, qtt.load(tmp_path / "power.qtt", power)):
+            assert (each + 1).integrate() == pytest.approx(1 + 1 / (power.exponent + 1))
+            assert each.norm() == pytest.approx((2 * power.exponent + 1) ** -0.5)

@@ -1,4 +1,6 @@
 import signal
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -89,6 +91,25 @@ def test_ctrl_c_ends_the_wait_for_a_large_factorisation():
         waiting.stoppable(work)(np.empty(waiting.LARGE))
     assert not finished
     released.set()
+
+
+def test_large_factorisations_work_after_the_main_thread_has_ended():
+    script = """
+import atexit, threading
+from qtt.network.waiting import aside
+atexit.register(aside, print, "at exit")
+threading.Thread(target=lambda: threading.main_thread().join() or aside(print, "late")).start()
+"""
+    output = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert output.splitlines() == ["late", "at exit"]
+
+
+def test_rounding_a_sum_whose_scales_sit_in_different_tensors(network, rng):
+    tensors = list(random_network(network.tree, network.sizes, rng).tensors)
+    tensors[0], tensors[-1] = 1e12 * tensors[0], 1e-12 * tensors[-1]
+    other = Network(network.tree, tuple(tensors))
+    total = rounding.truncate(algebra.add(network, other), 1e-14)
+    assert_holds(total, network.dense() + other.dense())
 
 
 def test_a_product_too_large_is_refused():

@@ -12,6 +12,7 @@ from typing import IO, Any
 from qtt.files.codec import Decoder, Encoder
 from qtt.fits.base import Selected
 from qtt.functions.function import Function
+from qtt.spaces.bases import Custom
 
 VERSION = 1
 HEADER, NUMBERS = "model.json", "numbers.bin"
@@ -72,7 +73,7 @@ class _Unreadable(ValueError):
 
 
 def _read(file: IO[bytes], name: str, features: Sequence[Callable[..., Any]]) -> Any:
-    features = list(dict.fromkeys(features))
+    features = [basis.features for basis in dict.fromkeys(map(Custom, features))]
     try:
         with zipfile.ZipFile(file) as archive:
             text = _member(archive, HEADER, MAX_HEADER_BYTES)

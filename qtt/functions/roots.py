@@ -71,13 +71,23 @@ def _stretches(f: Function) -> tuple[Array, Array, Array]:
     enclosure = Enclosure(f)
     starts, means = _signed_cells(enclosure, min(error, MOST_NOISE) * size)
     runs = _runs(signs := np.sign(means))
-    # Near a root, the errors ripple across zero. Such a run is part of that one root.
-    low = np.maximum.reduceat(np.abs(means), runs)[1:-1] <= min(4 * error, RIPPLE) * size
+    low = np.maximum.reduceat(np.abs(means), runs) <= min(4 * error, RIPPLE) * size
     starts, signs = starts[runs], signs[runs]
-    signs[1:-1][low & (np.diff(starts[1:]) <= RIPPLE * np.ptp(enclosure.ends))] = 0
+    shares = np.diff(starts[1:]) / np.ptp(enclosure.ends).clip(1)
+    signs[1:-1][_ripples(low[1:-1], shares * (signs[1:-1] != 0))] = 0
     runs = _runs(signs)
     inner = enclosure.points(starts[runs[1:]], np.zeros(1))
     return np.append(enclosure.domain[0], inner), np.append(inner, enclosure.domain[1]), signs[runs]
+
+
+def _ripples(low: Array, shares: Array) -> Array:
+    """Which runs are errors that cross zero beside a root, given their shares of the domain.
+
+    They are low, and narrow even taken together, unlike the waves of a damped oscillation.
+    """
+    narrow = shares <= RIPPLE
+    groups = np.cumsum(~narrow)
+    return low & narrow & (np.bincount(groups, shares * narrow)[groups] <= RIPPLE)
 
 
 def _signed_cells(enclosure: Enclosure, noise: float) -> tuple[Array, Array]:

@@ -14,9 +14,12 @@ from qtt.network.operators import Operator, operate
 from qtt.spaces import quadrature
 from qtt.spaces.bases import Basis
 from qtt.spaces.space import Axis
+from qtt.spaces.tensorization import Tensorization
 
 if TYPE_CHECKING:
     from qtt.functions.function import Function
+
+SMALL_BASE = 16  # Operators on larger digits are too large to keep.
 
 LocalMatrix = Callable[[Basis, float, float], Array]
 
@@ -39,9 +42,13 @@ class Window(NamedTuple):
         )
 
 
-@lru_cache(maxsize=1024)
 def window_of(axis: Axis) -> Window:
-    cells, places = axis.grid.locate(np.array(axis.variable.domain))
+    return _window(axis.grid, axis.variable.domain)
+
+
+@lru_cache(maxsize=1024)
+def _window(grid: Tensorization, domain: tuple[float, float]) -> Window:
+    cells, places = grid.locate(np.array(domain))
     return Window(int(cells[0]), float(places[0]), int(cells[1]), float(places[1]))
 
 
@@ -62,7 +69,6 @@ def share(axis: Axis) -> float:
     return (last - first + quadrature.measure(axis.basis, start, stop)) / axis.grid.count
 
 
-@lru_cache(maxsize=64)
 def confining(axis: Axis, leaves: range, local: LocalMatrix, power: float = 0.0) -> Operator:
     """The operator that zeroes the cells past the domain, and multiplies by ``share ** power``.
 
@@ -80,6 +86,9 @@ def confining(axis: Axis, leaves: range, local: LocalMatrix, power: float = 0.0)
         cores.append(core[..., : len(parts)])
     matrices = [local(axis.basis, window.start, window.stop) for window in windows]
     return Operator(leaves, [*cores, share(axis) ** power * np.array(matrices)[..., None]])
+
+
+_kept_confining = lru_cache(maxsize=64)(confining)
 
 
 def averaged(f: Function, columns: Iterable[int]) -> Network:
@@ -102,7 +111,10 @@ def _confined(f: Function, columns: Iterable[int], local: LocalMatrix, power: fl
     network = f.network
     for column in columns:
         if not is_plain(axis := f.space.axes[column]):
-            network = operate(network, confining(axis, f.space.leaves[column], local, power))
+            # A user's features, which have no digits, may give other values in the next fit.
+            is_kept = axis.grid.level and axis.grid.base <= SMALL_BASE
+            build = _kept_confining if is_kept else confining
+            network = operate(network, build(axis, f.space.leaves[column], local, power))
     return network
 
 

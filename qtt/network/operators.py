@@ -1,25 +1,27 @@
 """Linear operators that couple several leaves of a network."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import prod
 
 import numpy as np
 
 from qtt.kernels.compiler import Array
+from qtt.network.decomposition import row_skeleton
 from qtt.network.limits import check_size
 from qtt.network.network import Network, apply
 from qtt.network.regraft import regraft
 from qtt.spaces.tree import Nested, Tree
 
+FEW_PAIRS = 64
 
-@dataclass(frozen=True, eq=False)
+
 class Operator:
     """A train of `cores` (left rank, output, input, right rank), one for each of some `leaves`."""
 
-    leaves: range
-    cores: Sequence[Array]
+    def __init__(self, leaves: range, cores: Sequence[Array]) -> None:
+        self.leaves, self.cores = leaves, cores
+        self.factors = lru_cache(maxsize=4)(partial(_factors, leaves, cores))
 
 
 class _Factor:
@@ -61,7 +63,7 @@ def operate(network: Network, operator: Operator) -> Network:
     leaves, tree = operator.leaves, network.tree
     if len(leaves) == 1:
         return network.transformed({leaves[0]: operator.cores[0][0, :, :, 0]})
-    factors, tensors = _factors(operator, tree, network.bare), list(network.tensors)
+    factors, tensors = operator.factors(tree, network.bare), list(network.tensors)
     check_size(sum(tensors[node].size * factor.growth for node, factor in factors.items()))
     for node, factor in factors.items():
         tensors[node] = factor.applied(tensors[node])
@@ -71,29 +73,46 @@ def operate(network: Network, operator: Operator) -> Network:
     return network.with_tensors(tensors)
 
 
-@lru_cache(maxsize=64)
-def _factors(operator: Operator, tree: Tree, bare: frozenset[int]) -> dict[int, _Factor]:
-    """The operator's part at each node above its leaves."""
-    cores = zip(operator.leaves, operator.cores, strict=True)
-    inputs = {tree.leaf_nodes[leaf]: core.shape[2] for leaf, core in cores}
+def _factors(
+    leaves: range, cores: Sequence[Array], tree: Tree, bare: frozenset[int]
+) -> dict[int, _Factor]:
+    """An operator's part at each node above its leaves."""
+    condensed, mixings = zip(*map(_condensed, cores), strict=True)
+    tensors, inputs = _spread(leaves, condensed, tree), {}
+    for leaf, core, mixing in zip(leaves, cores, mixings, strict=True):
+        node = tree.leaf_nodes[leaf]
+        tensors[node], inputs[node] = mixing @ tensors[node], core.shape[2]
+        if node in bare:
+            parent = tree.parents[node]
+            tensors[parent] = apply(tensors.pop(node), tensors[parent], tree.leg(parent, node))
     factors = {}
-    for node, tensor in _spread(operator, tree, bare).items():
+    for node, tensor in tensors.items():
         fed = [inputs.get(child, 1) if child in bare else 1 for child in tree.children[node]]
         factors[node] = _Factor(tensor, [*(fed or [inputs[node]]), 1])
     return factors
 
 
-def _spread(operator: Operator, tree: Tree, bare: frozenset[int]) -> dict[int, Array]:
-    """The operator's tensors on a larger tree. A leaf's features are its pairs (output, input)."""
+def _condensed(core: Array) -> tuple[Array, Array]:
+    """A core over a few of its pairs (output, input), and how those mix into all of them.
+
+    A network holds a square matrix for each leaf, which over all pairs could take gigabytes.
+    """
+    pairs = core.reshape(len(core), -1, core.shape[-1])
+    if pairs.shape[1] <= FEW_PAIRS:
+        return pairs, np.eye(pairs.shape[1])
+    rows, mixing = row_skeleton(pairs.transpose(1, 0, 2).reshape(pairs.shape[1], -1), 0.0)
+    return pairs[:, rows], mixing
+
+
+def _spread(leaves: range, cores: Sequence[Array], tree: Tree) -> dict[int, Array]:
+    """The tensors of a train over some leaves, at the nodes of a larger tree."""
 
     def join(subtrees: list[Nested]) -> Nested:
         present = tuple(subtree for subtree in subtrees if subtree is not None)
         return present if len(present) > 1 else next(iter(present), None)
 
-    leaves = operator.leaves
     induced = tree.fold(lambda leaf: leaves.index(leaf) if leaf in leaves else None, join)
     small = Tree(induced[-1])
-    cores = [core.reshape(len(core), -1, core.shape[-1]) for core in operator.cores]
     if small.leaves[0] > small.leaves[-1]:  # This spares a mirrored train the regrafting.
         train = Network.from_cores([core.T for core in cores[::-1]], range(len(cores))[::-1])
     else:
@@ -107,7 +126,4 @@ def _spread(operator: Operator, tree: Tree, bare: frozenset[int]) -> dict[int, A
         ranks = [tensors[child].shape[-1] if child in present else 1 for child in family]
         tensor = np.eye(max(ranks)) if len(present) == 1 else next(own)
         tensors[node] = tensor.reshape(*ranks or [len(tensor)], -1)
-    for node in bare & tensors.keys():
-        parent = tree.parents[node]
-        tensors[parent] = apply(tensors.pop(node), tensors[parent], tree.leg(parent, node))
     return tensors

@@ -142,7 +142,7 @@ def leading(network: Network, ranks: dict[int, int]) -> Network:
 
 def truncate(network: Network, tol: float = 0.0, max_rank: int | None = None) -> Network:
     """A network of lower ranks within relative error `tol`, unless `max_rank` cuts deeper."""
-    network = orthogonalise(admissible(network), noise=min(REDUNDANT, tol / 100))
+    network = orthogonalise(_narrowed_from_the_root(network), noise=min(REDUNDANT, tol / 100))
     check_finite(network.tensors[-1])
     size = scipy.linalg.norm(network.tensors[-1].ravel()) or 1.0
     *others, root = network.tensors
@@ -155,6 +155,20 @@ def truncate(network: Network, tol: float = 0.0, max_rank: int | None = None) ->
     kept = ranks_within([*spectra.values()], (tol**2 - early**2) ** 0.5)
     ranks = {node: min(rank, max_rank or rank) for node, rank in zip(spectra, kept, strict=True)}
     return admissible(leading(unit, ranks)).scaled(size)
+
+
+def _narrowed_from_the_root(network: Network) -> Network:
+    """As `admissible`, down to the first fork, which makes a train quicker to orthogonalise.
+
+    At a fork, a QR would mix the terms of a sum, whose scales may sit in different branches.
+    """
+    tensors, tree, node = list(network.tensors), network.tree, network.tree.root
+    while len(below := [child for child in tree.children[node] if child not in network.bare]) == 1:
+        if tensors[below[0]].shape[-1] ** 2 <= tensors[node].size:
+            break
+        shift(tensors, tree, node, below[0])
+        node = below[0]
+    return network.with_tensors(tensors)
 
 
 def ranks_within(spectra: Sequence[Array], error: float) -> list[int]:

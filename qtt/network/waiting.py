@@ -4,6 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from functools import wraps
+from threading import current_thread, main_thread
 from typing import Any, TypeVar, cast
 
 from qtt.kernels.compiler import Array
@@ -26,6 +27,9 @@ def stoppable(work: Work) -> Work:
 
 def aside(work: Callable[..., Any], *arguments: Any) -> Any:
     """Wait for a call on another thread. After Ctrl-C, that one call ends in the background."""
+    # Ctrl-C reaches only the main thread, and once that has ended no pool takes work.
+    if current_thread() is not main_thread() or not main_thread().is_alive():
+        return work(*arguments)
     pool = ThreadPoolExecutor(1)
     try:
         return awaited(pool.submit(copy_context().run, work, *arguments))

@@ -221,6 +221,12 @@ class Custom(Basis):
     features: Callable[[Array], Any]
     count: int | None = None
 
+    def __hash__(self) -> int:
+        try:
+            return hash(self.features)
+        except TypeError:  # A dataclass is seldom hashable.
+            return id(self.features)
+
     @property
     def size(self) -> int:
         return whole_number(self.count, "The number of features", 1, MAX_FEATURES)
