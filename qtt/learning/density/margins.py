@@ -44,16 +44,15 @@ def candidates(tally: Tally, column: int, plan: Plan) -> Iterator[tuple[Estimate
             return  # Digits would find the pattern that ties leave.
     beside_spline = RANK_BESIDE_SPLINE if len(tally.bins) == 1 else 1
     most_rank = beside_spline if is_free else plan.search.steps
-    finest = min(USUAL_CELLS, tally.n / bins.repeats, len(bins.edges) - 1)
+    n = tally.n / bins.repeats
+    finest = min(USUAL_CELLS, n, len(bins.edges) - 1)
     levels = levels or [level for level in range(13) if 2**level <= max(finest, 1)]
     if 2 ** levels[-1] > MOST_CELLS:
         raise ValueError(f"A density has at most {MOST_CELLS} equal cells: lower the levels.")
     for level, degree in product(levels, degrees or DEGREES[: 1 if is_free else None]):
         axis = Axis.polynomial(variable, level, degree)
         masses = tally.between(column, projection.subcells(axis)) / tally.n
-        for estimate in projection.estimates(
-            masses, axis, most_rank, tally.n / bins.repeats, rival
-        ):
+        for estimate in projection.estimates(masses, axis, most_rank, n, rival):
             yield estimate, None
 
 
@@ -64,18 +63,13 @@ def _free(tally: Tally, column: int) -> tuple[str, Scored]:
     for place, _, share in bins.atoms:
         masses.append(share * tally.margins[column][cell_of(bins.edges, place)])
         counts[cell_of(bins.coarse, place)] -= masses[-1]
-    cells, distinct = (
-        halved(bins.cells, 2 if depth(bins.variable) > 2 else 0),
-        counts / bins.repeats,
-    )
+    cells = halved(bins.cells, 2 if depth(bins.variable) > 2 else 0)
+    distinct, n = counts / bins.repeats, counts.sum() / bins.repeats
     family, fit = "log spline", smooth_density(bins.coarse, distinct, cells, bins.fading)
     # A curve can fail on a few whole numbers with very different counts.
-    raw, n = _frequencies(bins, distinct), distinct.sum()
-    if (
-        len(bins.rounding)
-        and n > FILLED * raw.dof
-        and raw.score > fit.score + NEGLIGIBLE + MISFIT * n
-    ):
+    raw = _frequencies(bins, distinct)
+    is_discrete = len(bins.rounding) and n > FILLED * raw.dof
+    if is_discrete and raw.score > fit.score + NEGLIGIBLE + MISFIT * n:
         family, fit = "frequencies", raw
     pieces, totals = fit.pieces, counts.sum() + np.cumsum(masses)
     for (place, width, _), mass, total in zip(bins.atoms, masses, totals, strict=True):
@@ -84,7 +78,8 @@ def _free(tally: Tally, column: int) -> tuple[str, Scored]:
 
 
 def _frequencies(bins: Bins, counts: Array) -> Scored:
-    heights, dof = (counts / counts.sum() / np.diff(bins.coarse))[:, None], np.count_nonzero(counts)
+    heights = (counts / counts.sum() / np.diff(bins.coarse))[:, None]
+    dof = int(np.count_nonzero(counts))
     return Scored.of(Pieces(bins.coarse, heights, heights), bins.coarse, counts, dof, dof)
 
 
