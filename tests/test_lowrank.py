@@ -56,6 +56,14 @@ def test_full_ranks_in_several_variables_and_outputs(tree):
     assert_allclose(f(x), columns @ np.linalg.lstsq(columns, y)[0], atol=1e-7)
 
 
+def test_a_leaf_of_many_categories_is_solved_exactly():
+    rng = np.random.default_rng(0)
+    codes, x, (heights, slopes) = np.arange(1500) % 150, rng.random(1500), rng.normal(size=(2, 150))
+    table, y = {"site": [f"site {k}" for k in codes], "x": x}, heights[codes] + slopes[codes] * x
+    f = qtt.fit_fixed(table, y, degree=1, ranks=2, weights=0.1 + rng.random(1500))
+    assert_allclose(f(table), y, atol=1e-7)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_a_train_and_a_general_tree_pose_the_same_equations(seed):
     rng = np.random.default_rng(seed)

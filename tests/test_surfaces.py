@@ -247,3 +247,11 @@ def test_a_product_hidden_in_collinear_spectra_is_found():
     y = amounts[:, 1] * amounts[:, 2] + 0.3 * np.sin(4 * amounts[:, 0])
     fit = qtt.fit_select(x[:300], y[:300] + 0.01 * rng.normal(size=300), outside="nan")
     assert np.nanmean((fit(x[300:]) - y[300:]) ** 2) < 0.03 * y.var()
+
+
+def test_a_column_of_identifiers_is_not_fitted_as_signal():
+    rng = np.random.default_rng(0)
+    table = {"id": [f"row {k}" for k in range(200)], "a": rng.random(200), "b": rng.random(200)}
+    truth = np.sin(5 * table["a"]) + table["a"] * table["b"]
+    fit = qtt.fit_select(table, truth + rng.normal(0, 0.1, 200))
+    assert np.std(fit(table) - truth) < 0.06

@@ -6,12 +6,14 @@ import numpy as np
 
 from qtt.kernels import chain
 from qtt.kernels import tree as tree_kernels
-from qtt.kernels.compiler import Array
-from qtt.learning.lowrank.design import train_core
+from qtt.kernels.compiler import Array, plain
+from qtt.learning.crew import total
+from qtt.learning.lowrank.design import spans, train_core
 from qtt.learning.lowrank.problem import Problem
 from qtt.network.network import Network, contract, products
 
 KEPT_NUMBERS = 2**21
+WIDEST_SQUARED = 64  # The outer products of a wider message would not stay in the cache.
 
 
 class Environment(Protocol):
@@ -59,7 +61,9 @@ class TreeEnvironment:
             groups = messages[: -2 * third], messages[-2 * third : -third], messages[-third:]
             messages = [products(group) for group in groups]
         first, second, last = messages
-        grams, sides = tree_kernels.normal_equations(first, second, last, self.targets)
+        is_wide = max(map(len, messages)) > WIDEST_SQUARED
+        kernel = _wide_equations if is_wide else tree_kernels.normal_equations
+        grams, sides = kernel(first, second, last, self.targets)
         return grams, sides, tensors[centre].reshape(1, 1, -1)
 
     def _incoming(self, tensors: list[Array], node: int, skipped: int = -1) -> list[Array]:
@@ -80,6 +84,18 @@ class TreeEnvironment:
 
     def _features(self, node: int) -> Array:
         return self.features(self.tree.leaf_at[node]) if node else self.weighted
+
+
+def _wide_equations(
+    first: Array, second: Array, third: Array, targets: Array
+) -> tuple[Array, Array]:
+    """`tree_kernels.normal_equations`, by BLAS on the products themselves."""
+
+    def of_rows(rows: slice) -> tuple[Array, Array]:
+        columns = products([plain(message[:, rows]) for message in (first, second, third)])
+        return (columns @ columns.T)[None], targets[:, rows] @ columns.T
+
+    return total(of_rows, spans(targets.shape[1], len(first) * len(second) * len(third)))
 
 
 class TrainEnvironment:

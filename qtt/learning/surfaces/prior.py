@@ -109,7 +109,8 @@ class Prior:
         feature = self.inputs[column]
         stepped = covariances(feature, self.settings[column] + steps)
         stepped[:, 1:] = (stepped[:, 1:] - stepped[:, :1]) / DIFFERENCE
-        stepped = feature.to_splines @ stepped @ feature.to_splines.T
+        if feature.line.any():  # Categories are their own B-splines.
+            stepped = feature.to_splines @ stepped @ feature.to_splines.T
         return stepped[:, 0], stepped[:, 1:]
 
     def trends(self, points: Array) -> Array:

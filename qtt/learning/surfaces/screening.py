@@ -12,6 +12,7 @@ from qtt.network.factors import least_squares, needed
 
 FEW_INPUTS = 16  # So few are not screened.
 MOST_MAJOR = 24
+FEW_CATEGORIES = 128
 ROUNDS, TERMS_IN_ROUND = 10, 4
 DEGREE, PAIR_DEGREE = 5, 3
 SPANNED = 0.03  # The share of the columns' deviation that a few of them may leave unexplained.
@@ -20,9 +21,16 @@ PAIR_WORK = 2e8  # Rows times inputs squared.
 
 def major_inputs(samples: Samples, inputs: Sequence[Input]) -> list[int]:
     """The columns that explain more, alone or in pairs, than the luckiest useless one would."""
+    # A column that all but names the rows shows no interaction, and would be costly to tune.
+    most = max(FEW_CATEGORIES, len(samples.x) / 2)
+    eligible = [each for each in inputs if len(each.nodes) <= most]
+    eligible = eligible or [min(inputs, key=lambda each: len(each.nodes))]
+    chosen = _screened(samples, eligible) if len(eligible) > FEW_INPUTS else range(len(eligible))
+    return [eligible[place].column for place in chosen]
+
+
+def _screened(samples: Samples, inputs: Sequence[Input]) -> list[int]:
     count = len(inputs)
-    if count <= FEW_INPUTS:
-        return list(range(count))
     samples = samples.thinned(int(np.clip(PAIR_WORK / count**2, 500, 5000)))
     contrasts = [_contrasts(feature, samples.x) for feature in inputs]
     leading = np.zeros((len(samples.x), count, PAIR_DEGREE))
@@ -47,7 +55,7 @@ def major_inputs(samples: Samples, inputs: Sequence[Input]) -> list[int]:
             design.append(contrasts[first] if first == second else pair)
         if not len(taken) or len(major) >= MOST_MAJOR or matrix.shape[1] > len(y) / 2:
             break
-    major |= _spanning(samples.x, MOST_MAJOR - len(major))
+    major |= _spanning(samples.x[:, [each.column for each in inputs]], MOST_MAJOR - len(major))
     return sorted(major) or [int(best[0] % count)]
 
 
