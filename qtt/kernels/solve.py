@@ -12,7 +12,7 @@ DAMPING = 1e-9
 def damped_update(grams: Array, sides: Array, tensor: Array, ridge: Array) -> tuple[Array, float]:
     """Solve one system for each slice `tensor[:, k, :]`; return the result and the fall in risk.
 
-    `ridge` is empty, or holds a penalty on each squared entry of a slice. The damping pulls
+    `ridge` is empty, or holds a penalty on each squared entry, flattened. The damping pulls
     towards the present tensor and not towards zero. So it biases no converged fit, and what the
     samples do not determine stays as it is.
     """
@@ -27,8 +27,8 @@ def damped_update(grams: Array, sides: Array, tensor: Array, ridge: Array) -> tu
     for k in range(blocks):
         for i in range(size):
             present[i] = tensor[i // after, k, i % after]
-        for i in range(len(ridge)):
-            grams[k, i, i] += ridge[i]
+            if len(ridge):
+                grams[k, i, i] += ridge[(i // after * blocks + k) * after + i % after]
         for i in range(size):
             gradient = sides[k, i]
             for j in range(size):

@@ -41,6 +41,8 @@ class TreeEnvironment:
         self.ones, self.targets = np.ones(roots.shape), roots * problem.targets
         # Every solve meets each leaf once, so the first can carry the weights for all.
         self.weighted = roots * self.features(self.tree.leaf_at[0])
+        self.outputs, self.rows = problem.design.space.outputs, len(problem.design.points)
+        self.picker = self.tree.root - 1 if self.outputs > 1 else -1  # The leaf of the outputs.
         # A leaf's message is cheap to find again, and on many samples costly to keep.
         self.keeps_leaves = problem.design.count * len(network.tensors) < KEPT_NUMBERS
         self.messages: dict[int, Array] = {}  # By the lower node of the edge.
@@ -55,6 +57,10 @@ class TreeEnvironment:
             self.messages.pop(source, None)
 
     def equations(self, tensors: list[Array], centre: int) -> tuple[Array, Array, Array]:
+        if centre == self.picker:  # Each output has its own small system.
+            rows = self.messages[centre].reshape(-1, self.outputs, self.rows).swapaxes(0, 1)
+            sides = np.vecdot(rows, self.targets.reshape(self.outputs, 1, -1))
+            return plain(rows @ rows.mT), plain(sides), tensors[centre][None]
         messages = self._incoming(tensors, centre)
         if len(messages) > 3:
             third = len(messages) // 3
@@ -79,6 +85,8 @@ class TreeEnvironment:
         return incoming if skipped > node else [*incoming, known[node]]
 
     def _rising(self, tensors: list[Array], node: int) -> Array:
+        if node == self.picker:
+            return tensors[node].T.repeat(self.rows, axis=1)
         features = self._features(node)
         return features if node in self.bare else tensors[node].T.dot(features)
 
