@@ -12,11 +12,11 @@ from qtt.functions.arguments import refuse_categories
 from qtt.functions.regridding import in_polynomials
 from qtt.functions.windows import cell_width, window_of, without_padding
 from qtt.kernels.compiler import Array
-from qtt.network import rounding
 from qtt.network.algebra import add
 from qtt.network.network import Network
 from qtt.network.operators import Operator, operate
 from qtt.network.regraft import regraft
+from qtt.network.rounding import ROUNDING_ERROR, truncate
 from qtt.spaces.bases import Basis, Hermite, Legendre
 from qtt.spaces.cellwise import cellwise, expressed, with_degree
 from qtt.spaces.knots import KnotSplines
@@ -25,8 +25,6 @@ from qtt.spaces.tree import Tree
 
 if TYPE_CHECKING:
     from qtt.functions.function import Function
-
-ROUNDING_ERROR = 1e-15
 
 
 def antiderivative(f: Function, column: int) -> Function:
@@ -78,15 +76,15 @@ def _among_others(f: Function, axis: Axis, leaves: range, local: Array) -> Netwo
     last[0, :, :, 0], last[1, 0, 0, 0] = local, cell_width(axis)
     cores = [digit[:1], *[digit] * (axis.grid.level - 1), last]
     # Rounding is relative to the whole box, so loud padding would drown the function.
-    network = rounding.truncate(without_padding(f), ROUNDING_ERROR)
+    network = truncate(without_padding(f), ROUNDING_ERROR)
     network = operate(network, Operator(leaves, cores))
     if axis.grid.domain[0] != axis.variable.domain[0]:
         ones = [*[np.full(base, base**-0.5)] * axis.grid.level, np.eye(1, len(local))]
         at_start = network.transformed(
             dict(zip(leaves, map(np.outer, ones, _at_start(axis)), strict=True))
         )
-        network = add(network, rounding.truncate(at_start, ROUNDING_ERROR).scaled(-1))
-    return rounding.truncate(network, ROUNDING_ERROR)
+        network = add(network, truncate(at_start, ROUNDING_ERROR), -1.0)
+    return truncate(network, ROUNDING_ERROR)
 
 
 def _at_start(axis: Axis) -> list[Array]:

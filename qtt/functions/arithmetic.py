@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from qtt.functions.function import Function
 
 NEAR_PRECISION = 1e-13
-ROUNDING_ERROR = 1e-15
 
 
 def add(f: Function, g: Function, sign: float = 1.0) -> Function:
@@ -172,4 +171,5 @@ def rescaled(f: Function, scale: Array, offset: Array) -> Function:
         units = np.hypot(np.linalg.norm(leaf, axis=1), offset / scale)
         units[units == 0] = 1
     total = _plus_constant(scaled(f, 1 / units), offset / scale / units)
-    return scaled(replace(f, network=rounding.truncate(total, ROUNDING_ERROR)), scale * units)
+    total = rounding.truncate(total, rounding.ROUNDING_ERROR)
+    return scaled(replace(f, network=total), scale * units)

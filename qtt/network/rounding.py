@@ -17,6 +17,7 @@ from qtt.network.waiting import stoppable
 from qtt.spaces.tree import Tree
 
 REDUNDANT = 2e-14  # A slice with less than this share outside the others' span adds only noise.
+ROUNDING_ERROR = 1e-15  # A tolerance that cuts only what rounding errors have added.
 NARROW = 16  # Up to this rank, an SVD is as quick as anything.
 TIGHT = 1e-5
 GRAM_PRECISION = 1e-7  # Gram matrices cannot tell smaller singular values from zero.
@@ -164,7 +165,7 @@ def _narrowed_from_the_root(network: Network) -> Network:
     """
     tensors, tree, node = list(network.tensors), network.tree, network.tree.root
     while len(below := [child for child in tree.children[node] if child not in network.bare]) == 1:
-        if tensors[below[0]].shape[-1] ** 2 <= tensors[node].size:
+        if 1 < tensors[below[0]].shape[-1] ** 2 <= tensors[node].size:
             break
         shift(tensors, tree, node, below[0])
         node = below[0]
