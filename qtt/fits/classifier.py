@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from qtt.fits.priced import Priced
-from qtt.fits.select import KEPT_SAMPLES
 from qtt.kernels.compiler import Array
 from qtt.learning.classes.labels import read_labels
 from qtt.learning.classes.search import PRICE, explore
@@ -18,7 +17,7 @@ from qtt.learning.classes.softmax import softmax
 from qtt.learning.crew import crew
 from qtt.learning.plan import Search, read_plan
 from qtt.learning.reading import read_samples
-from qtt.learning.samples import Samples
+from qtt.learning.samples import KEPT_SAMPLES, Samples
 from qtt.selection.criterion import Selection
 from qtt.spaces.checks import one_of
 from qtt.spaces.variables import OUTSIDE

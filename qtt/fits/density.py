@@ -10,7 +10,6 @@ import numpy as np
 
 from qtt.fits.distribution import Distribution
 from qtt.fits.priced import Priced
-from qtt.fits.select import KEPT_SAMPLES
 from qtt.kernels.compiler import Array
 from qtt.learning.crew import crew
 from qtt.learning.density.bins import Bins
@@ -21,7 +20,7 @@ from qtt.learning.large.density import MANY_ROWS, counted
 from qtt.learning.large.source import Source
 from qtt.learning.plan import Search, read_plan
 from qtt.learning.reading import Labels, input_columns, read_domains, read_samples
-from qtt.learning.samples import Samples
+from qtt.learning.samples import KEPT_SAMPLES, Samples
 from qtt.selection.criterion import Selection
 
 MAX_VARIABLES = 100

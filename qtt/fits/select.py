@@ -11,11 +11,10 @@ from qtt.learning.large.source import Source
 from qtt.learning.plan import Search, read_plan
 from qtt.learning.reading import read_samples
 from qtt.learning.regression import explore
+from qtt.learning.samples import KEPT_SAMPLES
 from qtt.selection.criterion import Selection
 from qtt.spaces.checks import one_of
 from qtt.spaces.variables import OUTSIDE
-
-KEPT_SAMPLES = 5000
 
 
 def fit_select(

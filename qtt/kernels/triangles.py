@@ -2,10 +2,17 @@
 
 import numpy as np
 
-from qtt.kernels.compiler import Array, kernel
+from qtt.kernels.compiler import Array, kernel, plain
 from qtt.kernels.lapack import PLAIN, UPPER, dpotrf, dtrmm, dtrsm, dtrtri
 
 LEFT, LOWER, RIGHT = b"LLR"
+
+
+def inverse_root(covariance: Array) -> Array:
+    """The inverse of the lower Cholesky factor. It reads the upper triangle, and overwrites it."""
+    if not invert_root(covariance := plain(covariance)):
+        raise np.linalg.LinAlgError("The covariance is not positive definite.")
+    return covariance.T
 
 
 @kernel

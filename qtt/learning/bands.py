@@ -6,11 +6,11 @@ import numpy as np
 
 from qtt.kernels.compiler import Array
 from qtt.learning.curves.noise import EVEN, profile
+from qtt.learning.curves.posterior import ROUNDING_VARIANCE
 from qtt.learning.estimates import Board, Estimate
 from qtt.learning.samples import Samples
 from qtt.selection import criterion
 
-ROUNDING_VARIANCE = 1e-26
 MOST_RIVALS, LARGEST_LAG = 5, 6.0
 MOST_ROWS = 5000  # That the noise's profile is read from.
 

@@ -12,6 +12,7 @@ from qtt.kernels.compiler import Array
 from qtt.spaces.variables import Variable
 
 BY_ROW = ("x", "y", "weights", "counts", "scatter")
+KEPT_SAMPLES = 5000  # By a fit, for its plots.
 LEAST_WEIGHT = 1e-60  # Relative to the largest. Less would underflow in products.
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from qtt.kernels.compiler import Array
+from qtt.kernels.triangles import inverse_root
 from qtt.learning.importance import important_rows
-from qtt.learning.surfaces.likelihood import inverse_root
 
 MOST_ROWS = 2500
 WEAK = 0.03  # Of the ridge. A feature with less curvature is taken as independent of the rest.

@@ -13,7 +13,7 @@ import numpy as np
 
 from qtt.kernels.compiler import Array
 from qtt.kernels.mixture import share_out
-from qtt.learning.surfaces.likelihood import inverse_root
+from qtt.kernels.triangles import inverse_root
 
 LONGEST_STEP = 3.0
 FIRST_PRECISION, LEAST_PRECISION = 0.3, 1e-3

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from qtt.kernels.compiler import Array, plain
-from qtt.kernels.triangles import invert_root
+from qtt.kernels.compiler import Array
+from qtt.kernels.triangles import inverse_root
 
 LONGEST_STEP = 1.25
 SMALL_GAIN = 1.0  # In nats.
@@ -36,13 +36,6 @@ class Evidence:
         """Newton's step, shortened by `damping`."""
         damped = self.curvature + np.diag(damping + 1e-10 * self.curvature.diagonal())
         return -cho_solve(cho_factor(damped), self.gradient)
-
-
-def inverse_root(covariance: Array) -> Array:
-    """The inverse of the lower Cholesky factor. It reads the upper triangle, and overwrites it."""
-    if not invert_root(covariance := plain(covariance)):
-        raise np.linalg.LinAlgError("The covariance is not positive definite.")
-    return covariance.T
 
 
 class Gaussian:

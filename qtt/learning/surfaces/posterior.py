@@ -12,11 +12,11 @@ import numpy as np
 from scipy.linalg import blas, lapack, solve_triangular
 
 from qtt.kernels.compiler import Array, plain
-from qtt.kernels.triangles import divide
+from qtt.kernels.triangles import divide, inverse_root
 from qtt.learning.crew import total
 from qtt.learning.samples import Samples
 from qtt.learning.surfaces.kernel import Kernel
-from qtt.learning.surfaces.likelihood import ROUNDING, inverse_root
+from qtt.learning.surfaces.likelihood import ROUNDING
 
 EXACT_ROWS = 3000
 SUMMED_ROWS = 2048
