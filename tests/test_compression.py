@@ -52,7 +52,7 @@ def test_polynomial_cells_are_accurate_between_the_points(count):
     assert_allclose(f(x), np.sin(x), atol=1e-10)
 
 
-@pytest.mark.parametrize("scale", [0, 1e-200, 1e200])
+@pytest.mark.parametrize("scale", [0, 1e-305, 1e-200, 1e200])
 def test_any_scale(scale):
     x = np.linspace(0, 1, 999)
     assert_allclose(qtt.compress(scale * np.sqrt(x))(x), scale * np.sqrt(x), atol=1e-6 * scale)
@@ -86,3 +86,8 @@ def test_digits_in_any_order():
 def test_bad_input_is_named(values, options, message):
     with pytest.raises(ValueError, match=message):
         qtt.compress(values, **options)
+
+
+def test_values_whose_norm_overflows_are_refused():
+    with pytest.raises(OverflowError, match="Divide"):
+        qtt.compress(np.full(1000, 1e307))

@@ -62,6 +62,8 @@ def compress(
     is_column = values.shape[1:] == (1,) and len(variables_on(domain)) == 1
     values = values[:, 0] if is_column else values
     error = tol * scipy.linalg.norm(values.ravel(), check_finite=False)
+    if not np.isfinite(error):
+        raise OverflowError("The norm of the values overflows. Divide by a typical value first.")
 
     axes, nodes = [], []
     for column, variable in enumerate(variables_on(domain, values.ndim)):

@@ -66,7 +66,7 @@ def _normalise(rows: Array, k: int) -> float:
     total, square = 0.0, 0.0
     for i in range(rows.shape[1]):
         total += abs(rows[k, i])
-    if total < 1e-300:
+    if not total:
         return 0.0
     for i in range(rows.shape[1]):
         rows[k, i] /= total
