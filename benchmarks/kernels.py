@@ -6,8 +6,8 @@ import numpy as np
 
 from benchmarks.report import table
 from benchmarks.timing import seconds
+from qtt.data.summaries.gauss import Partition
 from qtt.kernels import banded, chain, tree
-from qtt.learning.large.gauss import Partition
 
 COUNT = 10**4
 random = np.random.default_rng(0).random

@@ -69,7 +69,7 @@ def accuracy(n=150_000):
     for name, (f, *width) in problems.items():
         x, y = sample(f, n, *width)
         reduced, time = timed_fit(x, y)
-        with patch("qtt.learning.large.regression.MANY_ROWS", n):
+        with patch("qtt.search.large.regression.MANY_ROWS", n):
             whole, whole_time = timed_fit(x, y)
         yield name, excess(reduced, f, n, *width), excess(whole, f, n, *width), time, whole_time
 

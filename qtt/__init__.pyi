@@ -11,7 +11,7 @@ from .functions.arguments import ToleranceWarning
 from .functions.compression import compress
 from .functions.function import Function
 from .functions.interpolation import interpolate
-from .learning.plan import Search
+from .models.plan import Search
 from .selection.criterion import Selection
 from .selection.slope import slope_heuristics
 from .spaces.tensorization import Tensorization, tensorize

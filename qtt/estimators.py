@@ -16,7 +16,7 @@ from qtt.fits.classifier import fit_classifier
 from qtt.fits.density import fit_density
 from qtt.fits.select import fit_select
 from qtt.kernels.compiler import Array
-from qtt.learning.plan import Search
+from qtt.models.plan import Search
 from qtt.selection.criterion import Selection
 from qtt.spaces.columns import refuse_masked
 

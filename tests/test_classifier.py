@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 import qtt
-from qtt.learning.classes.softmax import Softmax
+from qtt.inference.softmax import Softmax
 
 Colour = enum.Enum("Colour", "RED GREEN BLUE")
 

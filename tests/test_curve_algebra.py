@@ -5,14 +5,14 @@ import pytest
 from scipy.interpolate import BSpline
 
 from qtt.functions.function import Function
+from qtt.inference.fellner_schall import Penalty
 from qtt.kernels.walk import smooth_walk
-from qtt.learning.curves import train
-from qtt.learning.curves.design import Design
-from qtt.learning.curves.penalty import Penalty
-from qtt.learning.curves.posterior import Posterior
-from qtt.learning.curves.series import Series
-from qtt.learning.curves.splines import Splines
-from qtt.learning.curves.waves import Wave
+from qtt.models.spline import train
+from qtt.models.spline.design import Design
+from qtt.models.spline.posterior import Posterior
+from qtt.models.spline.series import Series
+from qtt.models.spline.splines import Splines
+from qtt.models.spline.waves import Wave
 from qtt.spaces.space import Axis
 from qtt.spaces.variables import Variable
 

@@ -29,7 +29,7 @@ def excess(fit, target, points=POINTS):
 
 
 def family(fit):
-    return fit.board.estimates[fit.index].family
+    return fit.table.estimates[fit.index].family
 
 
 def covered(values, interval):
@@ -164,7 +164,7 @@ def test_bands_widen_in_a_gap():
 def test_a_given_level_and_degree_hold_for_every_candidate(level, degree):
     fit = learn(smooth, uniform(100), 0.1, levels=level, degrees=degree)
     assert {(c.function.level, c.function.degree) for c in fit.candidates} == {(level, degree)}
-    assert any("spline" in estimate.family for estimate in fit.board.estimates)
+    assert any("spline" in estimate.family for estimate in fit.table.estimates)
 
 
 @pytest.mark.parametrize(
@@ -177,7 +177,7 @@ def test_a_given_level_and_degree_hold_for_every_candidate(level, degree):
 )
 def test_search_options_exclude_their_models(search, allowed):
     fit = learn(TARGETS["steps"], uniform(100), 0.05, search=search)
-    assert {estimate.family for estimate in fit.board.estimates} <= allowed
+    assert {estimate.family for estimate in fit.table.estimates} <= allowed
 
 
 def test_a_saved_fit_keeps_its_bands(tmp_path):

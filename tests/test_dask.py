@@ -9,7 +9,8 @@ import pytest
 from distributed import Client, LocalCluster
 
 import qtt
-from qtt.learning.large import regression, source
+from qtt.data import source
+from qtt.search.large import regression
 
 ROWS = 30_000
 POINTS = np.linspace(0.01, 0.99, 200)

@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import qtt
+from qtt.data.reading import read_samples
 from qtt.fits.density import suited_bins
-from qtt.learning.density.tally import Tally
-from qtt.learning.reading import read_samples
+from qtt.models.density.histogram import Histogram
 
 
 def draw(law, n, seed=0):
@@ -187,7 +187,7 @@ def test_tallies_of_chunks_add_up(clusters):
     samples = read_samples(clusters[0], np.zeros(1500), None, True, None, None, None)[0]
     bins = suited_bins(samples, None)
     whole, first, second = (
-        Tally.of(bins, samples.x[rows], samples.weights[rows])
+        Histogram.of(bins, samples.x[rows], samples.weights[rows])
         for rows in (slice(None), slice(0, None, 2), slice(1, None, 2))
     )
     total = first + second

@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 
 import qtt
-from qtt.learning.large import curve, regression, source
-from qtt.learning.large.chunks import Chunks
-from qtt.learning.large.gauss import Partition, merged_sums
+from qtt.data import source
+from qtt.data.chunks import Chunks
+from qtt.data.summaries import curve
+from qtt.data.summaries.gauss import Partition, merged_sums
+from qtt.search.large import regression
 
 
 @pytest.fixture(autouse=True)
@@ -160,5 +162,5 @@ def test_a_category_that_the_draw_missed_is_known():
 def test_a_density_counts_every_row(variables):
     x = np.random.default_rng(0).exponential(size=(20_000, variables))
     fit, points = qtt.fit_density(x), x[:500]
-    assert fit.board.n == len(x)
+    assert fit.table.n == len(x)
     assert np.median(np.abs(np.log(fit(points)) + points.sum(axis=1))) < 0.05

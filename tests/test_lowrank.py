@@ -6,15 +6,15 @@ from networks import random_network
 from numpy.testing import assert_allclose
 
 import qtt
-from qtt.learning.lowrank.design import Design
-from qtt.learning.lowrank.environments import TrainEnvironment, TreeEnvironment
-from qtt.learning.lowrank.problem import Problem
-from qtt.learning.lowrank.shrinkage import envelope
-from qtt.learning.lowrank.starts import admissible_ranks, deepened
-from qtt.learning.lowrank.tangent import Tangent
-from qtt.learning.lowrank.trees import rearranged
-from qtt.learning.lowrank.uncertainty import Linearised
-from qtt.learning.reading import read_samples
+from qtt.data.reading import read_samples
+from qtt.models.network.design import Design
+from qtt.models.network.environments import TrainEnvironment, TreeEnvironment
+from qtt.models.network.problem import Problem
+from qtt.models.network.shrinkage import envelope
+from qtt.models.network.starts import admissible_ranks, deepened
+from qtt.models.network.tangent import Tangent
+from qtt.models.network.trees import rearranged
+from qtt.models.network.uncertainty import Linearised
 from qtt.network import rounding
 from qtt.network.network import Network
 from qtt.network.regraft import regraft

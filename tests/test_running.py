@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 
 import qtt
-from qtt.learning.crew import crew, threaded
+from qtt.execution.executor import crew, threaded
 
 PACKAGE = Path(qtt.__file__).parent
 TWO_THREADS = dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"], "2")
@@ -48,7 +48,7 @@ def test_blas_has_one_thread_until_the_last_fit_ends():
     code = """if True:
         from concurrent.futures import ThreadPoolExecutor
         from threadpoolctl import threadpool_info
-        from qtt.learning.crew import one_blas_thread
+        from qtt.execution.executor import one_blas_thread
 
         limits = lambda: {pool["num_threads"] for pool in threadpool_info()}
         before, other = limits(), ThreadPoolExecutor(1)

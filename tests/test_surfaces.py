@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 
 import qtt
-from qtt.learning import surfaces
-from qtt.learning.plan import read_plan
-from qtt.learning.reading import read_samples
-from qtt.learning.surfaces.evidence import blocks, evidence
-from qtt.learning.surfaces.inputs import Input, with_trends
-from qtt.learning.surfaces.prior import Prior
+from qtt.data.reading import read_samples
+from qtt.models.gaussian_process.evidence import blocks, evidence
+from qtt.models.gaussian_process.inputs import Input, with_trends
+from qtt.models.gaussian_process.prior import Prior
+from qtt.models.plan import read_plan
+from qtt.search import surfaces
 from qtt.spaces.knots import KnotSplines
 
 SQUARE = [(0, 1), (0, 1)]

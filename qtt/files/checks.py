@@ -12,16 +12,16 @@ import numpy as np
 from qtt.fits.base import Selected
 from qtt.fits.regression import Fit
 from qtt.functions.function import Function
+from qtt.inference.estimates import CandidateTable, Variance
+from qtt.inference.smoother import WidenedVariance
 from qtt.kernels.compiler import Array
-from qtt.learning.density.mixture import Mixture
-from qtt.learning.density.pieces import Pieces
-from qtt.learning.estimates import Board, Variance
-from qtt.learning.lowrank.uncertainty import TangentVariance
-from qtt.learning.outputs import SumVariance
-from qtt.learning.surfaces.candidates import WidenedVariance
-from qtt.learning.surfaces.patches import LatticeVariance
-from qtt.learning.surfaces.posterior import Posterior
+from qtt.models.density.mixture import Mixture
+from qtt.models.density.pieces import Pieces
+from qtt.models.gaussian_process.patches import LatticeVariance
+from qtt.models.gaussian_process.posterior import Posterior
+from qtt.models.network.uncertainty import TangentVariance
 from qtt.network.network import Network
+from qtt.search.outputs import SumVariance
 from qtt.spaces.checks import one_of
 from qtt.spaces.variables import OUTSIDE, Variable
 
@@ -117,14 +117,16 @@ def check_values(part: Any) -> None:
             raise ValueError("a posterior has too many points")
         case SumVariance() if any(_outputs(each) != 1 for each in (*part.parts, *part.functions)):
             raise ValueError("a component has several outputs")
-        case Board() if any(each.function().outputs != len(part.scale) for each in part.estimates):
+        case CandidateTable() if any(
+            each.function().outputs != len(part.scale) for each in part.estimates
+        ):
             raise ValueError("the candidates differ in their outputs")
-        case Board() if any(
+        case CandidateTable() if any(
             np.size(e.left_out) not in (1, len(part.scale)) for e in part.estimates
         ):
             raise ValueError("a candidate's errors do not match the outputs")
         case Fit() if any(
-            _outputs(e.variance()) != len(part.outputs) for e in part.board.estimates
+            _outputs(e.variance()) != len(part.outputs) for e in part.table.estimates
         ):
             raise ValueError("a variance does not match the outputs")
     if isinstance(part, Selected):

@@ -7,19 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from qtt.data.samples import Samples
 from qtt.files.checks import check_axes, check_ranges, check_types, check_values
 from qtt.files.kinds import KINDS
 from qtt.files.pooling import Pooled
+from qtt.inference.estimates import Estimate
 from qtt.kernels.compiler import Array
-from qtt.learning.estimates import Estimate
-from qtt.learning.samples import Samples
-from qtt.learning.surfaces.posterior import Posterior
+from qtt.models.gaussian_process.posterior import Posterior
 from qtt.spaces.bases import Custom
 from qtt.spaces.tree import Tree
 
 DTYPES = {"f": "<f8", "i": "<i8", "u": "<i8", "b": "|b1"}
-LAZY = ("spread", "function", "variance")  # An estimate's parts that are found on first use.
+LAZY = ("inflation", "function", "variance")  # An estimate's parts that are found on first use.
 MOST_SHARING = 1000  # How many times its own size a file may be, were no part shared.
+STORED = {"table": "board", "model_weight": "choices", "inflation": "spread"}
 NAMES = {kind: name for name, kind in KINDS.items()}
 
 
@@ -57,7 +58,9 @@ class Encoder:
     def _record(self, value: Any) -> dict[str, int]:
         if type(value) is Posterior and not self.samples:
             value = Pooled.of(value)
-        content = {name: self.encode(part) for name, part in self._parts(value).items()}
+        parts = self._parts(value)
+        stored = {} if hasattr(value, "low") else STORED
+        content = {stored.get(name, name): self.encode(part) for name, part in parts.items()}
         text = json.dumps({"kind": NAMES[type(value)], "fields": content}, separators=(",", ":"))
         return {"record": self.records.setdefault(text, len(self.records))}
 
@@ -67,6 +70,7 @@ class Encoder:
             return {"postfix": [-len(family) or leaf for leaf, family in pairs]}
         parts = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
         if isinstance(value, Estimate):
+            parts = {k: v for k, v in parts.items() if k not in ("parts", "refit")}
             parts |= {name: parts[name]() for name in LAZY}
         elif isinstance(value, Custom):
             if value.features not in self.feature_maps:
@@ -90,6 +94,7 @@ class Decoder:
         for record in records:
             self.sizes.append(1)
             parts = {name: self._decode(code) for name, code in record["fields"].items()}
+            parts = {{b: a for a, b in STORED.items()}.get(k, k): v for k, v in parts.items()}
             if (most := most - self.sizes[-1]) < 0:
                 raise ValueError("its parts refer to each other too many times")
             if record["kind"] not in KINDS:

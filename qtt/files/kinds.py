@@ -1,24 +1,24 @@
 """All that a file may hold. These names and their classes' fields are the format."""
 
+from qtt.data.samples import Samples
 from qtt.files.pooling import Pooled
 from qtt.fits.classifier import Classifier
 from qtt.fits.density import Density
 from qtt.fits.regression import Fit
 from qtt.functions.function import Function
-from qtt.learning.bands import Noise
-from qtt.learning.curves.variance import CurveVariance
-from qtt.learning.density.mixture import Factors, Mixture
-from qtt.learning.density.pieces import Pieces
-from qtt.learning.estimates import Board, Estimate
-from qtt.learning.lowrank.uncertainty import TangentVariance
-from qtt.learning.outputs import SumVariance
-from qtt.learning.samples import Samples
-from qtt.learning.surfaces.candidates import WidenedVariance
-from qtt.learning.surfaces.gridded import GridVariance
-from qtt.learning.surfaces.kernel import Kernel
-from qtt.learning.surfaces.patches import LatticeVariance
-from qtt.learning.surfaces.posterior import Posterior
+from qtt.inference.bands import Noise
+from qtt.inference.estimates import CandidateTable, Estimate
+from qtt.inference.smoother import WidenedVariance
+from qtt.models.density.mixture import Factors, Mixture
+from qtt.models.density.pieces import Pieces
+from qtt.models.gaussian_process.kernel import Kernel
+from qtt.models.gaussian_process.patches import LatticeVariance
+from qtt.models.gaussian_process.posterior import Posterior
+from qtt.models.grid.candidates import GridVariance
+from qtt.models.network.uncertainty import TangentVariance
+from qtt.models.spline.variance import CurveVariance
 from qtt.network.network import Network
+from qtt.search.outputs import SumVariance
 from qtt.selection.criterion import Selection
 from qtt.selection.weights import Tabulated
 from qtt.spaces import bases
@@ -30,7 +30,7 @@ from qtt.spaces.variables import Variable
 
 KINDS: dict[str, type] = {
     "axis": Axis,
-    "board": Board,
+    "board": CandidateTable,
     "categories": bases.Categories,
     "classifier": Classifier,
     "curve variance": CurveVariance,

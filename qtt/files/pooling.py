@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qtt.inference.marginal_likelihood import neighbourhoods
 from qtt.kernels.compiler import Array
-from qtt.learning.surfaces.likelihood import neighbourhoods
-from qtt.learning.surfaces.posterior import Posterior
+from qtt.models.gaussian_process.posterior import Posterior
 from qtt.network.factors import svd
 
 GROUP, DIRECTIONS = 5, 16

@@ -15,7 +15,7 @@ import numpy as np
 from qtt.fits.candidate import Candidate, Candidates
 from qtt.functions.arguments import outlined
 from qtt.functions.function import Function
-from qtt.learning.estimates import Board
+from qtt.inference.estimates import CandidateTable
 from qtt.selection.criterion import Selection, Verdict, select
 from qtt.selection.weights import Tabulated
 from qtt.spaces.tree import Tree
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Selected:
-    """A function chosen from a board of candidates.
+    """A function chosen from a table of candidates.
 
     Attributes
     ----------
@@ -36,24 +36,24 @@ class Selected:
         As for `qtt.Function`.
     """
 
-    board: Board
+    table: CandidateTable
     selection: Selection
     outside: str
     tabular: bool
 
     @cached_property
     def verdict(self) -> Verdict:
-        return select(self.board, self.selection, self.risk_unit)
+        return select(self.table, self.selection, self.risk_unit)
 
     @property
     def risk_unit(self) -> float:
-        """What a risk of 1 on the board is in the user's units."""
+        """What a risk of 1 in the table is in the user's units."""
         return 1.0
 
     @cached_property
     def candidates(self) -> tuple[Candidate, ...]:
         """Every model that was tried. Printed, they make a table."""
-        return Candidates(Candidate(self, row) for row in range(len(self.board.estimates)))
+        return Candidates(Candidate(self, row) for row in range(len(self.table.estimates)))
 
     @property
     def index(self) -> int:
@@ -158,11 +158,11 @@ class Selected:
 
     def title(self) -> str:
         """The first line of the summary."""
-        return f"qtt.{type(self).__name__} from {self.board.n:.0f} samples"
+        return f"qtt.{type(self).__name__} from {self.table.n:.0f} samples"
 
     def facts(self) -> dict[str, str]:
         """The other lines of the summary, by their headings."""
-        estimate, function, rule = self.board.estimates[self.index], self.function, self.selection
+        estimate, function, rule = self.table.estimates[self.index], self.function, self.selection
         calibration = rule.calibration if isinstance(rule.calibration, str) else "given"
         return {
             "inputs": _inputs(function),

@@ -23,12 +23,12 @@ class Candidate:
     def function(self) -> Function:
         """Its function, in the user's units. `level`, `degree` and `ranks` are those of this."""
         fit = self._fit
-        return replace(fit.board.function(self._row), outside=fit.outside, tabular=fit.tabular)
+        return replace(fit.table.function(self._row), outside=fit.outside, tabular=fit.tabular)
 
     @property
     def family(self) -> str:
         """What kind of model it is, in a few words."""
-        return self._fit.board.estimates[self._row].family
+        return self._fit.table.estimates[self._row].family
 
     @property
     def level(self) -> Any:

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from qtt.data.labels import read_labels
+from qtt.data.reading import read_samples
+from qtt.data.samples import KEPT_SAMPLES, Samples
+from qtt.execution.executor import running
 from qtt.fits.priced import Priced
+from qtt.inference.softmax import softmax
 from qtt.kernels.compiler import Array
-from qtt.learning.classes.labels import read_labels
-from qtt.learning.classes.search import PRICE, explore
-from qtt.learning.classes.softmax import softmax
-from qtt.learning.crew import crew
-from qtt.learning.plan import Search, read_plan
-from qtt.learning.reading import read_samples
-from qtt.learning.samples import KEPT_SAMPLES, Samples
+from qtt.models.plan import Search, read_plan
+from qtt.search.classes import PRICE, explore
 from qtt.selection.criterion import Selection
 from qtt.spaces.checks import one_of
 from qtt.spaces.variables import OUTSIDE
@@ -132,7 +132,7 @@ def fit_classifier(
     """
     selection, outside = Selection.read(selection), one_of(outside, "outside", OUTSIDE)
     classes, codes = read_labels(labels)
-    with crew(workers, progress) as team:
+    with running(workers, progress) as executor:
         indicators = np.eye(max(len(classes), 1))[codes]
         samples, layout = read_samples(x, indicators, domain, True, None, counts, bases)
         seen = samples.observed.round(12) * samples.weights[:, None]
@@ -145,13 +145,13 @@ def fit_classifier(
             scale=np.ones(len(classes)),
             offset=np.zeros(len(classes)),
         )
-        board = explore(
-            samples, seen, read_plan(samples, levels, degrees, bases, tree, search, rng), team
+        table = explore(
+            samples, seen, read_plan(samples, levels, degrees, bases, tree, search, rng), executor
         )
         plain = classes.astype(np.int64) if classes.dtype.kind in "mM" else classes
         kept = samples.thinned(KEPT_SAMPLES)
         fit = Classifier(
-            board,
+            table,
             selection,
             outside,
             layout.tabular,

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from qtt.data.reading import Labels, input_columns, read_domains, read_samples
+from qtt.data.samples import KEPT_SAMPLES, Samples
+from qtt.data.source import Source
+from qtt.execution.executor import running
 from qtt.fits.distribution import Distribution
 from qtt.fits.priced import Priced
 from qtt.kernels.compiler import Array
-from qtt.learning.crew import crew
-from qtt.learning.density.bins import Bins
-from qtt.learning.density.mixture import Factors, Mixture
-from qtt.learning.density.search import explore
-from qtt.learning.density.tally import Tally
-from qtt.learning.large.density import MANY_ROWS, counted
-from qtt.learning.large.source import Source
-from qtt.learning.plan import Search, read_plan
-from qtt.learning.reading import Labels, input_columns, read_domains, read_samples
-from qtt.learning.samples import KEPT_SAMPLES, Samples
+from qtt.models.density.bins import Bins
+from qtt.models.density.histogram import Histogram
+from qtt.models.density.mixture import Factors, Mixture
+from qtt.models.plan import Search, read_plan
+from qtt.search.density import explore
+from qtt.search.large.density import MANY_ROWS, counted
 from qtt.selection.criterion import Selection
 
 MAX_VARIABLES = 100
@@ -95,17 +95,19 @@ def fit_density(
     0.4 0.0 0.5
     """
     selection = Selection.read(selection)
-    with crew(workers, progress) as team:
+    with running(workers, progress) as executor:
         if source := Source.without_outputs(x, domain, counts, MANY_ROWS):
             _check_variables(source.variables)
-            samples, labels, tally = counted(source, partial(suited_bins, domain=domain))
+            samples, labels, histogram = counted(source, partial(suited_bins, domain=domain))
         else:
             samples, labels = _read(x, domain, counts)
-            tally = Tally.of(suited_bins(samples, domain), samples.x, samples.weights)
-        found = explore(tally, read_plan(samples, levels, degrees, None, tree, search, rng), team)
+            histogram = Histogram.of(suited_bins(samples, domain), samples.x, samples.weights)
+        found = explore(
+            histogram, read_plan(samples, levels, degrees, None, tree, search, rng), executor
+        )
         kept = samples.thinned(KEPT_SAMPLES)
         fit = Density(
-            found.board,
+            found.table,
             selection,
             "raise",
             labels.tabular,

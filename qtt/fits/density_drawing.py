@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from qtt.fits.drawing import MOST_DOTS
 from qtt.functions.drawing import CURVE_POINTS, SURFACE_POINTS
 from qtt.kernels.compiler import Array
-from qtt.learning.density.mixture import Mixture
+from qtt.models.density.mixture import Mixture
 from qtt.plots.canvas import axes, label
 from qtt.plots.functions import draw_curve, draw_samples, draw_surface
 from qtt.plots.mesh import on_mesh

@@ -12,8 +12,8 @@ import numpy as np
 from qtt.functions.arguments import columns_of, shown_domains
 from qtt.functions.function import Function
 from qtt.kernels.compiler import Array
-from qtt.learning.density.mixture import Mixture
-from qtt.learning.density.networks import as_function
+from qtt.models.density.mixture import Mixture
+from qtt.models.density.networks import as_function
 from qtt.spaces.checks import whole_number
 from qtt.spaces.variables import read_points
 

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from qtt.data.reading import read_samples
+from qtt.data.samples import Samples
+from qtt.execution.executor import one_blas_thread
 from qtt.functions.function import Function
 from qtt.kernels.compiler import interruptible
-from qtt.learning.crew import one_blas_thread
-from qtt.learning.lowrank import starts
-from qtt.learning.lowrank.design import Design
-from qtt.learning.lowrank.problem import Problem
-from qtt.learning.lowrank.sweeps import sweep
-from qtt.learning.plan import Plan, Search, Setting, read_plan
-from qtt.learning.reading import read_samples
-from qtt.learning.samples import Samples
+from qtt.models.network import starts
+from qtt.models.network.design import Design
+from qtt.models.network.problem import Problem
+from qtt.models.network.sweeps import sweep
+from qtt.models.plan import Plan, Search, Setting, read_plan
 from qtt.network.network import Network
 from qtt.spaces.checks import one_of, whole_number
 from qtt.spaces.space import Space

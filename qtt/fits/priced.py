@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from qtt.fits.base import Selected
-from qtt.learning.priced import select_at
+from qtt.inference.akaike import select_at
 from qtt.selection.criterion import Verdict
 
 
@@ -16,10 +16,10 @@ class Priced(Selected):
 
     @cached_property
     def verdict(self) -> Verdict:
-        return select_at(self.price, self.board, self.selection, self.risk_unit)
+        return select_at(self.price, self.table, self.selection, self.risk_unit)
 
     @property
     def risk(self) -> float:
         """The estimated mean contrast on new samples."""
-        estimate = self.board.estimates[self.index]
-        return self.risk_unit * float(estimate.risk + self.price * estimate.dof / self.board.n)
+        estimate = self.table.estimates[self.index]
+        return self.risk_unit * float(estimate.risk + self.price * estimate.dof / self.table.n)

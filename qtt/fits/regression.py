@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qtt.data.samples import Samples
 from qtt.fits.base import Selected
+from qtt.inference.bands import Noise, half_widths
 from qtt.kernels.compiler import Array
-from qtt.learning.bands import Noise, half_widths
-from qtt.learning.samples import Samples
 from qtt.selection.criterion import residual_variance
 from qtt.spaces.checks import one_of
 
@@ -41,7 +41,7 @@ class Fit(Selected):
     @property
     def noise(self) -> Any:
         """The estimated standard deviation of the noise, or an array with one for each output."""
-        return _each(self.board.scale * np.sqrt(self.noise_model.variance))
+        return _each(self.table.scale * np.sqrt(self.noise_model.variance))
 
     @property
     def risk(self) -> Any:
@@ -52,7 +52,7 @@ class Fit(Selected):
     @property
     def risk_unit(self) -> float:
         with np.errstate(over="ignore"):
-            return float(np.mean(self.board.scale**2))
+            return float(np.mean(self.table.scale**2))
 
     def interval(
         self, x: Any, coverage: float = 0.95, kind: str = "function", *, outside: str | None = None
@@ -85,9 +85,9 @@ class Fit(Selected):
 
         def widths(points: Array) -> Array:
             found = half_widths(
-                self.board, self.index, self.noise_model, points, coverage, with_noise
+                self.table, self.index, self.noise_model, points, coverage, with_noise
             )
-            return (found * self.board.scale)[:, 0 if len(self.outputs) == 1 else slice(None)]
+            return (found * self.table.scale)[:, 0 if len(self.outputs) == 1 else slice(None)]
 
         centre, width = self(x, outside=outside), self.function.at_points(widths, [x], outside)
         return centre - width, centre + width
@@ -106,7 +106,7 @@ class Fit(Selected):
     def title(self) -> str:
         count = len(self.outputs)
         what = ", ".join(self.outputs) if count <= 5 else f"{count} outputs"
-        return f"qtt.Fit of {what} from {self.board.n / count:.0f} samples"
+        return f"qtt.Fit of {what} from {self.table.n / count:.0f} samples"
 
     def facts(self) -> dict[str, str]:
         return super().facts() | {
@@ -116,14 +116,16 @@ class Fit(Selected):
 
     @property
     def _error(self) -> Array:
-        estimate, n = self.board.estimates[self.index], self.board.n
+        estimate, n = self.table.estimates[self.index], self.table.n
         unexplained = np.maximum(
             residual_variance(estimate.risk, estimate.dof, n), self.noise_model.variance
         )
         # What was adapted fitted some of the noise too.
-        spread = max(estimate.spread(), estimate.dof / n) + estimate.choices / n
-        # The spread trusts the prior, which is too sure of itself where peaks fall between samples.
-        return self.board.scale * np.sqrt(np.maximum(unexplained * (1 + spread), estimate.left_out))
+        inflation = max(estimate.inflation(), estimate.dof / n) + estimate.charge / n
+        # The inflation trusts the prior, which is too sure where peaks fall between samples.
+        return self.table.scale * np.sqrt(
+            np.maximum(unexplained * (1 + inflation), estimate.left_out)
+        )
 
 
 def _each(values: Array) -> Any:

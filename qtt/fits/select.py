@@ -3,15 +3,15 @@
 from functools import partial
 from typing import Any
 
+from qtt.data.reading import read_samples
+from qtt.data.samples import KEPT_SAMPLES
+from qtt.data.source import Source
+from qtt.execution.executor import running
 from qtt.fits.regression import Fit
-from qtt.learning.bands import Noise
-from qtt.learning.crew import crew
-from qtt.learning.large import regression as large
-from qtt.learning.large.source import Source
-from qtt.learning.plan import Search, read_plan
-from qtt.learning.reading import read_samples
-from qtt.learning.regression import explore
-from qtt.learning.samples import KEPT_SAMPLES
+from qtt.inference.bands import Noise
+from qtt.models.plan import Search, read_plan
+from qtt.search.large import regression as large
+from qtt.search.regression import explore
 from qtt.selection.criterion import Selection
 from qtt.spaces.checks import one_of
 from qtt.spaces.variables import OUTSIDE
@@ -79,7 +79,7 @@ def fit_select(
     1.6487212707
     """
     selection, outside = Selection.read(selection), one_of(outside, "outside", OUTSIDE)
-    with crew(workers, progress) as team:
+    with running(workers, progress) as executor:
         is_default = all(option is None for option in (levels, degrees, bases, search))
         plan_for = partial(
             read_plan,
@@ -91,12 +91,12 @@ def fit_select(
             rng=rng,
         )
         if source := Source.of(x, y, domain, endpoint, weights, counts, large.fewest(is_default)):
-            board, samples, shown, labels = large.explore(source, bases, plan_for, team)
+            table, samples, shown, labels = large.explore(source, bases, plan_for, executor)
         else:
             samples, labels = read_samples(x, y, domain, endpoint, weights, counts, bases)
-            board, shown = explore(samples, plan_for(samples), team), samples
-        noise = Noise.estimate(samples.in_units(board.scale, board.offset), board)
+            table, shown = explore(samples, plan_for(samples), executor), samples
+        noise = Noise.estimate(samples.in_units(table.scale, table.offset), table)
         kept = shown.thinned(KEPT_SAMPLES)
-        fit = Fit(board, selection, outside, labels.tabular, labels.outputs, noise, kept)
+        fit = Fit(table, selection, outside, labels.tabular, labels.outputs, noise, kept)
         _ = fit.function  # Choose now, so that any error comes from this call.
     return fit

@@ -72,7 +72,7 @@ class Table(Protocol):
         """One model's `score`."""
 
     def column(self, name: str) -> Array:
-        """A complexity, or "risk", "choices", "freedom" or "nodes"."""
+        """A complexity, or "risk", "model_weight", "freedom" or "nodes"."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +116,7 @@ def select(table: Table, selection: Selection, risk_unit: float = 1.0) -> Verdic
 
     # The guard is what Mallows's penalty misses of a score: above all, variance between samples.
     mallows = (
-        risks + 2 * pilot(table)[1] * (table.column("effective") + table.column("choices")) / n
+        risks + 2 * pilot(table)[1] * (table.column("effective") + table.column("model_weight")) / n
     )
 
     def penalty(row: int) -> float:
@@ -132,15 +132,17 @@ def residual_variance(risk: Any, dof: Any, n: float) -> Array:
     return np.maximum(risk, ROUNDING_RISK) * n / np.maximum(n - dof, 1e-3)
 
 
-def score(risk: Any, dof: Any, choices: Any, spread: Any, n: float, freedom: Any = 0.0) -> Array:
+def score(
+    risk: Any, dof: Any, model_weight: Any, inflation: Any, n: float, freedom: Any = 0.0
+) -> Array:
     """A model's risk on new samples, were its own residual the noise.
 
     It needs no calibration, so it can steer a search. The exponential pays for the model's
     choices, and for the luck that a residual with few degrees of freedom may have had.
     """
     freedom = np.maximum(np.maximum(n - dof, freedom), 1e-3)
-    luck = np.exp(np.minimum(2 * (np.add(choices, 1)) / freedom, 200))
-    return residual_variance(risk, dof, n) * (1 + np.maximum(spread, dof / n)) * luck
+    luck = np.exp(np.minimum(2 * (np.add(model_weight, 1)) / freedom, 200))
+    return residual_variance(risk, dof, n) * (1 + np.maximum(inflation, dof / n)) * luck
 
 
 def pilot(table: Table) -> tuple[int, float]:
@@ -157,9 +159,11 @@ def within(table: Table, limit: float) -> list[int]:
 
 
 def _least_scores(table: Table) -> Array:
-    """Lower bounds on the scores. They need no spread, which is costly."""
-    risks, dofs, choices, freedoms = map(table.column, ("risk", "effective", "choices", "freedom"))
-    return score(risks, dofs, choices, 0.0, table.n, freedoms)
+    """Lower bounds on the scores. They need no inflation, which is costly."""
+    risks, dofs, model_weight, freedoms = map(
+        table.column, ("risk", "effective", "model_weight", "freedom")
+    )
+    return score(risks, dofs, model_weight, 0.0, table.n, freedoms)
 
 
 def _least(bounds: Array, value: Callable[[int], float], sizes: Array) -> int:
@@ -173,7 +177,7 @@ def _least(bounds: Array, value: Callable[[int], float], sizes: Array) -> int:
 
 def _weights(table: Table, selection: Selection, sizes: Array) -> Array:
     if not callable(selection.model_weights):
-        return table.column("choices") if selection.model_weights else np.zeros(len(sizes))
+        return table.column("model_weight") if selection.model_weights else np.zeros(len(sizes))
     weights = np.array([selection.model_weights(size) for size in sizes], float)
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise ValueError("model_weights must return a finite number >= 0 for each complexity.")

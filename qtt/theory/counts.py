@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from qtt.functions.function import Function
-from qtt.learning.estimates import SIZES
+from qtt.inference.estimates import SIZES
 from qtt.selection import weights as model_weights
 from qtt.spaces.checks import one_of, whole_number
 from qtt.spaces.tree import Tree

@@ -1,0 +1,1 @@
+"""Reading and checking users' data: blocks, subsamples and summaries of many rows."""

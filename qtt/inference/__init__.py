@@ -1,0 +1,1 @@
+"""What all models share: likelihoods, tuning, leave-one-out errors, noise and variance."""

@@ -1,0 +1,168 @@
+"""Fitted models as a search yields them, in standardised units, and the table of them all."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from qtt.data.samples import Samples
+from qtt.functions.function import Function
+from qtt.kernels.compiler import Array
+from qtt.selection import complexities, criterion
+
+
+class Variance(Protocol):
+    """The uncertainty of a fitted function, held in plain arrays so that it can be saved."""
+
+    def __call__(self, points: Array) -> Array:
+        """The variance at points (n, variables), shaped like the function's values."""
+
+
+class Part(NamedTuple):
+    """A named piece of a fitted function."""
+
+    name: str
+    function: Function
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """One fitted model. Its costly parts are found on first use.
+
+    Attributes
+    ----------
+    family
+        What kind of model it is, in a few words.
+    risk
+        The empirical risk; with several outputs, that of each.
+    dof
+        The effective complexity: the trace of the linearised hat matrix.
+    model_weight
+        The model weight: the nats spent on all that was adapted and that `dof` does not count.
+    inflation
+        Gives the mean variance at new points over the noise variance: about dof/n if well posed.
+    function, variance
+        Give the fitted function and its uncertainty.
+    freedom
+        The degrees of freedom behind its estimated risk, if more than the residual's n − dof.
+    left_out
+        The risk of predicting each observation from the others, shaped like `risk`; 0 if unknown.
+    surcharge
+        The nats that it pays beyond its weight, where its risk is known to flatter it.
+    parts
+        Gives pieces that add up to `function`, or none if it is one piece.
+    periods, jumps
+        What it found along its variables, in their units.
+    refit
+        Fits the same model to other samples of the same variables, in their units. The prior is
+        tuned again from where it stands, and nothing is searched. A loaded fit has none.
+    """
+
+    family: str
+    risk: float | Array
+    dof: float
+    model_weight: float
+    inflation: Callable[[], float]
+    function: Callable[[], Function]
+    variance: Callable[[], Variance]
+    freedom: float = 0.0
+    left_out: float | Array = 0.0
+    surcharge: float = 0.0
+    parts: Callable[[], tuple[Part, ...]] = tuple
+    periods: tuple[float, ...] = ()
+    jumps: tuple[float, ...] = ()
+    refit: Callable[[Samples], Estimate] | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("inflation", "function", "variance", "parts"):
+            object.__setattr__(self, name, cache(getattr(self, name)))
+
+    @property
+    def charge(self) -> float:
+        """All the nats that it pays beyond its degrees of freedom."""
+        return self.model_weight + self.surcharge
+
+    def score(self, n: float) -> float:
+        """Its estimated risk on new samples, given n observed values."""
+        risk, inflation = np.mean(self.risk), self.inflation()
+        return float(criterion.score(risk, self.dof, self.charge, inflation, n, self.freedom))
+
+
+def by_evidence(estimates: Sequence[Estimate], evidences: Array, n: float) -> list[Estimate]:
+    """Rank by log marginal likelihood: the residual risk favours rough fits.
+
+    The surcharge makes (ν/2)·log(score / best score) at least the lag in evidence.
+    """
+    least, ranked = estimates[int(evidences.argmax())].score(n), []
+    for each, lag in zip(estimates, evidences.max() - evidences, strict=True):
+        ahead = max(n - each.dof, each.freedom) / 2 * np.log(least / each.score(n))
+        ranked.append(replace(each, surcharge=max(lag + ahead, 0)))
+    return ranked
+
+
+def _non_zeros(function: Function) -> int:
+    network = function.network
+    entries = sum(
+        network.ranks[node] if node in network.bare else int(np.count_nonzero(tensor))
+        for node, tensor in enumerate(network.tensors)
+    )
+    return min(entries, function.complexity)
+
+
+_COLUMNS: dict[str, Callable[[Estimate], Any]] = {
+    "risk": lambda estimate: np.mean(estimate.risk),
+    "effective": lambda estimate: estimate.dof,
+    "model_weight": lambda estimate: estimate.charge,
+    "freedom": lambda estimate: estimate.freedom,
+}
+SIZES: dict[str, Callable[[Function], Any]] = {
+    "nodes": lambda function: len(function.shapes),
+    "representation": lambda function: complexities.representation(function.shapes),
+    "neurons": lambda function: sum(function.ranks.values()),
+    "sparse": _non_zeros,
+}
+
+
+@dataclass(eq=False)
+class CandidateTable:
+    """The estimates so far: the table that a selection reads, and that a search must beat.
+
+    Attributes
+    ----------
+    n
+        The number of observed values: observations times outputs.
+    scale, offset
+        What takes an estimate's values to the user's units.
+    """
+
+    n: float
+    scale: Array
+    offset: Array
+    estimates: list[Estimate] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._functions: dict[int, Function] = {}
+
+    def best(self) -> Estimate | None:
+        """The estimate with the best score."""
+        return self.estimates[criterion.pilot(self)[0]] if self.estimates else None
+
+    def score(self, row: int) -> float:
+        return self.estimates[row].score(self.n)
+
+    def function(self, row: int) -> Function:
+        """An estimate's function in the user's units."""
+        if row not in self._functions:
+            self._functions[row] = self.estimates[row].function().rescaled(self.scale, self.offset)
+        return self._functions[row]
+
+    def column(self, name: str) -> Array:
+        if name in _COLUMNS:
+            return np.array([_COLUMNS[name](estimate) for estimate in self.estimates], float)
+        return np.array(
+            [SIZES[name](self.function(row)) for row in range(len(self.estimates))], float
+        )

@@ -1,0 +1,78 @@
+"""The account that a selection needs of a penalised fit whose ranks were then cut."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from qtt.data.samples import Samples
+from qtt.functions.function import Function
+from qtt.inference.estimates import Estimate, Variance
+from qtt.kernels.compiler import Array
+from qtt.selection.criterion import ROUNDING_RISK, residual_variance
+
+TRUNCATION = 0.1  # The error of cutting ranks, over that of the fit.
+
+
+@dataclass(frozen=True, eq=False)
+class WidenedVariance:
+    """A variance under a known penalty, times a factor for the penalty's being estimated."""
+
+    known: Variance
+    factor: float
+
+    def __call__(self, points: Array) -> Array:
+        return self.factor * self.known(points)
+
+
+@dataclass(frozen=True, eq=False)
+class Smoothed:
+    """What a linear smoother does at some of the samples.
+
+    Attributes
+    ----------
+    residuals, leverages
+        For each row: y minus the fit, and how much the fit there moves with y.
+    dof
+        The sum of the leverages over all samples.
+    tuned
+        The number of settings that were fitted in the penalty.
+    """
+
+    samples: Samples
+    residuals: Array
+    leverages: Array
+    dof: float
+    tuned: float
+
+    @cached_property
+    def risks(self) -> tuple[float, float]:
+        """The empirical risk, and that of predicting each observation from all others."""
+        samples = self.samples
+        squares = (samples.weights * self.residuals**2 + samples.scatter[:, 0]) / samples.n
+        free = np.maximum(1 - self.leverages / samples.counts, 1e-12)
+        return float(squares.sum()), float(np.sum(squares / free**2))
+
+    @property
+    def tolerance(self) -> float:
+        """The root mean square error that cutting ranks may add."""
+        risk, left_out = self.risks
+        return TRUNCATION * float(np.sqrt(left_out - np.sqrt(risk * left_out)))
+
+    def estimate(
+        self, family: str, samples: Samples, function: Function, variance: Variance
+    ) -> Estimate:
+        """The estimate for the compressed `function`, whose own residuals give the risk."""
+        n, risk = samples.n, float(samples.risk(function.values(samples.x))[0])
+        left_out = max(risk + self.risks[1] - self.risks[0], ROUNDING_RISK)
+        # A fit that all but interpolates no longer does once it is cut. A residual is 1 - dof/n
+        # times that of a sample left out, which tells how much freedom remains.
+        dof = min(self.dof, n * (1 - np.sqrt(risk / left_out)))
+        inflation = float(left_out / residual_variance(risk, dof, n) - 1)
+        # Leaving a sample out does not undo its part in the tuning: the choices pay for that.
+        freedom = max(n - 5 - self.tuned, (n - 3) / 2, 0.5)
+        widened = WidenedVariance(
+            variance, float(np.exp(2 * (self.tuned + 1) / max(freedom, n / 2)))
+        )
+        parts = (lambda: inflation), (lambda: function), (lambda: widened)
+        return Estimate(family, risk, dof, self.tuned, *parts, freedom=freedom)

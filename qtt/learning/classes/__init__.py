@@ -1,1 +1,0 @@
-"""Classes: a network with a score for each, under log loss."""

@@ -1,0 +1,101 @@
+"""The candidates for the density of one variable."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from qtt.inference import akaike
+from qtt.inference.estimates import Estimate
+from qtt.kernels.compiler import Array
+from qtt.models.density import projection
+from qtt.models.density.bins import Bins, cell_of, depth, halved
+from qtt.models.density.histogram import Histogram
+from qtt.models.density.mixture import Factors, Mixture
+from qtt.models.density.networks import as_function
+from qtt.models.density.pieces import Pieces
+from qtt.models.density.smooth import NEGLIGIBLE, Scored, smooth_density
+from qtt.models.plan import Plan
+from qtt.spaces.space import Axis
+
+MOST_CELLS, USUAL_CELLS = 2**16, 2**12
+DEGREES = (0, 1, 3)
+RANK_BESIDE_SPLINE = 3
+FEWEST_CELLS = 4
+FILLED, MISFIT = 8, 0.002  # In samples for each cell, and nats for each sample.
+
+
+def candidates(
+    histogram: Histogram, column: int, plan: Plan
+) -> Iterator[tuple[Estimate, Mixture | None]]:
+    """Each estimate, with its density unless that is found from its function."""
+    bins, variable = histogram.bins[column], histogram.bins[column].variable
+    levels, degrees = (_asked(settings, column) for settings in (plan.levels, plan.degrees))
+    counts = histogram.between(column, bins.coarse)
+    is_free = plan.search.smoothing and not (levels or degrees)
+    if variable.categories or (is_free and len(counts) < FEWEST_CELLS):
+        yield _candidate("frequencies", histogram, column, _frequencies(bins, counts))
+        return
+    rival = -np.inf
+    if is_free:
+        family, fit = _free(histogram, column)
+        rival = fit.score
+        yield _candidate(family, histogram, column, fit)
+        if len(bins.rounding) or bins.atoms or not plan.search.sparse:
+            return  # Digits would find the pattern that ties leave.
+    beside_spline = RANK_BESIDE_SPLINE if len(histogram.bins) == 1 else 1
+    most_rank = beside_spline if is_free else plan.search.steps
+    n = histogram.n / bins.repeats
+    finest = min(USUAL_CELLS, n, len(bins.edges) - 1)
+    levels = levels or [level for level in range(13) if 2**level <= max(finest, 1)]
+    if 2 ** levels[-1] > MOST_CELLS:
+        raise ValueError(f"A density has at most {MOST_CELLS} equal cells: lower the levels.")
+    for level, degree in product(levels, degrees or DEGREES[: 1 if is_free else None]):
+        axis = Axis.polynomial(variable, level, degree)
+        masses = histogram.between(column, projection.subcells(axis)) / histogram.n
+        for estimate in projection.estimates(masses, axis, most_rank, n, rival):
+            yield estimate, None
+
+
+def _free(histogram: Histogram, column: int) -> tuple[str, Scored]:
+    """The density of the ordinary samples with a spike for each atom, and its family."""
+    bins, masses = histogram.bins[column], []
+    counts = histogram.between(column, bins.coarse)
+    for place, _, share in bins.atoms:
+        masses.append(share * histogram.margins[column][cell_of(bins.edges, place)])
+        counts[cell_of(bins.coarse, place)] -= masses[-1]
+    cells = halved(bins.cells, 2 if depth(bins.variable) > 2 else 0)
+    distinct, n = counts / bins.repeats, counts.sum() / bins.repeats
+    family, fit = "log spline", smooth_density(bins.coarse, distinct, cells, bins.fading)
+    # A curve can fail on a few whole numbers with very different counts.
+    raw = _frequencies(bins, distinct)
+    is_discrete = len(bins.rounding) and n > FILLED * raw.dof
+    if is_discrete and raw.score > fit.score + NEGLIGIBLE + MISFIT * n:
+        family, fit = "frequencies", raw
+    pieces, totals = fit.pieces, counts.sum() + np.cumsum(masses)
+    for (place, width, _), mass, total in zip(bins.atoms, masses, totals, strict=True):
+        pieces = pieces.with_spike(place, width, mass / total)
+    return family, Scored(pieces, fit.dof + len(masses), fit.score)
+
+
+def _frequencies(bins: Bins, counts: Array) -> Scored:
+    heights = (counts / counts.sum() / np.diff(bins.coarse))[:, None]
+    dof = int(np.count_nonzero(counts))
+    return Scored.of(Pieces(bins.coarse, heights, heights), bins.coarse, counts, dof, dof)
+
+
+def _asked(settings: tuple[tuple[int | None, ...], ...] | None, column: int) -> list[int]:
+    return sorted({value for setting in settings or () if (value := setting[column]) is not None})
+
+
+def _candidate(
+    family: str, histogram: Histogram, column: int, fit: Scored
+) -> tuple[Estimate, Mixture]:
+    pieces, dof, _ = fit
+    mean = (
+        histogram.between(column, pieces.edges) @ (pieces.left + pieces.right) / (2 * histogram.n)
+    )
+    density = Mixture.lone(Factors.lone(histogram.bins[column].variable, pieces))
+    risk = float(pieces.gram()[0, 0] - 2 * mean[0])
+    return akaike.estimate(family, risk, dof, 0.0, partial(as_function, density)), density

@@ -1,0 +1,217 @@
+"""A smooth density in one variable: a penalised curve for the logarithm of the cells' counts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from qtt.kernels.compiler import Array
+from qtt.models.density.bins import DEEPEST
+from qtt.models.density.pieces import Pieces
+from qtt.models.spline.posterior import Posterior
+from qtt.models.spline.series import Series
+from qtt.models.spline.steps import with_steps
+from qtt.models.spline.tuning import first_fit, refit
+from qtt.models.spline.waves import Wave, with_wave
+
+CERTAINTY = 1e7  # So many repeats with unit scatter tell a fit that the noise is known.
+LARGEST_RISE = 5.0
+ROUNDS, SETTLED = 6, 0.3
+FIRST_DEGREE, OTHER_DEGREES = 2, (1, 3)
+NEGLIGIBLE = 7.0  # In nats below the best.
+PATIENCE = 5  # How many more parts may be needed to catch up with a rival.
+SLOWEST, FASTEST = 8, 0.3  # In cycles: over the domain, and over a cell.
+
+evidence = attrgetter("evidence")
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """Poisson counts between edges, seen on the scale asinh((x - centre) / unit)."""
+
+    edges: Array
+    counts: Array
+    centre: float = 0.5
+    unit: float = 1e3
+
+    def warped(self, places: Array) -> Array:
+        low, high = np.arcsinh((np.array([0, 1]) - self.centre) / self.unit)
+        return ((np.arcsinh((places - self.centre) / self.unit) - low) / (high - low)).clip(0, 1)
+
+    @cached_property
+    def widths(self) -> Array:
+        return np.maximum(np.diff(self.warped(self.edges)), 1e-18)
+
+    @cached_property
+    def middles(self) -> Array:
+        return self.warped(self.edges[:-1]) + self.widths / 2
+
+    @cached_property
+    def extremes(self) -> Array:
+        """The middles of the first and last cells that hold a sample."""
+        cells = np.flatnonzero(self.counts)[[0, -1]]
+        return (self.edges[cells] + self.edges[cells + 1]) / 2
+
+    def means(self, logs: Array) -> Array:
+        return self.widths * np.exp(logs.clip(-100, 100))
+
+    def linearised(self, logs: Array) -> Series:
+        """The least squares whose minimum is Newton's step from these log intensities."""
+        means = self.means(logs)
+        weights = np.maximum(np.maximum(means, (self.counts - means) / LARGEST_RISE), 1e-9)
+        repeats = np.full(len(logs), CERTAINTY / len(logs))
+        return Series(
+            self.middles, logs + (self.counts - means) / weights, weights, repeats, repeats, DEEPEST
+        )
+
+    def first_guess(self) -> Array:
+        """The log intensity over each cell's nearest few samples."""
+        passed, edges = np.r_[0, np.cumsum(self.counts)], self.warped(self.edges)
+        reach = max(np.sqrt(passed[-1]) / 4, 2)
+        passed += edges
+        ends = np.clip([passed[:-1] - reach, passed[1:] + reach], 0, passed[-1])
+        spans = np.diff(np.interp(ends, passed, edges), axis=0)[0]
+        return np.log((ends[1] - ends[0]) / np.maximum(spans, 1e-18))
+
+
+@dataclass(frozen=True, eq=False)
+class LogCurve:
+    """A fit to the counts."""
+
+    data: Counts
+    fit: Posterior
+
+    @cached_property
+    def logs(self) -> Array:
+        return self.fit.curve(self.data.middles)
+
+    @cached_property
+    def evidence(self) -> float:
+        """Laplace's approximation: that of the least squares, with Poisson's likelihood put in."""
+        fit, means = self.fit, self.data.means(self.logs)
+        gaussian = -fit.series.weights @ fit.residuals**2 / 2
+        return float(fit.evidence - gaussian + self.data.counts @ np.log(means) - means.sum())
+
+    @property
+    def dof(self) -> float:
+        """The degrees of freedom as the L² contrast feels them: in proportion to the density."""
+        means = self.data.means(self.logs)
+        heights = means / np.diff(self.data.edges)
+        variance = np.average(self.fit.variance(self.data.middles), weights=means * heights)
+        return max(float(variance * means.sum()) - 1, 0.0)
+
+    def settled(self, degree: int | None = None, local: bool = False) -> LogCurve:
+        """Reweight and tune until the evidence rests, perhaps at a new degree or `local` weight."""
+        curve = self
+        for step in range(ROUNDS):
+            last, series = curve, self.data.linearised(curve.logs)
+            fit = refit(last.fit, series=series, degree=degree, local=local and not step)
+            curve = LogCurve(self.data, fit)
+            if abs(curve.evidence - last.evidence) < SETTLED:
+                break
+        return curve
+
+    def __call__(self, places: Array) -> Array:
+        """The density, up to a factor."""
+        data = self.data
+        at = np.r_[places, data.extremes]
+        logs = self.fit.curve(data.warped(at)).clip(-100, self.logs.max() + 1)
+        values, ends = np.split(np.exp(logs) / np.hypot(at - data.centre, data.unit), [-2])
+        # No sample shows how high a pole rises past the last of them.
+        most = np.select([places < data.extremes[0], places > data.extremes[1]], ends, np.inf)
+        return np.minimum(values, most)
+
+
+class Scored(NamedTuple):
+    """A density, its freedom under the L² contrast, and its log likelihood on new samples."""
+
+    pieces: Pieces
+    dof: float
+    score: float
+
+    @staticmethod
+    def of(pieces: Pieces, edges: Array, counts: Array, dof: float, freedom: float) -> Scored:
+        """Scored on the counts, to whose likelihood it was fitted with so much `freedom`."""
+        heights = np.diff(pieces.cdf(edges)[:, 0]) / np.diff(edges)
+        return Scored(pieces, float(dof), counts @ np.log(np.maximum(heights, 1e-9)) - freedom)
+
+
+def smooth_density(
+    edges: Array, counts: Array, cells: Array, fading: tuple[float, float]
+) -> Scored:
+    """The mean of the fits by their evidence, on `cells`, and `fading` to 0 past two places."""
+    pairs = [_pair(_first(data)) for data in _scales(edges, counts)]
+    pair = max(pairs, key=lambda pair: max(map(evidence, pair)))
+    curves = [curve for others in pairs for curve in others] + _other_degrees(*pair)
+    enriched = _with_parts(pair[0], max(map(evidence, curves)))
+    if enriched.fit.parts:
+        pair = _pair(enriched)
+        curves += [*pair, *_other_degrees(*pair)]
+    best = max(map(evidence, curves))
+    curves = [curve for curve in curves if curve.evidence > best - NEGLIGIBLE]
+    evidences = np.array([curve.evidence for curve in curves])
+    shares = np.exp(evidences - best)
+    shares /= shares.sum()
+    each = Pieces.corrected(
+        lambda at: np.transpose([curve(at) for curve in curves] * _faded(at, *fading)), cells
+    )
+    pieces = Pieces(cells, each.left @ shares[:, None], each.right @ shares[:, None])
+    dof, freedom = shares @ [(curve.dof, curve.fit.dof) for curve in curves]
+    return Scored.of(pieces, edges, counts, dof, freedom)
+
+
+def _faded(places: Array, low: float, high: float) -> Array:
+    """1 from `low` to `high`, and falling smoothly to 0 at any end of (0, 1) past them."""
+    past = np.interp(places, [0, low, high, 1], [low > 0, 0, 0, high < 1])
+    return (1 - past**3) ** 2
+
+
+def _first(data: Counts) -> LogCurve:
+    return LogCurve(data, first_fit(data.linearised(data.first_guess()), FIRST_DEGREE)).settled()
+
+
+def _pair(even: LogCurve) -> tuple[LogCurve, LogCurve]:
+    """A fit with one roughness weight, and the same with a weight that varies."""
+    return even, even.settled(local=True)
+
+
+def _other_degrees(even: LogCurve, local: LogCurve) -> list[LogCurve]:
+    starts = [even, local] if local.evidence > even.evidence + SETTLED else [even]
+    return [start.settled(degree) for start in starts for degree in OTHER_DEGREES]
+
+
+def _with_parts(curve: LogCurve, rival: float) -> LogCurve:
+    """Add steps or a wave, whichever does better, while the evidence gains on a rival's."""
+    while True:
+        fits = [fit for add in (with_steps, with_wave) if (fit := add(curve.fit))]
+        promising = [fit for fit in fits if fit.evidence > curve.fit.evidence and _waves_suit(fit)]
+        trials = [LogCurve(curve.data, fit).settled() for fit in promising]
+        best = max(trials, key=evidence, default=curve)
+        if not best.evidence - curve.evidence > max(1, (rival - best.evidence) / PATIENCE):
+            return curve
+        curve = best
+
+
+def _waves_suit(fit: Posterior) -> bool:
+    """A slow wave is the spline's job. One that the cells cannot resolve would fit their widths."""
+    waves = [part for part in fit.parts if isinstance(part, Wave)]
+    return all(SLOWEST <= abs(wave.frequency) <= FASTEST / fit.series.spacing for wave in waves)
+
+
+def _scales(edges: Array, counts: Array) -> list[Counts]:
+    """The variable's own scale, and any on which a heavy tail or a pile at an end looks plain."""
+    passed = np.r_[0, np.cumsum(counts)]
+    shares = np.array([0.01, 0.25, 0.5, 0.75, 0.99])
+    first, low, middle, high, last = np.interp(shares * passed[-1], passed, edges)
+    scales = [Counts(edges, counts)]
+    if high - low < 0.07:
+        scales.append(Counts(edges, counts, middle, (high - low) / 2))
+    if middle < 0.2:
+        scales.append(Counts(edges, counts, 0, first / 4))
+    if middle > 0.8:
+        scales.append(Counts(edges, counts, 1, (1 - last) / 4))
+    return scales

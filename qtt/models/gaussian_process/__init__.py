@@ -1,0 +1,1 @@
+"""Gaussian processes with Matérn kernels, for tables and scattered surfaces."""

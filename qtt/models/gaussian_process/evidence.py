@@ -1,0 +1,113 @@
+"""How likely a table's samples are under a prior, and how that changes with its coordinates."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from qtt.data.samples import Samples
+from qtt.execution.executor import threaded
+from qtt.inference.marginal_likelihood import Evidence, Gaussian, neighbourhoods
+from qtt.kernels.compiler import Array
+from qtt.models.gaussian_process.band import Band
+from qtt.models.gaussian_process.prior import MINOR, PRODUCT, SCALES, Prior
+
+BLOCK_ROWS = 280
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Some samples, with each input's B-splines and trend at them.
+
+    `minor` holds the covariances there of the minor inputs' lines and curves, if there are any.
+    """
+
+    samples: Samples
+    bands: list[Band]
+    trends: Array
+    minor: Array | None
+
+    @staticmethod
+    def of(prior: Prior, samples: Samples) -> "Block":
+        bands, minor = [feature.splines(samples.x) for feature in prior.inputs], None
+        if parts := [feature.splines(samples.x) @ feature.to_splines for feature in prior.minor]:
+            pushed = np.concatenate(list(map(np.matmul, parts, prior.minor_covariances)), axis=-1)
+            minor = pushed @ np.hstack(parts).T
+        return Block(samples, bands, prior.trends(samples.x), minor)
+
+
+def blocks(prior: Prior, samples: Samples) -> list[Block]:
+    """The samples in groups that the prior takes to be close."""
+    places = np.zeros((len(samples.x), len(prior.inputs)))
+    for position in prior.interacting:
+        feature = prior.inputs[position]
+        scale = feature.ranks if feature.line.any() else feature.nodes
+        places[:, position] = feature.read_off(scale, samples.x) * prior.stretch(position)
+    return [Block.of(prior, samples.taken(rows)) for rows in neighbourhoods(places, BLOCK_ROWS)]
+
+
+def evidence(prior: Prior, blocks: list[Block], coordinates: Array) -> Evidence:
+    """The evidence for a prior moved to these coordinates."""
+    prior = replace(prior, coordinates=coordinates)
+    covariances, slopes = zip(*map(prior.with_slopes, range(len(prior.inputs))), strict=True)
+    first, *rest = threaded(partial(_of_block, prior, covariances, slopes), blocks)
+    return sum(rest, first)
+
+
+def _of_block(
+    prior: Prior, covariances: tuple[Array, ...], slopes: tuple[Array, ...], block: Block
+) -> Evidence:
+    samples, bands = block.samples, block.bands
+    factors = {k: bands[k].at_points(covariances[k][1]) for k in prior.interacting}
+    product = np.full((len(samples.x),) * 2, prior.amplitude)
+    for factor in factors.values():
+        product *= factor
+    scaled = {PRODUCT: product}  # The parts of the covariance that a scale multiplies.
+    if block.minor is not None:
+        scaled |= {k: prior.scales[k] * part for k, part in zip(MINOR, block.minor, strict=True)}
+    noise = prior.noise * prior.noise_scale(block.trends)
+    covariance = sum(scaled.values(), np.ones(()))
+    for band, (curve, _) in zip(bands, covariances, strict=True):
+        covariance += band.at_points(curve)
+    covariance[np.diag_indices(len(noise))] += noise / samples.weights
+    gaussian = Gaussian(covariance, samples.y[:, 0])
+
+    others = {k: np.divide(product, factor, out=factor) for k, factor in factors.items()}
+    by_settings = np.array(
+        [_by_settings(gaussian, band, slopes[k], others.get(k)) for k, band in enumerate(bands)]
+    )
+    by_scales = np.zeros((len(noise) + 1, len(SCALES)))
+    for scale, part in scaled.items():
+        by_scales[:, scale] = np.append(part @ gaussian.dual, np.vdot(gaussian.by_covariance, part))
+    both = prior.by_coordinates(by_settings.transpose(1, 0, 2), by_scales)
+
+    by_noise, shares = prior.log_noise_slopes(block.trends), noise / samples.weights
+    gradient = both[-1] + (gaussian.by_covariance.diagonal() * shares) @ by_noise
+    pulls = both[:-1] + (shares * gaussian.dual)[:, None] * by_noise
+    return gaussian.evidence(gradient, pulls) + _of_repeats(samples, noise, by_noise)
+
+
+def _by_settings(gaussian: Gaussian, band: Band, slopes: Array, others: Array | None) -> Array:
+    """For one input's settings: a row of pulls for each sample, and then the gradient.
+
+    `others` is the product without this input's factor, if it has one. It is overwritten.
+    """
+    (of_curve, of_factor), dual = slopes, gaussian.dual
+    pulls = band @ (of_curve @ band.gathered(dual[:, None]))[:, :, 0].T
+    gradient = of_curve.reshape(len(of_curve), -1) @ band.at_splines(gaussian.by_covariance).ravel()
+    if others is not None:
+        pulls += band.diagonals(of_factor, band.scaled(dual).gathered(others))
+        others *= gaussian.by_covariance
+        gradient += of_factor.reshape(len(of_factor), -1) @ band.at_splines(others).ravel()
+    return np.vstack([pulls, gradient])
+
+
+def _of_repeats(samples: Samples, noise: Array, by_noise: Array) -> Evidence:
+    """What repeated inputs say of the noise. Mere copies of one observation say nothing."""
+    rows = samples.scatter[:, 0] > 1e-20 * samples.weights
+    repeats, squares = samples.counts[rows] - 1, samples.scatter[rows, 0] / noise[rows]
+    return Evidence(
+        (repeats @ np.log(noise[rows]) + squares.sum()) / 2,
+        (repeats - squares) / 2 @ by_noise[rows],
+        (repeats + squares) / 4 * by_noise[rows].T @ by_noise[rows],
+    )

@@ -1,0 +1,169 @@
+"""Scattered samples of a rough surface, which needs about as many terms as it has samples.
+
+Its value at a point depends on the nearest samples alone. So the penalised fit is solved patch by
+patch, read off on a fine lattice, and compressed from there.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from math import prod
+
+import numpy as np
+
+from qtt.data.samples import Samples
+from qtt.execution.executor import threaded
+from qtt.inference.estimates import Estimate
+from qtt.inference.marginal_likelihood import Evidence, Gaussian, most_likely, neighbourhoods
+from qtt.inference.smoother import Smoothed
+from qtt.kernels.compiler import Array
+from qtt.models.gaussian_process.prior import correlation
+from qtt.models.lattice import Lattice
+from qtt.models.plan import Plan
+
+POINTS_PER_SAMPLE, MOST_POINTS = 12, 2**20
+IN_PATCH, NEIGHBOURS = 32, 160  # The samples in a patch, and those that it is solved from.
+TUNING_BLOCKS, TUNING_ROWS, TUNING_STEPS = 8, 200, 15
+CHECKED_ROWS = 20_000
+DIFFERENCE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class LatticeVariance:
+    """A variance known on a lattice that spans the box from `low` to `high`."""
+
+    low: Array
+    high: Array
+    table: Array
+
+    def __post_init__(self) -> None:
+        if not self.low.shape == self.high.shape == (self.table.ndim,):
+            raise ValueError("A lattice's variance needs two ends for each axis of its table.")
+
+    def __call__(self, points: Array) -> Array:
+        from scipy.ndimage import map_coordinates
+
+        indices = (points - self.low) / (self.high - self.low) * np.subtract(self.table.shape, 1)
+        return map_coordinates(self.table, indices.T, float, order=1, mode="nearest")
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """A covariance that depends on distance alone, in units of the samples' spacing.
+
+    Its coordinates set the variance, the noise, the roughness, the length and each axis's stretch.
+    """
+
+    coordinates: Array
+
+    @property
+    def variance(self) -> float:
+        return float(np.exp(2 * self.coordinates[0]))
+
+    @property
+    def noise(self) -> float:
+        return float(np.exp(3 * self.coordinates[1] - 4) + 1e-6 * self.variance)
+
+    def between(self, first: Array, second: Array) -> Array:
+        """The covariances of two sets of places. The added 1 frees each patch's mean."""
+        from scipy.spatial.distance import cdist
+
+        lengths = np.exp(1.5 + 1.5 * self.coordinates[3] + self.coordinates[4:])
+        lags = cdist(first / lengths, second / lengths)
+        return 1 + self.variance * correlation(lags, 3 * self.coordinates[2])
+
+    def observed(self, places: Array, weights: Array) -> Array:
+        return self.between(places, places) + np.diag(self.noise / weights)
+
+
+def leaves_detail(samples: Samples, smooth: Estimate) -> bool:
+    """Whether a fit's residuals at nearest neighbours agree by more than chance."""
+    from scipy.spatial import KDTree
+
+    samples = samples.thinned(CHECKED_ROWS)
+    residuals = samples.y[:, 0] - smooth.function().values(samples.x)
+    places = samples.x / [np.ptp(variable.domain) for variable in samples.variables]
+    products = residuals * residuals[KDTree(places).query(places, [2])[1][:, 0]]
+    return bool(products.sum() > 4 * np.linalg.norm(products))
+
+
+def fine_lattice(samples: Samples, plan: Plan) -> Lattice:
+    """A lattice over the domain that resolves the samples, or that has the finest level asked."""
+    rows, count = samples.x.shape
+    sides = [round(min(POINTS_PER_SAMPLE * rows, MOST_POINTS) ** (1 / count))] * count
+    if plan.levels:
+        pairs = zip(plan.levels[-1], sides, strict=True)
+        asked = [side if level is None else plan.search.base**level + 1 for level, side in pairs]
+        if prod(asked) <= 2 * MOST_POINTS and prod(asked) >= rows:
+            sides = asked
+    domains = [variable.domain for variable in samples.variables]
+    points = tuple(np.linspace(*ends, side) for ends, side in zip(domains, sides, strict=True))
+    return Lattice(samples.variables, points, plan.search)
+
+
+def estimate(samples: Samples, lattice: Lattice) -> Estimate:
+    """The fit under the most likely field."""
+    rows, count = samples.x.shape
+    low, high = np.transpose([variable.domain for variable in samples.variables])
+    across = rows ** (1 / count)
+    places = (samples.x - low) / (high - low) * across
+    blocks = neighbourhoods(places, TUNING_ROWS)
+    judge = partial(_evidence, samples, places, blocks[:: -(-len(blocks) // TUNING_BLOCKS)])
+    coordinates, tuned = most_likely(judge, np.zeros(4 + count), TUNING_STEPS)
+
+    ticks = [np.linspace(0, across, side) for side in lattice.shape]
+    values, variances, residuals, leverages = _solve(Field(coordinates), samples, places, ticks)
+    smoothed = Smoothed(samples, residuals, leverages, float(leverages.sum()), tuned)
+    function = lattice.function(values, smoothed.tolerance)
+    variance = LatticeVariance(low, high, variances.astype(np.float32))
+    return smoothed.estimate("penalised patches", samples, function, variance)
+
+
+def _evidence(samples: Samples, places: Array, blocks: list[Array], coordinates: Array) -> Evidence:
+    steps = DIFFERENCE * np.eye(len(coordinates))
+    parts = []
+    for rows in blocks:
+        covariance, *moved = (
+            Field(at).observed(places[rows], samples.weights[rows])
+            for at in (coordinates, *(coordinates + steps))
+        )
+        slopes = (np.array(moved) - covariance) / DIFFERENCE
+        gaussian = Gaussian(covariance, samples.y[rows, 0])
+        gradient = np.tensordot(slopes, gaussian.by_covariance)
+        parts.append(gaussian.evidence(gradient, (slopes @ gaussian.dual).T))
+    return sum(parts[1:], parts[0])
+
+
+def _solve(
+    field: Field, samples: Samples, places: Array, ticks: list[Array]
+) -> tuple[Array, Array, Array, Array]:
+    """The mean and variance on the lattice; and each row's residual and leverage."""
+    from scipy.spatial import KDTree
+
+    count, tree = places.shape[1], KDTree(places)
+    values, variances = np.empty((2, *map(len, ticks)))
+    # A row that crowds beyond the reach of every patch is not fitted.
+    residuals, leverages = np.zeros((2, len(places)))
+    nearest = np.full(len(places), np.inf)
+    cuts = int(np.ceil((len(places) / IN_PATCH) ** (1 / count)))
+    pieces = [np.array_split(np.arange(len(axis)), min(cuts, len(axis))) for axis in ticks]
+
+    def solve(patch: tuple[Array, ...]) -> tuple[Array, ...]:
+        mesh = np.stack(np.meshgrid(*map(np.take, ticks, patch), indexing="ij"), axis=-1)
+        points, place = mesh.reshape(-1, count), np.ix_(*patch)
+        distances, rows = tree.query(points.mean(axis=0), min(NEIGHBOURS, len(places)))
+        gaussian = Gaussian(field.observed(places[rows], samples.weights[rows]), samples.y[rows, 0])
+        between = field.between(points, places[rows])
+        explained = np.vecdot(between @ gaussian.precision, between)
+        values[place] = (between @ gaussian.dual).reshape(mesh.shape[:-1])
+        variances[place] = (1 + field.variance - explained).clip(0).reshape(mesh.shape[:-1])
+        noise = field.noise / samples.weights[rows]
+        return rows, distances, noise * gaussian.dual, 1 - noise * gaussian.precision.diagonal()
+
+    for rows, distances, missed, moved in threaded(solve, product(*pieces)):
+        own = distances < nearest[rows]
+        nearest[rows[own]] = distances[own]
+        residuals[rows[own]], leverages[rows[own]] = missed[own], moved[own]
+    return values, variances, residuals, leverages

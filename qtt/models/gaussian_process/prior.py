@@ -1,0 +1,174 @@
+"""The roughness penalty, written as the covariance of the function that it expects.
+
+The function is a constant, plus a curve in each input, plus a part in which inputs interact. That
+part's covariance is a product over the inputs, so its penalty is a weighted Frobenius norm of the
+coefficient tensor.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit
+
+from qtt.kernels.compiler import Array
+from qtt.models.gaussian_process.inputs import Input
+
+# An input's settings. Each has a usual value, a deviation common to all inputs, and its own.
+LINE, BENT, CURVE, SHARE, LENGTH, ROUGHNESS, WARP, TILT, NOISE_SCALE = range(9)
+USUAL, COMMON, OWN = np.array(
+    [
+        (-1.0, 2.0, 1.5),  # The log variance of its straight line.
+        (-2.5, 1.5, 2.0),  # That of a line in its logarithm.
+        (-1.6, 2.0, 2.0),  # That of its curve.
+        (0.7, 2.0, 2.0),  # The log odds of its share in the product.
+        (0.2, 1.5, 1.0),  # Its log length.
+        (-2.0, 3.0, 2.0),  # The log odds of roughness.
+        (0.4, 0.3, 0.3),  # Its warp.
+        (0.0, 1.0, 0.5),  # How the log variance of the product grows with its trend.
+        (0.0, 1.0, 0.5),  # How that of the noise does.
+    ]
+).T
+# Log variances, as usual values and deviations: of the product, the noise, and the minor inputs'
+# lines and curves, which all share theirs.
+PRODUCT, NOISE, MINOR = 0, 1, [2, 3]
+USUAL_SCALES, SCALES = np.array([(0.0, 2.0), (-2.5, 4.0), (-4.0, 3.0), (-5.0, 3.0)]).T
+LEAST_NOISE = 1e-9
+STEEPEST = (
+    2.0  # Bounds tilt and noise_scale, which run away where the outputs are exactly constant.
+)
+DIFFERENCE = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """A covariance, named by coordinates that are standard normal before any data are seen.
+
+    An input's settings are the sum of a part of its own and a part common to all inputs, so that
+    what holds for most inputs is learned from all of them.
+
+    Attributes
+    ----------
+    inputs, minor
+        The inputs with settings of their own, and the rest, which have only a curve of usual shape.
+    interacting
+        The positions in `inputs` of those that enter the product.
+    coordinates
+        Each input's own, then the common ones, then those of the scales.
+    """
+
+    inputs: tuple[Input, ...]
+    minor: tuple[Input, ...]
+    interacting: tuple[int, ...]
+    coordinates: Array
+
+    @staticmethod
+    def usual(inputs: tuple[Input, ...], minor: tuple[Input, ...]) -> Prior:
+        size = (len(inputs) + 1) * len(OWN) + len(SCALES)
+        return Prior(inputs, minor, tuple(range(len(inputs))), np.zeros(size))
+
+    @cached_property
+    def settings(self) -> Array:
+        """A row for each input."""
+        rows = self.coordinates[: -len(SCALES)].reshape(-1, len(OWN))
+        settings = USUAL + rows[-1] * COMMON + rows[:-1] * OWN
+        settings[:, [LINE, BENT, CURVE, SHARE]] -= np.log(len(self.inputs))
+        return settings
+
+    @cached_property
+    def scales(self) -> Array:
+        return np.exp(USUAL_SCALES + SCALES * self.coordinates[-len(SCALES) :])
+
+    @property
+    def amplitude(self) -> float:
+        """The variance of the product part."""
+        return float(self.scales[PRODUCT])
+
+    @property
+    def noise(self) -> float:
+        """The variance of the noise at weight 1, where the trend is 0."""
+        return float(self.scales[NOISE]) + LEAST_NOISE
+
+    @cached_property
+    def covariances(self) -> list[Array]:
+        """For each input, those of its curve and of its factor at the nodes: (2, nodes, nodes)."""
+        pairs = map(covariances, self.inputs, self.settings[:, None])
+        return [pair[:, 0] for pair in pairs]
+
+    @cached_property
+    def minor_covariances(self) -> list[Array]:
+        """For each minor input, those of its line and of its curve at a scale of 1."""
+        settings = np.tile(USUAL, (2, 1))
+        settings[:, [LINE, BENT, CURVE]] = -np.inf
+        settings[0, LINE] = settings[1, CURVE] = -np.log(len(self.minor) or 1)
+        return [covariances(feature, settings)[0] for feature in self.minor]
+
+    def with_slopes(self, column: int) -> tuple[Array, Array]:
+        """An input's covariances in B-splines, and their slopes: (2, settings, nodes, nodes)."""
+        steps = DIFFERENCE * np.eye(len(OWN) + 1, len(OWN), -1)
+        feature = self.inputs[column]
+        stepped = covariances(feature, self.settings[column] + steps)
+        stepped[:, 1:] = (stepped[:, 1:] - stepped[:, :1]) / DIFFERENCE
+        if feature.line.any():  # Categories are their own B-splines.
+            stepped = feature.to_splines @ stepped @ feature.to_splines.T
+        return stepped[:, 0], stepped[:, 1:]
+
+    def trends(self, points: Array) -> Array:
+        """Each input's trend at some points: (inputs, points)."""
+        return np.array([feature.read_off(feature.trend, points) for feature in self.inputs])
+
+    def noise_scale(self, trends: Array) -> Array:
+        """The variance of the noise at points with these trends, over `noise`."""
+        return np.exp(STEEPEST * np.tanh(self.settings[:, NOISE_SCALE] / STEEPEST) @ trends)
+
+    def log_noise_slopes(self, trends: Array) -> Array:
+        """At points with these trends, the derivatives of the log noise by the coordinates."""
+        by_settings = np.zeros((trends.shape[1], *self.settings.shape))
+        by_settings[:, :, NOISE_SCALE] = (
+            trends.T / np.cosh(self.settings[:, NOISE_SCALE] / STEEPEST) ** 2
+        )
+        return self.by_coordinates(by_settings, np.eye(len(SCALES))[[NOISE] * len(by_settings)])
+
+    def stretch(self, column: int) -> float:
+        """How fast the product changes along an input."""
+        shortness = max(np.exp(-self.settings[column, LENGTH]), 1)
+        return float(np.sqrt(self.variation(column)) * shortness)
+
+    def variation(self, column: int) -> float:
+        """The share of the product's variance that changes with an input."""
+        factor, masses = self.covariances[column][1], self.inputs[column].masses
+        return max(1 - float(masses @ factor @ masses / (masses @ factor.diagonal())), 0.0)
+
+    def by_coordinates(self, by_settings: Array, by_scales: Array) -> Array:
+        """The chain rule, from derivatives of shapes (..., inputs, settings) and (..., scales)."""
+        own = (by_settings * OWN).reshape(*by_settings.shape[:-2], -1)
+        common = by_settings.sum(axis=-2) * COMMON
+        return np.concatenate([own, common, by_scales * SCALES], axis=-1)
+
+
+def correlation(lags: Array, roughness: Array) -> Array:
+    """A blend of analytic, once differentiable and merely continuous functions' correlations."""
+    rough, scaled = expit(roughness), np.sqrt(3) * lags
+    return (
+        (1 - rough) ** 2 * np.exp(-np.minimum(lags**2 / 2, 50))
+        + 2 * rough * (1 - rough) * (1 + scaled) * np.exp(-scaled)
+        + rough**2 * np.exp(-lags)
+    )
+
+
+def covariances(feature: Input, settings: Array) -> Array:
+    """Those of the curve and of the factor, for each row of settings."""
+    each, masses = settings.T[:, :, None, None], feature.masses
+    lags = feature.distances(settings[:, WARP]) * np.exp(-each[LENGTH])
+    correlations, share = correlation(lags, each[ROUGHNESS]), expit(each[SHARE])
+    # Centred and scaled, a curve tends to a straight line as its length grows, and not to zero.
+    means = (correlations @ masses)[:, None]
+    mean = (means @ masses)[:, None]
+    centred = correlations - means - (means.mT - mean)
+    curve = np.exp(each[CURVE]) / (1 + 1e-4 - mean) * centred
+    curve += np.exp(each[LINE]) * np.outer(feature.line, feature.line)
+    curve += np.exp(each[BENT]) * np.outer(feature.bent, feature.bent)
+    tilt = np.exp(STEEPEST * np.tanh(each[TILT] / STEEPEST) * feature.trend / 2)
+    return np.array([curve, (1 - share + share * correlations) * tilt * tilt.mT])

@@ -1,0 +1,1 @@
+"""Filters for values on a full, evenly spaced grid."""

@@ -1,0 +1,102 @@
+"""Choosing how many features each variable gets."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import lapack
+
+from qtt.execution.executor import total
+from qtt.kernels import tree as tree_kernels
+from qtt.kernels.compiler import Array
+from qtt.models.network.design import spans
+from qtt.models.network.problem import Model, Problem
+from qtt.models.network.tangent import surroundings
+from qtt.network import rounding
+from qtt.network.network import Network, products
+
+PRICE = 4.0  # In noise variances: what a coefficient must gain beyond its leave-one-out cost.
+
+
+def resized(network: Network, sizes: Sequence[int]) -> Network:
+    """The network with the last features of some leaves dropped, or new ones added as zeros."""
+    pairs = enumerate(zip(sizes, network.sizes, strict=True))
+    return network.transformed({leaf: np.eye(new, old) for leaf, (new, old) in pairs if new != old})
+
+
+def best_sizes(problem: Problem, model: Model, options: dict[int, list[int]]) -> list[int]:
+    """For each leaf in `options`, the size at which refitting that leaf alone predicts best.
+
+    Shrinkage makes a spare feature nearly free, so with it each leaf gets the next size.
+    """
+    tree, design, sizes = model.network.tree, problem.design, list(model.network.sizes)
+    nodes = {tree.leaf_nodes[leaf] for leaf in options}
+    unbared = Network(tree, model.network.tensors, model.network.bare - nodes)
+    network = rounding.canonical(unbared)[0]
+    roots, free = np.sqrt(problem.weights), problem.freedom(model)
+    # One variable has a guard of its own, and levels to turn to.
+    gaps = design.in_gaps if len(design.space.axes) > 1 and len(design.points) > 1 else None
+    in_gaps = (
+        {n: a for n, _, a in surroundings(network, gaps.features_for(network))} if gaps else {}
+    )
+    for node, _, above in surroundings(network, design.features_for(network)):
+        if node not in nodes:
+            continue
+        leaf, rank = tree.leaf_at[node], len(above)
+        offered, present = options[leaf], sizes[leaf]
+        most = max(2 * present + 4, next_size(offered, present))
+        tried = np.array([s for s in offered if s <= most and (s - present) * rank <= free / 2])
+        factors = design.features(leaf, tried[-1]), above * roots
+        between = np.empty((tried[-1] * rank, 0))
+        if gaps:
+            between = products([gaps.features(leaf, tried[-1]), in_gaps[node]])
+        errors = _left_out(
+            problem, model, factors, between, network.tensors[node].ravel(), tried * rank
+        )
+        prices = PRICE * tried * rank / free
+        best = int(tried[np.argmin(np.log(errors) + prices)])
+        sizes[leaf] = next_size(offered, best) if problem.shrinks else best
+    return sizes
+
+
+def next_size(offered: Sequence[int], size: int) -> int:
+    return min((other for other in offered if other > size), default=offered[-1])
+
+
+def _left_out(
+    problem: Problem,
+    model: Model,
+    factors: tuple[Array, Array],
+    between: Array,
+    coefficients: Array,
+    counts: Array,
+) -> Array:
+    """The leave-one-out squares of linear fits on the first `counts` of some weighted columns.
+
+    The columns are the products of two `factors`. A high degree can chase a few outlying samples,
+    which the training error would reward. It can also explode in a gap, so its variance there,
+    where the columns are `between`, counts too.
+    """
+    residuals = np.sqrt(problem.weights) * model.residuals
+    blocks = spans(len(residuals), 2 * len(between))
+
+    def equations(rows: slice) -> tuple[Array, Array]:
+        columns = tree_kernels.products(*factors, rows.start, rows.stop)
+        return columns @ columns.T, columns @ residuals[rows]
+
+    gram, side = total(equations, blocks)
+    np.fill_diagonal(gram, gram.diagonal() * (1 + 1e-10) + 1e-12 * gram[0, 0] + 1e-300)
+    lower = lapack.dpotrf(gram, lower=True)[0]
+    # In the orthonormal basis that this gives, each column's part is independent of later ones.
+    inverse = lapack.dtrtri(lower, lower=True)[0]
+    update, used = inverse @ side, np.arange(len(side)) < counts[:, None]
+    changes = ~used * (update + coefficients @ lower[: len(coefficients)]) - update
+
+    def errors(rows: slice) -> tuple[Array]:
+        basis = inverse @ tree_kernels.products(*factors, rows.start, rows.stop)
+        left = changes @ basis + residuals[rows]
+        left /= np.maximum(1 - used @ basis**2 / problem.counts[rows], 1e-6)
+        return (np.vecdot(left, left),)
+
+    squares = total(errors, blocks)[0] + problem.scatter + 1e-30 * problem.n
+    variances = used @ np.square(inverse @ between).sum(axis=1)
+    return squares * np.maximum(variances / problem.design.count, 1)

@@ -1,0 +1,179 @@
+"""Fitting and growing networks in one space."""
+
+from dataclasses import replace
+from functools import cached_property, partial
+from math import prod
+
+import numpy as np
+
+from qtt.data.samples import Samples
+from qtt.functions.function import Function
+from qtt.inference.estimates import Estimate
+from qtt.models.network import growth, starts, uncertainty
+from qtt.models.network.design import Design
+from qtt.models.network.features import best_sizes, next_size, resized
+from qtt.models.network.newton import polish
+from qtt.models.network.problem import Model, Problem
+from qtt.models.network.sweeps import sweep
+from qtt.models.network.trees import rearranged
+from qtt.network import rounding
+from qtt.network.network import Network
+from qtt.selection import weights
+from qtt.selection.complexities import dimension
+from qtt.spaces.space import Space
+from qtt.spaces.tree import Tree
+
+NEWTON_LIMIT = 1000  # The most degrees of freedom for which a joint step beats sweeps.
+SCOUT_ROWS = 4000  # As many as whiten features, and as a candidate keeps for its variance.
+MOST_ENTRIES, MOST_ENRICHED = 2**12, 2**22  # In one tensor, that is fitted or only truncated.
+CONVERGED = 0.05  # A step that gains less than this share of the squares is the last.
+
+
+class Learner:
+    """Fits networks to some samples in one space, of which adaptive variables may use a part.
+
+    With `smoothing`, a model of several variables has a constant of its own and shrunk entries.
+    """
+
+    def __init__(
+        self, samples: Samples, space: Space, adaptive: list[bool], smoothing: bool, seed: int
+    ) -> None:
+        self.samples, self._few = samples, samples.thinned(SCOUT_ROWS)
+        self.design = Design.whitened(space, samples.x, self._few.x)
+        shrinks = smoothing and len(space.axes) > 1
+        self.problem = Problem.of(
+            self.design, samples, fits_offset=shrinks and space.outputs == 1, shrinks=shrinks
+        )
+        self.rng = np.random.default_rng(seed)
+        self.options = {
+            leaf: [
+                basis.size for basis in axis.basis.nested() if basis.size <= self.design.sizes[leaf]
+            ]
+            for axis, (*_, leaf), adapts in zip(space.axes, space.leaves, adaptive, strict=True)
+            if adapts
+        }
+
+    def first(self, tree: Tree) -> Model:
+        """The best model of rank one."""
+        problem, sizes = self.problem, list(self.design.sizes)
+        most = np.clip(self.design.count / (4 * len(self.design.space.axes)), 1, 3)
+        for leaf, offered in self.options.items():
+            sizes[leaf] = max(size for size in offered if size <= most)
+        start = starts.constant(self.design, tree, sizes)
+        # A product of factors keeps one sign, so try an origin on either side of the values.
+        sides = [problem.targets.min() - 0.5, problem.targets.max() + 0.5]
+        models = [
+            problem.model(sweep(problem.shifted(offset), start.scaled(-offset or 1.0), 2), offset)
+            for offset in [0.0, *sides * problem.fits_offset]
+        ]
+        return self.settled(min(models, key=lambda model: model.squares))
+
+    def grown(self, model: Model, bold: bool, wide: bool) -> Model | None:
+        """A fitted model of higher ranks, if there is one.
+
+        If `bold`, all ranks rise and those that do not pay fall again; else only the worst rise.
+        If `wide`, the new directions may use many features that the model does not.
+        """
+        largest = max(prod(size + 1 for size in shape) for shape in model.network.shapes)
+        if largest > MOST_ENRICHED:
+            return None
+        bold = bold and largest <= MOST_ENTRIES
+        sizes = list(model.network.sizes)
+        for leaf, offered in self.options.items():
+            rank = model.network.ranks[model.network.tree.leaf_nodes[leaf]]
+            sizes[leaf] = max(sizes[leaf], next_size(offered, rank + 5 * wide))
+        roomy = resized(model.network, sizes)
+        enriched = growth.enriched(self.problem, replace(model, network=roomy), wide, self.rng)
+        network = rounding.admissible(enriched) if bold else growth.worst_raised(roomy, enriched)
+        if network is None or max(tensor.size for tensor in network.tensors) > MOST_ENTRIES:
+            return None
+        if self.problem.shrinks:  # A new direction may have far to turn, which sweeps do better.
+            network = self._swept(replace(model, network=network), 2, slack=1.0)
+        return self.settled(self._moved(model, network), bold)
+
+    def settled(self, model: Model, prunes: bool = False) -> Model:
+        """Fit a model, give each variable as many features as pay, and perhaps lower its ranks."""
+        model = self.fitted(model, 6)
+        for _ in range(4):
+            network, before = model.network, model.squares
+            if self.options:
+                network = resized(network, best_sizes(self.problem, model, self.options))
+            if prunes:
+                network = growth.pruned(network, self.problem.significance(model))
+            if network.shapes == model.network.shapes:
+                break
+            model = self.fitted(self._moved(model, rounding.admissible(network)), 3)
+            if model.squares > before / 4:
+                break
+        return model
+
+    def fitted(self, model: Model, steps: int) -> Model:
+        """Fit a model at its present ranks and sizes, in at most so many joint steps."""
+        network = model.network
+        if self.design.is_train(network) or dimension(network.shapes) > NEWTON_LIMIT:
+            return self.problem.model(self._swept(model, 4), model.offset)
+        return polish(self.problem, model, steps, CONVERGED)
+
+    def rearranged(self, model: Model) -> Model:
+        """The model on another tree, if one is found that stores it in no more numbers."""
+        problem, tree = self.problem, model.network.tree
+        floor = np.sqrt(3 * problem.noise(model) * model.dof / problem.n)
+        top = tree.root - 2 * (self.samples.outputs > 1)
+        network = rounding.admissible(rearranged(model.network, floor, top, self.rng))
+        if network.tree == tree or dimension(network.shapes) > dimension(model.network.shapes):
+            return model
+        return self._moved(model, network.baring(self.design.bare_nodes(network.tree)))
+
+    def estimate(self, model: Model, model_weight: float) -> Estimate:
+        """A model as a candidate. `model_weight` pays for what was adapted outside this learner."""
+        network, samples = model.network, self.samples
+        ranks = [
+            rank - 1 for node, rank in enumerate(network.ranks[:-1]) if node not in network.bare
+        ]
+        steps = [offered.index(network.sizes[leaf]) for leaf, offered in self.options.items()]
+        model_weight += weights.of_counts(ranks) + weights.of_counts(steps)
+        # Shrinkage hides entries from `dof`, though the data chose how far to shrink them.
+        model_weight += max(dimension(network.shapes) - model.dof, 0) / 8
+        if self.design.space.is_tensorized:
+            model_weight += (
+                model.dof / 2
+            )  # Measured: a product over digits fits noise this much better.
+        risk = samples.risk(samples.y - model.residuals.reshape(samples.outputs, -1).T)
+        shrinkage = self.problem.shrinkage(model)
+        linear = uncertainty.Linearised(*self._part, network, shrinkage)
+        return Estimate(
+            "low rank",
+            risk,
+            model.dof,
+            model_weight,
+            linear.inflation,
+            partial(_function, linear.problem.design, network, model.offset),
+            partial(linear.variance, self.problem.noise(model)),
+        )
+
+    def _moved(self, model: Model, network: Network) -> Model:
+        """A model with another network, yet to be fitted. New entries count once they are."""
+        moved = self.problem.model(network, model.offset)
+        return replace(moved, dof=min(moved.dof, model.dof))
+
+    def _swept(self, model: Model, sweeps: int, slack: float = 0.1) -> Network:
+        shrinkage = self.problem.shrinkage(model)
+        shrinkage = shrinkage and replace(shrinkage, slack=slack)
+        ridge = (lambda _, tensor: shrinkage.ridge(tensor)) if shrinkage else None
+        problem, enough = self.problem.shifted(model.offset), CONVERGED * model.squares
+        return sweep(problem, model.network, sweeps, enough, ridge)
+
+    @cached_property
+    def _part(self) -> tuple[Problem, float]:
+        """A problem small enough for a candidate to keep, and its share of the whole weight."""
+        part = self._few
+        if part is self.samples:
+            return self.problem, 1.0
+        design = Design(self.design.space, part.x, self.design.mixing)
+        share = float(part.weights.sum() / self.samples.weights.sum())
+        return Problem.of(design, part, fits_offset=self.problem.fits_offset), share
+
+
+def _function(design: Design, network: Network, offset: float) -> Function:
+    function = Function(design.space_of(network), design.unmixed(network))
+    return function.rescaled(np.ones(1), np.array([offset])) if offset else function

@@ -1,0 +1,84 @@
+"""The search over levels, degrees, ranks and trees."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from math import log
+
+import numpy as np
+
+from qtt.data.samples import Samples
+from qtt.inference.estimates import Estimate
+from qtt.models.network.learner import SCOUT_ROWS
+from qtt.models.network.problem import Model
+from qtt.models.network.rank_growth import RankGrowth, Step
+from qtt.models.network.stopping import Rival
+from qtt.models.plan import Plan, Setting
+from qtt.selection.criterion import residual_variance
+from qtt.spaces.bases import Legendre
+from qtt.spaces.tensorization import largest_level
+from qtt.spaces.tree import Tree
+
+PROBE_ROWS, PROMISING = 500, 1e-3
+LEEWAY = 1.1  # How far behind its rival a model on fewer rows may be, and still have a chance.
+GROWTH_NUMBERS, FEWEST_LEAVES = 1_000_000, 10  # Rows times leaves that growth keeps in memory.
+
+
+def jobs(samples: Samples, plan: Plan, rival: Estimate | None) -> list[Iterator[Estimate]]:
+    """Independent parts of the search. They give up if they cannot beat the `rival`."""
+    unset = (None,) * len(samples.variables)
+    levels = plan.levels or _natural_levels(samples, plan)
+    lone = len(unset) == 1 and len(levels) > 1 and not any(plan.bases)
+    # High degrees suit smooth functions, and deep levels of a low degree self-similar ones.
+    degrees = plan.degrees or ([unset, (1,)] if lone else [unset])
+    ahead = Rival(rival.score(samples.n * samples.outputs), rival.dof) if rival else Rival()
+    model_weight = log(len(levels) * len(degrees))
+    paths = [levels] if lone and not plan.search.exhaustive else [[level] for level in levels]
+    return [
+        _estimates(RankGrowth(samples, plan, degree, ahead, model_weight), path)
+        for degree in degrees
+        for path in paths
+    ]
+
+
+def is_promising(samples: Samples, plan: Plan) -> bool:
+    """Whether rank one nearly fits a few of the rows already, as it does for many simulators."""
+    few, count = samples.thinned(PROBE_ROWS), len(samples.variables)
+    growth = RankGrowth(few, plan, (plan.degrees or [(None,) * count])[-1], Rival(PROMISING), 0.0)
+    return growth.stopping().score(next(growth.steps([(0,) * count])).estimate) < PROMISING
+
+
+def _natural_levels(samples: Samples, plan: Plan) -> list[Setting]:
+    """One variable is tensorized down to cells of a fraction of a sample; several are not."""
+    variable, *others = samples.variables
+    if others or variable.categories or not isinstance(plan.bases[0] or Legendre(), Legendre):
+        return [(0,) * len(samples.variables)]
+    if isinstance(plan.tree, Tree):
+        return [(len(plan.tree.leaves) - 1,)]
+    base = plan.search.base
+    deepest = min(int(log(16 * len(samples.x), base)), largest_level(base, variable.domain))
+    return [(level,) for level in range(deepest + 1)]
+
+
+def _estimates(growth: RankGrowth, levels: Sequence[Setting]) -> Iterator[Estimate]:
+    """On many rows, scout on a few first, grow on as many as memory allows, and refit on all."""
+    samples = growth.samples
+    if growth.plan.search.exhaustive or len(samples.x) <= 2 * SCOUT_ROWS:
+        yield from (step.estimate for step in growth.steps(levels))
+        return
+    rival = growth.rival._replace(score=LEEWAY * growth.rival.score)
+    scout = replace(growth, samples=samples.thinned(SCOUT_ROWS), rival=rival)
+    level, start, estimate = _best(scout, levels, None)
+    if np.mean(residual_variance(estimate.risk, estimate.dof, scout.stopping().n)) > rival.score:
+        return
+    growth, levels = replace(growth, patience=1), levels[levels.index(level) :]
+    width = max(len(start.network.sizes), FEWEST_LEAVES) * samples.outputs
+    part = samples.thinned(max(GROWTH_NUMBERS // width, SCOUT_ROWS))
+    if part is samples:
+        yield from (step.estimate for step in growth.steps(levels, start))
+    else:
+        yield growth.refitted(_best(replace(growth, samples=part, rival=rival), levels, start))
+
+
+def _best(growth: RankGrowth, levels: Sequence[Setting], start: Model | None) -> Step:
+    stopping = growth.stopping()
+    return min(growth.steps(levels, start), key=lambda step: stopping.score(step.estimate))

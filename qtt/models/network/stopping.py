@@ -1,0 +1,67 @@
+"""When more models cannot help."""
+
+from dataclasses import dataclass, field
+from math import inf, log
+from typing import NamedTuple
+
+import numpy as np
+
+from qtt.inference.estimates import Estimate
+from qtt.selection import criterion
+
+EXACT = 1e-29  # No model improves on this score.
+HOPE = 4  # A search goes on if it would catch its rival in this many more spells like its last.
+MOST_DOF = 3000
+
+
+class Rival(NamedTuple):
+    """The best model of another family, if there is one."""
+
+    score: float = inf
+    dof: float = 0.0
+
+
+@dataclass
+class EarlyStopping:
+    """The scores of ever larger models, against a rival's.
+
+    Attributes
+    ----------
+    n, distinct
+        The number of observed values, and of those at distinct inputs.
+    patience
+        How many models in a row may bring no gain.
+    steady
+        The gain over so many models, in nats, that is worth following however far behind.
+    """
+
+    n: float
+    distinct: int
+    rival: Rival
+    patience: int
+    steady: float = inf
+    scores: list[float] = field(default_factory=list)
+
+    def score(self, estimate: Estimate) -> float:
+        """An estimate's score; if it is far behind, less its inflation, which is costly to find."""
+        risk = np.mean(estimate.risk)
+        least = float(criterion.score(risk, estimate.dof, estimate.model_weight, 0.0, self.n))
+        return least if least > 1.5 * self.rival.score else estimate.score(self.n)
+
+    def goes_on(self, estimate: Estimate) -> bool:
+        """Take in the latest model, and say whether to fit a larger one."""
+        self.scores.append(self.score(estimate))
+        best = min(self.scores)
+        if min(best, self.rival.score) < EXACT or estimate.dof > min(0.9 * self.distinct, MOST_DOF):
+            return False
+        if len(self.scores) <= self.patience:
+            return True
+        if best > self.rival.score and estimate.dof > 1.5 * self.rival.dof + 20:
+            return False
+        gain = log(min(self.scores[: -self.patience]) / best)
+        return gain > self.steady or HOPE * gain > max(log(best) - log(self.rival.score), 0.01)
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether the latest model failed to halve the score."""
+        return len(self.scores) > 1 and self.scores[-1] > self.scores[-2] / 2

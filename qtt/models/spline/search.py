@@ -1,0 +1,158 @@
+"""The search over models of one series, steered by their evidence."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+
+import numpy as np
+
+from qtt.models.spline.ends import with_power
+from qtt.models.spline.posterior import Posterior
+from qtt.models.spline.series import Series
+from qtt.models.spline.steps import with_clear_steps, with_steps
+from qtt.models.spline.tuning import (
+    first_fit,
+    flattened,
+    refit,
+    restarted,
+    reweigh,
+    settle,
+    stiffened,
+)
+from qtt.models.spline.waves import with_wave
+
+DEGREES = (1, 2, 3, 4, 6, 8)
+MANY_ROWS, BINS = 6000, 3000
+COSTLY_DOF = 100  # A search that ends this large is not begun again.
+PATIENCE = 2  # How many more parts may be needed to catch up with a rival.
+ADDITIONS = with_steps, with_wave, with_power
+MOST_WORK = 4e6  # A design that costs more than this gets no further part.
+SLACK = 1.0  # In nats.
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a search may try: spline degrees, a roughness weight that varies, and parts."""
+
+    degrees: Sequence[int] = DEGREES
+    local: bool = True
+    parts: bool = True
+
+    @property
+    def first_degree(self) -> int:
+        return min(self.degrees, key=lambda degree: abs(degree - 2))
+
+
+def best_of(fits: Iterable[Posterior]) -> Posterior:
+    return max(fits, key=attrgetter("evidence"))
+
+
+def search(series: Series, scope: Scope) -> list[Posterior]:
+    """Every fit that was settled on the way to the best, and the constant."""
+    fits = (_from_bins if len(series) > MANY_ROWS else _from_rows)(series, scope)
+    best = best_of(fits)
+    if _leaves_detail(best) and (again := restarted(best)).evidence > best.evidence:
+        fits += _splines(again, scope)
+    return [*fits, flattened(series, scope.first_degree)]
+
+
+def _from_rows(series: Series, scope: Scope) -> list[Posterior]:
+    fits = _explore(series, scope)
+    # A fit that adapts locally can take uneven noise for detail, and an even one the reverse.
+    best, even = best_of(fits), best_of(fit for fit in fits if fit.is_plain)
+    trials = [trial for fit in dict.fromkeys([best, even]) if (trial := reweigh(fit))]
+    if trials and (uneven := best_of(trials)).evidence > best.evidence - SLACK:
+        fits += [uneven, *_climb(uneven, scope.degrees)]
+        if uneven.dof < COSTLY_DOF:
+            fits += _explore(uneven.series, scope)
+    return fits
+
+
+def _from_bins(series: Series, scope: Scope) -> list[Posterior]:
+    """Choose the model on the means of neighbouring rows, then add what those could not show."""
+    fits = [settle(refit(best_of(_from_rows(series.binned(BINS), scope)), series=series))]
+    if scope.parts:
+        if stepped := with_clear_steps(fits[0]):
+            fits += [stepped, settle(refit(stepped, local=True))]
+        fits += _with_parts(best_of(fits), fits)
+    if uneven := reweigh(best_of(fits)):
+        fits.append(uneven)
+    if best_of(fits).dof > BINS / 10:
+        fits += _climb(best_of(fits), scope.degrees)
+    return fits
+
+
+def _leaves_detail(fit: Posterior) -> bool:
+    """Whether neighbouring residuals agree more than chance allows."""
+    residuals = np.sqrt(fit.series.weights) * fit.residuals
+    limit = 3 * fit.noise * np.sqrt(len(residuals))
+    return bool(residuals[1:] @ residuals[:-1] > limit)
+
+
+def _explore(series: Series, scope: Scope) -> list[Posterior]:
+    """Splines alone, then with parts."""
+    start = first_fit(series, scope.first_degree)
+    fits = _splines(start, scope)
+    if not scope.parts:
+        return fits
+    stepped = with_clear_steps(start)
+    if stepped and stepped.parts and stepped.evidence > start.evidence:
+        fits += _splines(stepped, scope)
+    # A roughness weight that varies would hide the parts, so they are sought without it first.
+    if enriched := _with_parts(best_of(fit for fit in fits if not fit.is_local), fits):
+        fits += enriched[:-1] + _splines(enriched[-1], scope)
+    if (best := best_of(fits)).is_local and (enriched := _with_parts(best, fits)):
+        fits += enriched + _climb(enriched[-1], scope.degrees)
+    if (best := best_of(fits)).dof > len(series) / 2 and not best.parts:
+        fits += _wave_first(best)
+    return fits
+
+
+def _wave_first(rival: Posterior) -> list[Posterior]:
+    """A wave sought in the samples themselves, as a spline through them all leaves no residual."""
+    wave = with_wave(flattened(rival.series, rival.splines.degree))
+    if not wave:
+        return []
+    fit = settle(settle(wave))
+    return [fit, *_with_parts(fit, [rival])]
+
+
+def _splines(start: Posterior, scope: Scope) -> list[Posterior]:
+    """Fits of several degrees, with one roughness weight and with one that varies."""
+    fits = [start, *_climb(start, scope.degrees)]
+    best = best_of(fits)
+    stiff = stiffened(best)
+    if stiff.dof < best.dof - 2 and stiff.evidence > best.evidence - 5 * SLACK:
+        fits += [stiff := settle(stiff), *_climb(stiff, scope.degrees)]
+    if scope.local:
+        local = settle(refit(best_of(fits), local=True))
+        fits += [local, *_climb(local, scope.degrees)]
+    return fits
+
+
+def _climb(start: Posterior, degrees: Sequence[int]) -> list[Posterior]:
+    """Raise the degree until the evidence falls. If that gained nothing, lower it."""
+    fits, first = [start], start.splines.degree
+    for way in ([d for d in degrees if d > first], [d for d in degrees[::-1] if d < first]):
+        fit = start
+        for degree in way:
+            fits.append(fit := settle(refit(fit, degree=degree)))
+            if fit.evidence < best_of(fits).evidence - SLACK:
+                break
+        if best_of(fits).evidence > start.evidence + SLACK:
+            break
+    return fits[1:]
+
+
+def _with_parts(fit: Posterior, rivals: list[Posterior]) -> list[Posterior]:
+    """Add the best of steps, a wave and a power while the evidence gains on the rivals'."""
+    fits, rival = [], best_of(rivals).evidence
+    while fit.design.work < MOST_WORK:
+        trials = [refit(trial) for add in ADDITIONS if (trial := add(fit))]
+        best = best_of([fit, *trials])
+        least = max(SLACK * (1 + best.dof / 50), (rival - best.evidence) / PATIENCE)
+        if not best.evidence - fit.evidence > least:
+            break
+        fit = best_of([best, settle(best)])
+        fits.append(fit)
+    return fits

@@ -1,0 +1,77 @@
+"""The samples of one output along one variable, which is scaled to (0, 1)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from qtt.kernels.compiler import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """Rows in order of `x`, with the fields of `Samples`.
+
+    Attributes
+    ----------
+    depth
+        The deepest level to which (0, 1) may be cut.
+    precisions, model_weight
+        The factors in the weights that were learned from the residuals, and the nats they cost.
+    """
+
+    x: Array
+    y: Array
+    weights: Array
+    counts: Array
+    scatter: Array
+    depth: int
+    precisions: Array | float = 1.0
+    model_weight: float = 0.0
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    @cached_property
+    def n(self) -> float:
+        """The number of observations."""
+        return float(self.counts.sum())
+
+    @cached_property
+    def spacing(self) -> float:
+        """The distance between rows where most of them lie."""
+        lag = min(4, len(self) - 1)
+        return max(float(np.median(self.x[lag:] - self.x[:-lag])) / lag, 0.5**self.depth)
+
+    @cached_property
+    def density(self) -> float:
+        """The weight per unit of x there."""
+        return float(self.weights.mean()) / self.spacing
+
+    @cached_property
+    def log_precision(self) -> float:
+        """What the learned precisions add to the log likelihood."""
+        return float(np.sum(self.counts * np.log(self.precisions))) / 2
+
+    def reweighted(self, precisions: Array, model_weight: float) -> Series:
+        """The same rows under other learned precisions."""
+        ratio = precisions / self.precisions
+        weights, scatter = self.weights * ratio, self.scatter * ratio
+        return Series(
+            self.x, self.y, weights, self.counts, scatter, self.depth, precisions, model_weight
+        )
+
+    def binned(self, rows: int) -> Series:
+        """At most so many rows, each the mean of some neighbours and counted as one observation."""
+        if len(self) <= rows:
+            return self
+        # Bins of equal counts alone would straddle gaps.
+        widest = np.argpartition(np.diff(self.x), -(rows // 16))[-(rows // 16) :] + 1
+        even = np.linspace(0, len(self), rows - len(widest), endpoint=False).astype(int)
+        starts = np.union1d(even, widest)
+        weights = np.add.reduceat(self.weights, starts)
+        x, y = (np.add.reduceat(self.weights * v, starts) / weights for v in (self.x, self.y))
+        x = np.maximum.accumulate(x.clip(0, 1))  # Rounding must not undo the order.
+        return Series(x, y, weights, np.ones(len(x)), np.zeros(len(x)), self.depth)

@@ -1,0 +1,118 @@
+"""Fitting a model's penalties, partition and parts in turn."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from qtt.inference.fellner_schall import Penalty
+from qtt.inference.noise import profile
+from qtt.models.spline.design import Design, Part
+from qtt.models.spline.posterior import Posterior
+from qtt.models.spline.series import Series
+from qtt.models.spline.splines import Splines
+
+CELLS_PER_ROW = 1.5
+FEWEST_CELLS, MOST_CELLS = 8, 2**14
+STIFFENING = 10  # A factor on the bandwidth.
+FLAT = 100.0  # A log weight.
+ROUNDS, SETTLED = 4, 0.5
+UPDATES, TUNED = 8, 0.05
+FIRST_RATE, FASTEST_RATE = 0.3, 3.0
+
+
+def first_fit(
+    series: Series, degree: int, parts: Sequence[Part] = (), penalties: Sequence[Penalty] = ()
+) -> Posterior:
+    """A fit with one roughness weight, reached from the rough side.
+
+    From the smooth side, fine detail looks like noise and the evidence gives no sign of it.
+    """
+    mass = np.linspace(0, np.clip(len(series) / 2, FEWEST_CELLS, MOST_CELLS), len(series) + 2)
+    splines = Splines.sharing(np.r_[0, series.x, 1], mass, degree, series.depth)
+    roughness = np.log(series.density) + 2 * degree * np.log(2 * series.spacing)
+    own = Penalty(np.full(splines.cells, roughness)), Penalty(np.log([1 / splines.size]))
+    return settle(tune(Design(series, splines, parts), [*own, *penalties]))
+
+
+def restarted(fit: Posterior) -> Posterior:
+    """The fit with its parts kept and its spline found anew."""
+    return first_fit(fit.series, fit.splines.degree, fit.parts, fit.penalties[2:])
+
+
+def flattened(series: Series, degree: int) -> Posterior:
+    """The constant: a spline shrunk to nothing."""
+    splines = Splines.sharing(series.x, np.zeros(len(series)), degree, 0)
+    penalties = Penalty(np.zeros(splines.cells)), Penalty(np.array([FLAT]))
+    return Posterior(Design(series, splines), penalties)
+
+
+def tune(design: Design, penalties: Sequence[Penalty]) -> Posterior:
+    """The fit under the penalties that the evidence favours, starting from those given."""
+    fit = Posterior(design, penalties)
+    for _ in range(UPDATES):
+        last, fit = fit, Posterior(design, list(map(Penalty.improved, fit.penalties, fit.usages)))
+        if _at_rest(fit, last, TUNED):
+            break
+    return fit
+
+
+def reweigh(fit: Posterior) -> Posterior | None:
+    """The fit under noise that varies along x, if its residuals call for that."""
+    found = None
+    for _ in range(3):
+        series = fit.series
+        noise = profile(series.x, fit.squares, series.counts - fit.leverages)
+        if noise is None:
+            break
+        found = fit = refit(fit, series=series.reweighted(noise.precisions(series.x), noise.cost))
+    return found
+
+
+def stiffened(fit: Posterior) -> Posterior:
+    """The fit tuned from a far smoother start, in case its spline follows chance detail."""
+    roughness, *others = fit.penalties
+    logs = roughness.logs + 2 * fit.splines.degree * np.log(STIFFENING)
+    return tune(fit.design, [replace(roughness, logs=logs), *others])
+
+
+def settle(fit: Posterior) -> Posterior:
+    """Refit until the evidence comes to rest."""
+    for _ in range(ROUNDS):
+        last, fit = fit, refit(fit)
+        if _at_rest(fit, last, SETTLED):
+            break
+    return fit
+
+
+def refit(
+    fit: Posterior, *, series: Series | None = None, degree: int | None = None, local: bool = False
+) -> Posterior:
+    """Tune again, with the parts revised and the cells moved to where the fit spends its freedom.
+
+    The series or the degree may change, and `local` lets the roughness weight vary from now on.
+    """
+    series, old = series or fit.series, fit.splines
+    degree = degree or old.degree
+    roughness, shrinkage = fit.penalties[:2]
+    dof = fit.usages[0].dof + fit.usages[1].dof[old.degree // 2 :][: old.cells]
+    most = min(CELLS_PER_ROW * len(series), MOST_CELLS)
+    mass = dof * min(1 + 4 / max(degree, 2), most / dof.sum())  # Low degrees need finer cells.
+    mass = np.r_[0, np.cumsum(mass)] + FEWEST_CELLS * old.edges
+    splines = Splines.sharing(old.edges, mass, degree, series.depth)
+
+    # The weight is about density·bandwidth^(2·degree), and the bandwidth should stay.
+    density = np.log(series.density)
+    logs = np.interp(splines.centres, old.centres, roughness.logs)
+    roughness = replace(roughness, logs=density + (logs - density) * degree / old.degree)
+    if local:
+        roughness = Penalty(roughness.logs, FIRST_RATE * degree, FASTEST_RATE)
+    shrinkage = Penalty(shrinkage.logs + np.log(old.size / splines.size))
+    revised = [pair for i, part in enumerate(fit.parts) if (pair := part.revised(fit, i))]
+    design = Design(series, splines, [part for part, _ in revised])
+    return tune(design, [roughness, shrinkage, *(penalty for _, penalty in revised)])
+
+
+def _at_rest(fit: Posterior, last: Posterior, nats: float) -> bool:
+    # A nat matters less to a larger model, whose error is about dof/2 nats.
+    return abs(fit.evidence - last.evidence) < nats * (1 + fit.dof / 20)

@@ -1,0 +1,1 @@
+"""Which models are tried on which data, and when to stop."""

@@ -1,0 +1,105 @@
+"""The whole search for a density."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from qtt.execution.executor import Executor
+from qtt.inference import akaike
+from qtt.inference.estimates import CandidateTable, Estimate
+from qtt.models.density import joint, margins
+from qtt.models.density.histogram import Histogram
+from qtt.models.density.mixture import Factors, Mixture
+from qtt.models.density.networks import as_function
+from qtt.models.plan import Plan
+from qtt.selection.criterion import Selection
+from qtt.spaces.tree import Tree
+
+MAX_CATEGORIES = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """Candidates, and what it takes to choose among them and to use one.
+
+    Attributes
+    ----------
+    mixtures
+        Each candidate as a true density, or None if that comes from correcting its function.
+    price
+        The cost of a degree of freedom.
+    unit
+        What a risk of 1 in the table is in the user's units.
+    """
+
+    table: CandidateTable
+    mixtures: tuple[Mixture | None, ...]
+    price: float
+    unit: float
+
+    @staticmethod
+    def of(
+        pairs: Sequence[tuple[Estimate, Mixture | None]], n: float, repeats: float, unit: float
+    ) -> Found:
+        table = CandidateTable(n, np.ones(1), np.zeros(1), [estimate for estimate, _ in pairs])
+        # Minus the risk estimates the squared norm, the better the better the model.
+        row = 0
+        for _ in range(3):
+            price = 2 * repeats * abs(float(table.estimates[row].risk))
+            row = akaike.pilot(table, price)
+        return Found(table, tuple(mixture for _, mixture in pairs), price, unit)
+
+    def mixture(self, row: int) -> Mixture:
+        return self.mixtures[row] or Mixture.lone(Factors.correcting(self.table.function(row)))
+
+
+def explore(histogram: Histogram, plan: Plan, executor: Executor) -> Found:
+    """The candidates for these counts. With several variables, each margin is chosen first."""
+    if plan.search.base != 2:
+        raise ValueError("A density's digits are binary: leave the search's base at 2.")
+    for variable in (bins.variable for bins in histogram.bins if len(histogram.bins) > 1):
+        if len(variable.categories) > MAX_CATEGORIES:
+            raise ValueError(
+                f"{variable.name} has {len(variable.categories)} categories, and beside other "
+                f"variables the limit is {MAX_CATEGORIES}. Merge the rare ones."
+            )
+    tree = _over_variables(plan.tree, len(histogram.bins))
+    each = executor.run([_margin(histogram, column, plan) for column in range(len(histogram.bins))])
+    if len(each) == 1:
+        return each[0]
+    rows = [akaike.select_at(own.price, own.table, Selection()).choice.index for own in each]
+    chosen = [own.mixture(row).factors[0] for own, row in zip(each, rows, strict=True)]
+    freedom = sum(own.table.estimates[row].dof for own, row in zip(each, rows, strict=True))
+    # A variable that is rounded or a category cannot tell copies from ties.
+    telling = [b.repeats for b in histogram.bins if not (len(b.rounding) or b.variable.categories)]
+    repeats = min(telling, default=1.0)
+
+    fits = executor.run([joint.fits(histogram, chosen, repeats, plan.search)])
+    best, pairs = max(fit.score for fit in fits), []
+    for fit in fits:
+        count, function = len(fit.mixture.weights), partial(as_function, fit.mixture, tree)
+        family = f"sum of {count} products" if count > 1 else "independent variables"
+        estimate = akaike.estimate(family, fit.risk, freedom + fit.dof, best - fit.score, function)
+        pairs.append((estimate, fit.mixture))
+    log_unit = sum(np.log(factors.margin.gram()[0, 0] / factors.width) for factors in chosen)
+    return Found.of(pairs, histogram.n, repeats, float(np.exp(np.clip(log_unit, -700, 700))))
+
+
+def _margin(histogram: Histogram, column: int, plan: Plan) -> Iterator[Found]:
+    bins, pairs = histogram.bins[column], list(margins.candidates(histogram, column, plan))
+    yield Found.of(pairs, histogram.n, bins.repeats, 1 / float(np.ptp(bins.variable.domain)))
+
+
+def _over_variables(tree: str | Tree, count: int) -> Tree:
+    if not isinstance(tree, Tree):
+        return Tree.linear(count) if tree == "linear" else Tree.balanced(count)
+    if len(tree.leaves) != count or max(map(len, tree.children)) > 3:
+        raise ValueError(
+            f"A density's tree needs a leaf for each variable ({count}), and at most three "
+            f"children at a node, not {tree}."
+        )
+    return tree

@@ -1,0 +1,143 @@
+"""Several outputs as a sum of components, each a function of one output times a direction."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from qtt.data.samples import Samples
+from qtt.functions.alignment import repeated
+from qtt.functions.function import Function
+from qtt.inference.estimates import Estimate, Variance
+from qtt.kernels.compiler import Array
+from qtt.models.plan import Plan
+from qtt.network.factors import svd
+from qtt.selection.criterion import ROUNDING_RISK, residual_variance
+from qtt.selection.weights import of_count
+
+MOST_SEPARATE = 8  # More outputs than this are only fitted by their principal components.
+MOST_COMPONENTS = 64
+WIDEST_WHITENING = 1e4
+RELATED = 0.2  # An eigenvalue of the outputs' correlations below this shows a shared part.
+ROUNDING = 1e-14
+
+
+@dataclass(frozen=True, eq=False)
+class SumVariance:
+    """The variance of independent components, each with a row of `loadings` on the outputs.
+
+    `turning` is the variance of each output's loadings, which their `functions` multiply.
+    """
+
+    parts: tuple[Variance, ...]
+    functions: tuple[Function, ...]
+    loadings: Array
+    turning: Array
+
+    def __call__(self, points: Array) -> Array:
+        own = np.column_stack([part(points) for part in self.parts]) @ self.loadings**2
+        return own + np.outer(sum(f.values(points) ** 2 for f in self.functions), self.turning)
+
+
+@dataclass(frozen=True, eq=False)
+class Component:
+    """A fit to one direction of the outputs, and what takes its values to the outputs' units."""
+
+    estimate: Estimate
+    loading: Array
+    fitted: Array
+
+
+class Splitter:
+    """Fits directions of the outputs one at a time, by a search that gives the best estimate."""
+
+    def __init__(self, plan: Plan, search: Callable[[Samples, Plan], Estimate]) -> None:
+        self.plan, self.search = plan, search
+
+    def estimates(self, samples: Samples) -> tuple[Samples, list[Estimate]]:
+        """The samples rescaled to equal noise in each output, and candidates in those units."""
+        n = samples.n * samples.outputs
+        if samples.outputs > MOST_SEPARATE:
+            pilot = min(self._principal(samples), key=lambda estimate: estimate.score(n))
+            samples = samples.in_units(samples.scale * _noise_ratios(pilot.risk), samples.offset)
+            return samples, list(self._principal(samples))
+        parts = [self._component(samples, direction) for direction in np.eye(samples.outputs)]
+        dofs = np.array([part.estimate.dof for part in parts])
+        risks = _summed("", samples, parts, 0).risk
+        ratios = _noise_ratios(residual_variance(risks, dofs, samples.n))
+        samples = samples.in_units(samples.scale * ratios, samples.offset)
+        parts = [replace(part, loading=part.loading / ratios) for part in parts]
+        apart = _summed("each output apart", samples, parts, 0)
+        return samples, [apart, *(self._principal(samples) if _are_related(samples) else ())]
+
+    def _principal(self, samples: Samples) -> Iterator[Estimate]:
+        """A candidate for each root rank, until two components in a row are only noise."""
+        weighted = np.sqrt(samples.weights)[:, None] * samples.y
+        _, sizes, directions = svd(weighted)
+        parts, idle = [], 0
+        for size, direction in zip(sizes[:MOST_COMPONENTS], directions, strict=False):
+            parts.append(self._component(samples, direction))
+            turning = len(parts) * (samples.outputs - len(parts))
+            yield _summed("principal components", samples, list(parts), turning)
+            idle = idle + 1 if parts[-1].estimate.score(samples.n) > 0.9 else 0
+            if idle == 2 or size <= ROUNDING * sizes[0]:
+                return
+
+    def _component(self, samples: Samples, direction: Array) -> Component:
+        y, scatter = samples.y @ direction[:, None], samples.scatter @ direction[:, None] ** 2
+        lone = replace(samples, y=y, scatter=scatter, scale=np.ones(1), offset=np.zeros(1))
+        deviation = np.sqrt(lone.risk(np.zeros(len(y))))
+        deviation[deviation == 0] = 1e-3
+        estimate = self.search(lone.in_units(deviation, lone.offset), self.plan)
+        function = estimate.function()
+        if len(function.variables) == len(function.tree.leaves) > 1:
+            # A sum keeps its ranks low only if its terms share a tree.
+            self.plan = replace(self.plan, tree=function.tree)
+        return Component(estimate, deviation * direction, function.values(samples.x))
+
+
+def _noise_ratios(variances: float | Array) -> Array:
+    """Each output's noise over the least. Without them, the noisiest would decide every choice."""
+    noises = np.sqrt(np.maximum(variances, ROUNDING_RISK))
+    noises = np.maximum(noises, noises.max() / WIDEST_WHITENING)
+    return noises / noises.min()
+
+
+def _are_related(samples: Samples) -> bool:
+    columns = np.sqrt(samples.weights)[:, None] * samples.y
+    columns /= np.linalg.norm(columns, axis=0) + 1e-300
+    return bool(np.linalg.eigvalsh(columns.T @ columns)[0] < RELATED)
+
+
+def _summed(family: str, samples: Samples, parts: list[Component], turning: int) -> Estimate:
+    """The sum of components whose directions took `turning` degrees of freedom to find."""
+    estimates, loadings = [p.estimate for p in parts], np.array([p.loading for p in parts])
+    n = samples.n * samples.outputs
+    risk = samples.risk(np.column_stack([part.fitted for part in parts]) @ loadings)
+
+    def function() -> Function:
+        terms = (repeated(p.estimate.function(), len(p.loading)) * p.loading for p in parts)
+        return reduce(add, terms).round(ROUNDING)
+
+    def variance() -> SumVariance:
+        variances, functions = zip(*((e.variance(), e.function()) for e in estimates), strict=True)
+        unspanned = turning / loadings.size
+        return SumVariance(variances, functions, loadings, unspanned * risk / samples.n)
+
+    return Estimate(
+        family,
+        risk,
+        sum(estimate.dof for estimate in estimates) + turning,
+        sum(estimate.charge for estimate in estimates) + of_count(len(parts)),
+        lambda: (
+            sum(estimate.inflation() for estimate in estimates) / loadings.shape[1] + turning / n
+        ),
+        function,
+        variance,
+        sum(estimate.freedom for estimate in estimates),
+        np.array([estimate.left_out for estimate in estimates]) @ loadings**2,
+    )

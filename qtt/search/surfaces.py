@@ -1,0 +1,84 @@
+"""Roughness-penalised fits in several variables: tables, grids and rough surfaces."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from qtt.data.samples import Samples
+from qtt.inference.estimates import Estimate
+from qtt.models import constant
+from qtt.models.gaussian_process import patches, scattered
+from qtt.models.gaussian_process.posterior import most_centres
+from qtt.models.grid import candidates as gridded
+from qtt.models.lattice import Lattice
+from qtt.models.plan import Plan, Setting
+from qtt.spaces.bases import Categories
+from qtt.spaces.tree import Tree
+
+SMALL_GRID, LARGE_GRID = 400, 3000  # Between these, rows are tried as a grid and as a table.
+MOST_AXES = 3  # With more, a lattice is too coarse or too large.
+
+
+def estimates(samples: Samples, plan: Plan) -> Iterator[Estimate]:
+    """The candidates for one output."""
+    given = [basis for basis in plan.bases if basis and not isinstance(basis, Categories)]
+    if given or not plan.search.smoothing or not samples.y.any():
+        return
+    rows, count = samples.x.shape
+    lattice = _own_lattice(samples, plan)
+    if lattice and rows >= SMALL_GRID and _allows(plan, lattice):
+        yield from gridded.estimates(samples, lattice)
+        if rows > LARGE_GRID:
+            return
+    yield from (plain := list(_as_table(samples, plan)))
+    is_surface = count <= MOST_AXES and not any(v.categories for v in samples.variables)
+    if is_surface and rows >= patches.NEIGHBOURS and not lattice:
+        lattice = patches.fine_lattice(samples, plan)
+        if _allows(plan, lattice) and (not plain or _is_rough(samples, plain[0])):
+            yield patches.estimate(samples, lattice)
+
+
+def _is_rough(samples: Samples, smooth: Estimate) -> bool:
+    """Whether a table's fit needs a term for every few rows, or took fine detail for noise."""
+    rows = len(samples.x)
+    return smooth.dof > min(rows, most_centres(rows)) / 4 or patches.leaves_detail(samples, smooth)
+
+
+def _as_table(samples: Samples, plan: Plan) -> Iterator[Estimate]:
+    """The fit on untensorized splines and the mean, unless the options exclude them."""
+    zeros = (0,) * len(samples.variables)
+    if plan.degrees or not _among(zeros, plan.levels):
+        return
+    if isinstance(plan.tree, Tree) and len(plan.tree.leaves) != len(zeros):
+        return
+    space = plan.space(samples, zeros, zeros)
+    tree = plan.first_tree(space)
+    if plan.tree in ("auto", "adaptive"):
+        yield scattered.estimate(samples, None)
+    elif max(map(len, tree.children)) == 2:
+        yield scattered.estimate(samples, tree)
+    yield constant.estimate(samples, space, tree)
+
+
+def _own_lattice(samples: Samples, plan: Plan) -> Lattice | None:
+    """The samples' grid, if it is even, full, and evenly weighted."""
+    grid = samples.grid
+    if grid is None or len(grid) > MOST_AXES or np.ptp(samples.weights) > 1e-9:
+        return None
+    if not all(map(Lattice.holds, samples.variables, grid)):
+        return None
+    return Lattice(samples.variables, grid, plan.search)
+
+
+def _allows(plan: Plan, lattice: Lattice) -> bool:
+    levels = [axis.grid.level for axis in lattice.axes]
+    degrees = [axis.basis.size - 1 for axis in lattice.axes]
+    is_train = plan.tree in ("auto", "adaptive", "linear")
+    return is_train and _among(levels, plan.levels) and _among(degrees, plan.degrees)
+
+
+def _among(values: Sequence[int], settings: tuple[Setting, ...] | None) -> bool:
+    return settings is None or any(
+        all(asked in (None, value) for asked, value in zip(setting, values, strict=True))
+        for setting in settings
+    )
