@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from networks import dense_values, random_function
 from numpy.testing import assert_allclose
 
 import qtt
@@ -14,6 +13,7 @@ from qtt.spaces.bases import gauss_rule
 from qtt.spaces.knots import KnotSplines
 from qtt.spaces.space import Axis
 from qtt.spaces.variables import Variable
+from tests.networks import dense_values, random_function
 
 LOW, HIGH = -1.0, 2.0
 

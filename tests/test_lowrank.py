@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from networks import random_network
 from numpy.testing import assert_allclose
 
 import qtt
@@ -20,6 +19,7 @@ from qtt.network.network import Network
 from qtt.network.regraft import regraft
 from qtt.selection.complexities import dimension
 from qtt.spaces.space import Axis, Space
+from tests.networks import random_network
 
 
 def problem_on(x, y, level, degree, weights=None):

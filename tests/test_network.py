@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from networks import random_network
 from numpy.testing import assert_allclose
 
 from qtt import Tree
 from qtt.network import factors, rounding
 from qtt.network.algebra import add
 from qtt.network.network import Network
+from tests.networks import random_network
 
 
 @pytest.fixture(params=range(25))

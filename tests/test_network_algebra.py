@@ -5,7 +5,6 @@ import threading
 
 import numpy as np
 import pytest
-from networks import random_network
 from numpy.testing import assert_allclose
 
 from qtt import Tree
@@ -16,6 +15,7 @@ from qtt.network.network import Network
 from qtt.network.operators import Operator, operate
 from qtt.network.regraft import regraft
 from qtt.network.surgery import without
+from tests.networks import random_network
 
 
 @pytest.fixture(params=range(25))

@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 
 import qtt
-from qtt.execution.executor import crew, threaded
+from qtt.execution.executor import running, threaded
 
 PACKAGE = Path(qtt.__file__).parent
 TWO_THREADS = dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"], "2")
@@ -62,7 +62,7 @@ def test_blas_has_one_thread_until_the_last_fit_ends():
 
 
 def test_threaded_work_keeps_its_order_and_may_be_nested():
-    with crew(2, False):
+    with running(2, False):
         sums = list(threaded(lambda k: sum(threaded(abs, range(k))), range(30)))
     assert sums == [k * (k - 1) // 2 for k in range(30)]
 
@@ -77,7 +77,7 @@ def test_an_interrupt_does_not_wait_for_running_jobs_and_they_end():
         released.wait(10)
         yield from islice(steps, 1000)
 
-    with pytest.raises(KeyboardInterrupt), crew(2, False) as team:
+    with pytest.raises(KeyboardInterrupt), running(2, False) as team:
         team.run([[1], long_job()], rows=10**6)
     assert next(steps) == 0
     released.set()
@@ -86,7 +86,7 @@ def test_an_interrupt_does_not_wait_for_running_jobs_and_they_end():
 
 
 def test_an_interrupt_inside_a_kernel_stays_an_interrupt():
-    with pytest.raises(KeyboardInterrupt), crew(1, False):
+    with pytest.raises(KeyboardInterrupt), running(1, False):
         raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
 
 

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from networks import dense_values, random_function
 from numpy.testing import assert_allclose, assert_array_equal
 
 import qtt
@@ -9,6 +8,7 @@ from qtt.spaces.bases import gauss_rule
 from qtt.spaces.space import Axis
 from qtt.spaces.tensorization import largest_level
 from qtt.spaces.variables import Variable
+from tests.networks import dense_values, random_function
 
 INTERVALS = [(0, 1), (0.1, 0.7), (-3.3, 1e-3), (1e9, 1e9 + 1), (-1e-200, 1e-200)]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from qtt.data.samples import Samples
 from qtt.fits.base import Selected
 from qtt.inference.bands import Noise, half_widths
+from qtt.inference.estimates import Part
 from qtt.kernels.compiler import Array
 from qtt.selection.criterion import residual_variance
 from qtt.spaces.checks import one_of
@@ -53,6 +54,32 @@ class Fit(Selected):
     def risk_unit(self) -> float:
         with np.errstate(over="ignore"):
             return float(np.mean(self.table.scale**2))
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        """Pieces that add up to the fit, each with a `name` and a `function`."""
+        estimate, function = self.table.estimates[self.index], self.function
+        parts = estimate.parts() or (Part(estimate.family, estimate.function()),)
+        offsets = [self.table.offset, *[0 * self.table.offset] * (len(parts) - 1)]
+        rules: dict[str, Any] = {"outside": function.outside, "tabular": function.tabular}
+        return tuple(
+            Part(name, replace(piece.rescaled(self.table.scale, offset), **rules))
+            for (name, piece), offset in zip(parts, offsets, strict=True)
+        )
+
+    @property
+    def periods(self) -> tuple[Any, ...]:
+        """The periods that the fit uses, in its variable's units."""
+        periods = self.table.estimates[self.index].periods
+        if not all(variable.dates for variable in self.function.variables):
+            return periods
+        return tuple(np.timedelta64(round(1e6 * period), "us") for period in periods)
+
+    @property
+    def jumps(self) -> tuple[Any, ...]:
+        """The places where a fit of one variable jumps."""
+        jumps = self.function.variables[0].shown(self.table.estimates[self.index].jumps)
+        return tuple(jumps if jumps.dtype.kind == "M" else jumps.tolist())
 
     def interval(
         self, x: Any, coverage: float = 0.95, kind: str = "function", *, outside: str | None = None

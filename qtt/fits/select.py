@@ -21,6 +21,8 @@ def fit_select(
     x: Any,
     y: Any = None,
     *,
+    method: str = "auto",
+    periods: Any = None,
     domain: Any = None,
     endpoint: bool = True,
     outside: str = "raise",
@@ -44,6 +46,12 @@ def fit_select(
         Inputs of shape (n,) or (n, variables), or a table, and outputs of shape (n,) or
         (n, outputs). A lone argument is a pair ``(x, y)``, a pandas Series on its index, or values
         on an even grid over `domain`. Memory-mapped and Dask arrays are read a block at a time.
+    method
+        ``"auto"`` tries every family of models, ``"tensor"`` only networks of low rank, and
+        ``"paper"`` follows the published protocol of Michel and Nouy.
+    periods
+        Periods that are known, as numbers or durations, or ``()`` for none. By default they are
+        found from the data.
     domain
         A pair (a, b), or one for each variable. By default the samples' range, widened to round
         numbers where they leave room; for gridded values, (0, 1).
@@ -89,6 +97,8 @@ def fit_select(
             tree=tree,
             search=search,
             rng=rng,
+            method=method,
+            periods=periods,
         )
         if source := Source.of(x, y, domain, endpoint, weights, counts, large.fewest(is_default)):
             table, samples, shown, labels = large.explore(source, bases, plan_for, executor)

@@ -19,6 +19,7 @@ from qtt.spaces.tree import MAX_LEAVES, Tree
 from qtt.spaces.variables import Variable
 
 TREES = ("auto", "linear", "balanced", "adaptive")
+METHODS = ("auto", "tensor", "paper")
 MAX_SETTINGS = 1000
 MAX_ARITY = 20
 MAX_STEPS = 1000
@@ -71,6 +72,8 @@ class Plan:
         The settings that the user asked to try, or None if all is left to the data.
     bases
         Each variable's basis, if the user gave one.
+    method, periods
+        As for `qtt.fit_select`.
     """
 
     search: Search
@@ -79,6 +82,8 @@ class Plan:
     bases: tuple[Basis | None, ...]
     tree: str | Tree
     seed: int
+    method: str = "auto"
+    periods: Any = None
 
     @property
     def is_free(self) -> bool:
@@ -139,7 +144,15 @@ class Plan:
 
 
 def read_plan(
-    samples: Samples, levels: Any, degrees: Any, bases: Any, tree: Any, search: Any, rng: Any
+    samples: Samples,
+    levels: Any,
+    degrees: Any,
+    bases: Any,
+    tree: Any,
+    search: Any,
+    rng: Any,
+    method: str = "auto",
+    periods: Any = None,
 ) -> Plan:
     """Check a fit's options against its samples."""
     search = Search() if search is None else search
@@ -162,6 +175,8 @@ def read_plan(
         tuple(read_bases(bases, names)),
         tree,
         0 if rng is None else int(np.random.default_rng(rng).integers(2**62)),
+        one_of(method, "method", METHODS),
+        periods,
     )
     _check_size(plan)
     # Refuse a level or tree that cannot work now, and not after the levels before it.
