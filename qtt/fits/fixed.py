@@ -14,7 +14,7 @@ from qtt.execution.executor import one_blas_thread
 from qtt.functions.function import Function
 from qtt.kernels.compiler import interruptible
 from qtt.models.network import starts
-from qtt.models.network.design import Design
+from qtt.models.network.design import Design, whitening
 from qtt.models.network.problem import Problem
 from qtt.models.network.sweeps import sweep
 from qtt.models.plan import Plan, Search, Setting, read_plan
@@ -76,9 +76,8 @@ def fit_fixed(
         variation = float(np.max(samples.scale / np.hypot(samples.scale, samples.offset)))
         samples = samples.uncentred()
         plan = read_plan(samples, level, degree, bases, tree, Search(base=base), rng)
-        design = Design.whitened(
-            _space(samples, plan), samples.x, samples.thinned(WHITENING_ROWS).x
-        )
+        space = _space(samples, plan)
+        design = Design(space, samples.x, whitening(space, samples.thinned(WHITENING_ROWS).x))
         start = _start(design, plan, ranks, variation)
         network = design.unmixed(sweep(Problem.of(design, samples), start, sweeps))
     function = Function(design.space_of(network), network).rescaled(samples.scale, samples.offset)

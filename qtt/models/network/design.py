@@ -46,20 +46,6 @@ class Design:
         self._cache: dict[int, Array] = {}
         self._whole: tuple[Design, slice] | None = None  # Where a block can copy features from.
 
-    @staticmethod
-    def whitened(space: Space, points: Array, some: Array) -> Design:
-        """A design whose untensorized variables have features orthonormal on `some` points.
-
-        Skewed inputs are then as well conditioned as uniform ones, and an input with k distinct
-        values offers at most k features. A lone variable keeps the measure of its domain.
-        """
-        mixing = {
-            leaves[-1]: _whitening(space.features(some, leaves[-1]), axis.basis)
-            for axis, leaves in zip(space.axes, space.leaves, strict=True)
-            if not axis.grid.level and (len(space.axes) > 1 or isinstance(axis.basis, Custom))
-        }
-        return Design(space, points, mixing)
-
     def features(self, leaf: int, size: int) -> Array:
         """The first `size` features of a leaf, with shape (size, count)."""
         if leaf in self._cache:
@@ -166,6 +152,19 @@ class Design:
     def _is_curve(self) -> bool:
         axis, *others = self.space.axes
         return isinstance(axis.basis, Legendre) and self.space.outputs == 1 and not others
+
+
+def whitening(space: Space, points: Array) -> dict[int, Array]:
+    """The `mixing` that makes the features of untensorized variables orthonormal on the points.
+
+    Skewed inputs are then as well conditioned as uniform ones, and an input with k distinct
+    values offers at most k features. A lone variable keeps the measure of its domain.
+    """
+    return {
+        leaves[-1]: _whitening(space.features(points, leaves[-1]), axis.basis)
+        for axis, leaves in zip(space.axes, space.leaves, strict=True)
+        if not axis.grid.level and (len(space.axes) > 1 or isinstance(axis.basis, Custom))
+    }
 
 
 def spans(count: int, width: int) -> list[slice]:

@@ -1,6 +1,7 @@
 """Fitting and growing networks in one space."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import prod
 
@@ -9,8 +10,9 @@ import numpy as np
 from qtt.data.samples import Samples
 from qtt.functions.function import Function
 from qtt.inference.estimates import Estimate
+from qtt.kernels.compiler import Array
 from qtt.models.network import growth, starts, uncertainty
-from qtt.models.network.design import Design
+from qtt.models.network.design import Design, whitening
 from qtt.models.network.features import best_sizes, next_size, resized
 from qtt.models.network.newton import polish
 from qtt.models.network.problem import Model, Problem
@@ -36,10 +38,21 @@ class Learner:
     """
 
     def __init__(
-        self, samples: Samples, space: Space, adaptive: list[bool], smoothing: bool, seed: int
+        self,
+        samples: Samples,
+        space: Space,
+        adaptive: list[bool],
+        smoothing: bool,
+        seed: int,
+        mixing: dict[int, Array] | None = None,
     ) -> None:
         self.samples, self._few = samples, samples.thinned(SCOUT_ROWS)
-        self.design = Design.whitened(space, samples.x, self._few.x)
+        if mixing is None:
+            mixing = whitening(space, self._few.x)
+        self.design = Design(space, samples.x, mixing)
+        self._alike = partial(
+            Learner, space=space, adaptive=adaptive, smoothing=smoothing, seed=seed, mixing=mixing
+        )
         shrinks = smoothing and len(space.axes) > 1
         self.problem = Problem.of(
             self.design, samples, fits_offset=shrinks and space.outputs == 1, shrinks=shrinks
@@ -127,6 +140,10 @@ class Learner:
     def estimate(self, model: Model, model_weight: float) -> Estimate:
         """A model as a candidate. `model_weight` pays for what was adapted outside this learner."""
         network, samples = model.network, self.samples
+        fitted = _Fitted(
+            self._alike, network, model.offset, model.dof, samples.scale, samples.offset
+        )
+        refit = partial(fitted.refit, model_weight)
         ranks = [
             rank - 1 for node, rank in enumerate(network.ranks[:-1]) if node not in network.bare
         ]
@@ -149,6 +166,7 @@ class Learner:
             linear.inflation,
             partial(_function, linear.problem.design, network, model.offset),
             partial(linear.variance, self.problem.noise(model)),
+            refit=refit,
         )
 
     def _moved(self, model: Model, network: Network) -> Model:
@@ -172,6 +190,29 @@ class Learner:
         design = Design(self.design.space, part.x, self.design.mixing)
         share = float(part.weights.sum() / self.samples.weights.sum())
         return Problem.of(design, part, fits_offset=self.problem.fits_offset), share
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitted:
+    """What a candidate keeps of its model to fit it again: none of the samples, but their units."""
+
+    learner_for: Callable[[Samples], Learner]
+    network: Network
+    offset: float
+    dof: float
+    scale: Array
+    origin: Array
+
+    def refit(self, model_weight: float, samples: Samples) -> Estimate:
+        learner, ratio = self.learner_for(samples), self.scale / samples.scale
+        if samples.outputs > 1:
+            network = self.network.transformed({len(self.network.sizes) - 1: np.diag(ratio)})
+        else:
+            network = self.network.scaled(ratio[0])
+        offset = (self.offset * self.scale + self.origin - samples.offset) / samples.scale
+        start = learner.problem.model(network, offset[0] * learner.problem.fits_offset)
+        model = learner.fitted(replace(start, dof=self.dof), 6)
+        return learner.estimate(model, model_weight)
 
 
 def _function(design: Design, network: Network, offset: float) -> Function:

@@ -57,12 +57,6 @@ class RankGrowth:
                 if not stopping.goes_on(estimate) and not self.plan.levels:
                     return
 
-    def refitted(self, step: Step) -> Estimate:
-        """A model found on other samples, fitted to these as it stands."""
-        learner = self._learner(step.level)
-        model = learner.fitted(learner.problem.model(step.model.network, step.model.offset), 2)
-        return self._estimate(learner, model)
-
     def stopping(self) -> EarlyStopping:
         samples = self.samples
         return EarlyStopping(samples.n * samples.outputs, samples.y.size, self.rival, self.patience)

@@ -76,7 +76,9 @@ def _estimates(growth: RankGrowth, levels: Sequence[Setting]) -> Iterator[Estima
     if part is samples:
         yield from (step.estimate for step in growth.steps(levels, start))
     else:
-        yield growth.refitted(_best(replace(growth, samples=part, rival=rival), levels, start))
+        refit = _best(replace(growth, samples=part, rival=rival), levels, start).estimate.refit
+        assert refit
+        yield refit(samples)
 
 
 def _best(growth: RankGrowth, levels: Sequence[Setting], start: Model | None) -> Step:
