@@ -32,6 +32,8 @@ class Samples:
         Each row's number of observations.
     scatter
         The weighted squares about `y` within each row, (rows, outputs).
+    noise
+        The variance of an observation of weight 1 if it is known, as from error bars; else 0.
     """
 
     variables: tuple[Variable, ...]
@@ -42,6 +44,7 @@ class Samples:
     scatter: Array
     scale: Array
     offset: Array
+    noise: float = 0.0
 
     @staticmethod
     def merge(
@@ -116,7 +119,8 @@ class Samples:
         """The same samples, standardised by another scale and offset."""
         ratio = self.scale / scale
         y = self.y * ratio + (self.offset - offset) / scale
-        return replace(self, y=y, scatter=self.scatter * ratio**2, scale=scale, offset=offset)
+        scatter, noise = self.scatter * ratio**2, self.noise * float(ratio[0]) ** 2
+        return replace(self, y=y, scatter=scatter, scale=scale, offset=offset, noise=noise)
 
     def as_counts(self) -> Samples:
         """With weights that equal the counts exactly, if they do so up to rounding."""

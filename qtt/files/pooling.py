@@ -38,7 +38,7 @@ class Pooled(Posterior):
 
         # Match the variances of new points, both among the rows and anywhere in their box.
         anywhere = np.random.default_rng(0).uniform(rows.min(axis=0), rows.max(axis=0), rows.shape)
-        left_out = 1 / np.square(exact._root).sum(axis=0) - exact.noises
+        left_out = 1 / exact.observed.diagonal - exact.noises
         found = Posterior(kernel, means, noises)(np.r_[rows, anywhere])
         levels, wanted = (
             np.quantile(np.log(np.maximum(variances, TINY)), QUANTILES)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from qtt.data.importance import important_rows
+from qtt.inference.gaussian import WeightSpace
 from qtt.kernels.compiler import Array
-from qtt.kernels.triangles import inverse_root
 
 MOST_ROWS = 2500
 WEAK = 0.03  # Of the ridge. A feature with less curvature is taken as independent of the rest.
@@ -31,9 +31,8 @@ class Curvature:
         squares = np.einsum("ij,ij->j", part, part)
         is_strong = squares >= min(WEAK, squares.max())
         part = part.compress(is_strong, axis=1)
-        matrix = (part.T @ part).astype(float)
-        np.einsum("ii->i", matrix)[:] += 1 + ROUNDING * squares[is_strong]
-        root = inverse_root(matrix).astype(np.float32) * ridge**-0.5
+        found = WeightSpace((part.T @ part).astype(float), None, 1 + ROUNDING * squares[is_strong])
+        root = found.root.astype(np.float32) * ridge**-0.5
         return Curvature(np.flatnonzero(is_strong), root, ~is_strong / ridge)
 
     def solve(self, side: Array) -> Array:

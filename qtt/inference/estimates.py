@@ -60,6 +60,8 @@ class Estimate:
     refit
         Fits the same model to other samples of the same variables, in their units. The prior is
         tuned again from where it stands, and nothing is searched. A loaded fit has none.
+    leverages
+        For each row that it was fitted to, how much the fit there moves with y; if that is known.
     """
 
     family: str
@@ -76,6 +78,7 @@ class Estimate:
     periods: tuple[float, ...] = ()
     jumps: tuple[float, ...] = ()
     refit: Callable[[Samples], Estimate] | None = None
+    leverages: Array | None = None
 
     def __post_init__(self) -> None:
         for name in ("inflation", "function", "variance", "parts"):

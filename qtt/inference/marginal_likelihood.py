@@ -9,14 +9,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
+from qtt.inference.gaussian import FunctionSpace, WeightSpace
 from qtt.kernels.compiler import Array
-from qtt.kernels.triangles import inverse_root
 
 LONGEST_STEP = 1.25
 SMALL_GAIN = 1.0  # In nats.
-ROUNDING = 1e-15  # Of its trace, what a covariance's eigenvalues may be out by.
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +25,16 @@ class Evidence:
     gradient: Array
     curvature: Array
 
+    @staticmethod
+    def of(posterior: FunctionSpace, gradient: Array, pulls: Array) -> Evidence:
+        """`pulls` has a column for each coordinate: the covariance's derivative times `solution`.
+
+        They give the average of the observed and the expected information, a curvature that needs
+        no second derivatives and is never indefinite.
+        """
+        whitened = posterior.root @ pulls
+        return Evidence(posterior.cost, gradient, whitened.T @ whitened / 2)
+
     def __add__(self, other: Evidence) -> Evidence:
         return Evidence(
             self.cost + other.cost, self.gradient + other.gradient, self.curvature + other.curvature
@@ -34,37 +42,8 @@ class Evidence:
 
     def step(self, damping: float) -> Array:
         """Newton's step, shortened by `damping`."""
-        damped = self.curvature + np.diag(damping + 1e-10 * self.curvature.diagonal())
-        return -cho_solve(cho_factor(damped), self.gradient)
-
-
-class Gaussian:
-    """Outputs `y` under a covariance.
-
-    Attributes
-    ----------
-    precision, dual
-        The inverse covariance, and its product with `y`.
-    by_covariance
-        The derivative of the cost by each entry of the covariance.
-    """
-
-    def __init__(self, covariance: Array, y: Array) -> None:
-        covariance[np.diag_indices(len(y))] += ROUNDING * covariance.trace()
-        self._root = root = inverse_root(covariance)
-        whitened = root @ y
-        self.precision, self.dual = root.T @ root, root.T @ whitened
-        self.by_covariance = (self.precision - np.outer(self.dual, self.dual)) / 2
-        self._cost = float(whitened @ whitened / 2 - np.log(root.diagonal()).sum())
-
-    def evidence(self, gradient: Array, pulls: Array) -> Evidence:
-        """`pulls` has a column for each coordinate: the covariance's derivative times `dual`.
-
-        They give the average of the observed and the expected information, a curvature that needs
-        no second derivatives and is never indefinite.
-        """
-        whitened = self._root @ pulls
-        return Evidence(self._cost, gradient, whitened.T @ whitened / 2)
+        ridge = damping + 1e-10 * self.curvature.diagonal()
+        return -WeightSpace(self.curvature.copy(), self.gradient, ridge).solution
 
 
 def most_likely(

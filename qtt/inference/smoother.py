@@ -8,6 +8,7 @@ import numpy as np
 from qtt.data.samples import Samples
 from qtt.functions.function import Function
 from qtt.inference.estimates import Estimate, Variance
+from qtt.inference.leave_one_out import left_out_squares
 from qtt.kernels.compiler import Array
 from qtt.selection.criterion import ROUNDING_RISK, residual_variance
 
@@ -50,8 +51,8 @@ class Smoothed:
         """The empirical risk, and that of predicting each observation from all others."""
         samples = self.samples
         squares = (samples.weights * self.residuals**2 + samples.scatter[:, 0]) / samples.n
-        free = np.maximum(1 - self.leverages / samples.counts, 1e-12)
-        return float(squares.sum()), float(np.sum(squares / free**2))
+        left_out = left_out_squares(squares, self.leverages, samples.counts)
+        return float(squares.sum()), float(left_out.sum())
 
     @property
     def tolerance(self) -> float:
@@ -69,10 +70,18 @@ class Smoothed:
         # times that of a sample left out, which tells how much freedom remains.
         dof = min(self.dof, n * (1 - np.sqrt(risk / left_out)))
         inflation = float(left_out / residual_variance(risk, dof, n) - 1)
-        # Leaving a sample out does not undo its part in the tuning: the choices pay for that.
+        # Leaving a sample out does not undo its part in the tuning: the model weight pays for that.
         freedom = max(n - 5 - self.tuned, (n - 3) / 2, 0.5)
         widened = WidenedVariance(
             variance, float(np.exp(2 * (self.tuned + 1) / max(freedom, n / 2)))
         )
         parts = (lambda: inflation), (lambda: function), (lambda: widened)
-        return Estimate(family, risk, dof, self.tuned, *parts, freedom=freedom)
+        return Estimate(
+            family,
+            risk,
+            dof,
+            self.tuned,
+            *parts,
+            freedom=freedom,
+            leverages=self.leverages if len(self.leverages) == len(samples.x) else None,
+        )

@@ -1,5 +1,7 @@
 """The mean: the limit of an infinite penalty, and what a few or useless samples support."""
 
+from functools import partial
+
 import numpy as np
 
 from qtt.data.samples import Samples
@@ -23,4 +25,12 @@ def estimate(samples: Samples, space: Space, tree: Tree) -> Estimate:
     variance = GridVariance(zeros, zeros + 1, unnoticed, zeros)
     parts = (lambda: 1 / n), (lambda: function), (lambda: variance)
     # It was not picked for a lucky residual, so it pays for none.
-    return Estimate("constant", risk, 1.0, 0.0, *parts, freedom=10 * n)
+    return Estimate(
+        "constant",
+        risk,
+        1.0,
+        0.0,
+        *parts,
+        freedom=10 * n,
+        refit=partial(estimate, space=space, tree=tree),
+    )

@@ -7,12 +7,14 @@ import numpy as np
 
 from qtt.data.samples import Samples
 from qtt.execution.executor import threaded
-from qtt.inference.marginal_likelihood import Evidence, Gaussian, neighbourhoods
+from qtt.inference.gaussian import FunctionSpace
+from qtt.inference.marginal_likelihood import Evidence, neighbourhoods
 from qtt.kernels.compiler import Array
 from qtt.models.gaussian_process.band import Band
 from qtt.models.gaussian_process.prior import MINOR, PRODUCT, SCALES, Prior
 
 BLOCK_ROWS = 280
+KNOWN = 0.1  # The deviation of a log variance that is given. Less would slow the tuning.
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +71,7 @@ def _of_block(
     covariance = sum(scaled.values(), np.ones(()))
     for band, (curve, _) in zip(bands, covariances, strict=True):
         covariance += band.at_points(curve)
-    covariance[np.diag_indices(len(noise))] += noise / samples.weights
-    gaussian = Gaussian(covariance, samples.y[:, 0])
+    gaussian = FunctionSpace(covariance, samples.y[:, 0], noise / samples.weights)
 
     others = {k: np.divide(product, factor, out=factor) for k, factor in factors.items()}
     by_settings = np.array(
@@ -78,21 +79,23 @@ def _of_block(
     )
     by_scales = np.zeros((len(noise) + 1, len(SCALES)))
     for scale, part in scaled.items():
-        by_scales[:, scale] = np.append(part @ gaussian.dual, np.vdot(gaussian.by_covariance, part))
+        by_scales[:, scale] = np.append(
+            part @ gaussian.solution, np.vdot(gaussian.by_covariance, part)
+        )
     both = prior.by_coordinates(by_settings.transpose(1, 0, 2), by_scales)
 
     by_noise, shares = prior.log_noise_slopes(block.trends), noise / samples.weights
     gradient = both[-1] + (gaussian.by_covariance.diagonal() * shares) @ by_noise
-    pulls = both[:-1] + (shares * gaussian.dual)[:, None] * by_noise
-    return gaussian.evidence(gradient, pulls) + _of_repeats(samples, noise, by_noise)
+    pulls = both[:-1] + (shares * gaussian.solution)[:, None] * by_noise
+    return Evidence.of(gaussian, gradient, pulls) + _of_repeats(samples, noise, by_noise)
 
 
-def _by_settings(gaussian: Gaussian, band: Band, slopes: Array, others: Array | None) -> Array:
+def _by_settings(gaussian: FunctionSpace, band: Band, slopes: Array, others: Array | None) -> Array:
     """For one input's settings: a row of pulls for each sample, and then the gradient.
 
     `others` is the product without this input's factor, if it has one. It is overwritten.
     """
-    (of_curve, of_factor), dual = slopes, gaussian.dual
+    (of_curve, of_factor), dual = slopes, gaussian.solution
     pulls = band @ (of_curve @ band.gathered(dual[:, None]))[:, :, 0].T
     gradient = of_curve.reshape(len(of_curve), -1) @ band.at_splines(gaussian.by_covariance).ravel()
     if others is not None:
@@ -104,6 +107,10 @@ def _by_settings(gaussian: Gaussian, band: Band, slopes: Array, others: Array | 
 
 def _of_repeats(samples: Samples, noise: Array, by_noise: Array) -> Evidence:
     """What repeated inputs say of the noise. Mere copies of one observation say nothing."""
+    if samples.noise:  # Error bars are a tight normal prior on each log variance.
+        misfits = np.log(noise / samples.noise) / KNOWN
+        slopes = by_noise / KNOWN
+        return Evidence(float(misfits @ misfits) / 2, misfits @ slopes, slopes.T @ slopes)
     rows = samples.scatter[:, 0] > 1e-20 * samples.weights
     repeats, squares = samples.counts[rows] - 1, samples.scatter[rows, 0] / noise[rows]
     return Evidence(

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from qtt.data.samples import Samples
+from qtt.inference.gaussian import WeightSpace
 from qtt.kernels.compiler import Array
 from qtt.models.gaussian_process.band import Band
 from qtt.spaces.bases import Basis, Categories, Legendre
@@ -125,8 +126,8 @@ def with_trends(inputs: Sequence[Input], samples: Samples) -> tuple[Input, ...]:
     design = np.array(
         [one.read_off(score, samples.x) for one, score in zip(inputs, scores, strict=True)]
     )
-    ridge = (0.05 * len(samples.x) + len(inputs)) / 16 * np.eye(len(inputs))
-    slopes = np.linalg.solve(design @ design.T + ridge, design @ samples.y[:, 0])
+    ridge = (0.05 * len(samples.x) + len(inputs)) / 16
+    slopes = WeightSpace(design @ design.T, design @ samples.y[:, 0], ridge).solution
     slopes /= 1 + (50 + 5 * len(inputs)) / len(samples.x)  # In few rows, a trend is mostly noise.
     return tuple(
         replace(feature, trend=slope * score)

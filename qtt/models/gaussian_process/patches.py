@@ -6,7 +6,7 @@ patch, read off on a fine lattice, and compressed from there.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from math import prod
@@ -16,7 +16,8 @@ import numpy as np
 from qtt.data.samples import Samples
 from qtt.execution.executor import threaded
 from qtt.inference.estimates import Estimate
-from qtt.inference.marginal_likelihood import Evidence, Gaussian, most_likely, neighbourhoods
+from qtt.inference.gaussian import FunctionSpace
+from qtt.inference.marginal_likelihood import Evidence, most_likely, neighbourhoods
 from qtt.inference.smoother import Smoothed
 from qtt.kernels.compiler import Array
 from qtt.models.gaussian_process.prior import correlation
@@ -118,7 +119,8 @@ def estimate(samples: Samples, lattice: Lattice) -> Estimate:
     smoothed = Smoothed(samples, residuals, leverages, float(leverages.sum()), tuned)
     function = lattice.function(values, smoothed.tolerance)
     variance = LatticeVariance(low, high, variances.astype(np.float32))
-    return smoothed.estimate("penalised patches", samples, function, variance)
+    fitted = smoothed.estimate("penalised patches", samples, function, variance)
+    return replace(fitted, refit=partial(estimate, lattice=lattice))
 
 
 def _evidence(samples: Samples, places: Array, blocks: list[Array], coordinates: Array) -> Evidence:
@@ -130,9 +132,9 @@ def _evidence(samples: Samples, places: Array, blocks: list[Array], coordinates:
             for at in (coordinates, *(coordinates + steps))
         )
         slopes = (np.array(moved) - covariance) / DIFFERENCE
-        gaussian = Gaussian(covariance, samples.y[rows, 0])
+        gaussian = FunctionSpace(covariance, samples.y[rows, 0], np.zeros(len(rows)))
         gradient = np.tensordot(slopes, gaussian.by_covariance)
-        parts.append(gaussian.evidence(gradient, (slopes @ gaussian.dual).T))
+        parts.append(Evidence.of(gaussian, gradient, (slopes @ gaussian.solution).T))
     return sum(parts[1:], parts[0])
 
 
@@ -154,13 +156,16 @@ def _solve(
         mesh = np.stack(np.meshgrid(*map(np.take, ticks, patch), indexing="ij"), axis=-1)
         points, place = mesh.reshape(-1, count), np.ix_(*patch)
         distances, rows = tree.query(points.mean(axis=0), min(NEIGHBOURS, len(places)))
-        gaussian = Gaussian(field.observed(places[rows], samples.weights[rows]), samples.y[rows, 0])
+        covariance, noises = (
+            field.between(places[rows], places[rows]),
+            field.noise / samples.weights[rows],
+        )
+        gaussian = FunctionSpace(covariance, samples.y[rows, 0], noises)
         between = field.between(points, places[rows])
-        explained = np.vecdot(between @ gaussian.precision, between)
-        values[place] = (between @ gaussian.dual).reshape(mesh.shape[:-1])
+        explained = gaussian.forms(between.T)
+        values[place] = (between @ gaussian.solution).reshape(mesh.shape[:-1])
         variances[place] = (1 + field.variance - explained).clip(0).reshape(mesh.shape[:-1])
-        noise = field.noise / samples.weights[rows]
-        return rows, distances, noise * gaussian.dual, 1 - noise * gaussian.precision.diagonal()
+        return rows, distances, gaussian.residuals, gaussian.leverages
 
     for rows, distances, missed, moved in threaded(solve, product(*pieces)):
         own = distances < nearest[rows]

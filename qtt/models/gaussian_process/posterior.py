@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import blas, lapack, solve_triangular
+from scipy.linalg import lapack, solve_triangular
 
 from qtt.data.samples import Samples
 from qtt.execution.executor import total
-from qtt.inference.marginal_likelihood import ROUNDING
+from qtt.inference.gaussian import FunctionSpace, WeightSpace
 from qtt.kernels.compiler import Array, plain
-from qtt.kernels.triangles import divide, inverse_root
+from qtt.kernels.triangles import divide
 from qtt.models.gaussian_process.kernel import Kernel
 
 EXACT_ROWS = 3000
@@ -46,8 +46,7 @@ class Posterior:
     def __call__(self, points: Array) -> Array:
         left = np.empty(len(points))
         for rows, between, variances in self.kernel.against(points, self._embedded):
-            explained = blas.dtrmm(1.0, self._root, between.T, lower=1, overwrite_b=1)
-            left[rows] = variances - np.square(explained).sum(axis=0)
+            left[rows] = variances - self.observed.forms(between.T)
         return np.maximum(left, 0)
 
     @cached_property
@@ -55,8 +54,8 @@ class Posterior:
         return self.kernel.embed(self.points)
 
     @cached_property
-    def _root(self) -> Array:
-        return _observed_root(self.kernel, self.points, self.noises)[0]
+    def observed(self) -> FunctionSpace:
+        return FunctionSpace(self.kernel.between(self._embedded, self._embedded), None, self.noises)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,20 +92,14 @@ def solve(kernel: Kernel, samples: Samples, noise: float, negligible: float) -> 
     """The fit, for a noise of this variance at weight 1."""
     if len(samples.x) > EXACT_ROWS:
         return _through_centres(kernel, samples, noise, negligible)
-    root, noises = _observed_root(kernel, samples.x, noise / samples.weights)
-    coefficients = root.T @ (root @ samples.y[:, 0])
-    leverages = 1 - noises * np.einsum("ij,ij->j", root, root)
-    posterior, residuals = Posterior(kernel, samples.x, noises), noises * coefficients
-    return Solution(samples.x, coefficients, residuals, leverages, leverages.sum(), posterior)
-
-
-def _observed_root(kernel: Kernel, points: Array, noises: Array) -> tuple[Array, Array]:
-    """The inverse root of the observations' covariance, and their noises with its rounding."""
-    embedded = kernel.embed(points)
-    covariance = kernel.between(embedded, embedded)
-    noises = noises + ROUNDING * covariance.trace()
-    covariance[np.diag_indices(len(points))] += noises
-    return inverse_root(covariance), noises
+    embedded = kernel.embed(samples.x)
+    found = FunctionSpace(
+        kernel.between(embedded, embedded), samples.y[:, 0], noise / samples.weights
+    )
+    posterior, leverages = Posterior(kernel, samples.x, found.noises), found.leverages
+    return Solution(
+        samples.x, found.solution, found.residuals, leverages, leverages.sum(), posterior
+    )
 
 
 def _through_centres(kernel: Kernel, samples: Samples, noise: float, negligible: float) -> Solution:
@@ -136,21 +129,17 @@ def from_equations(
 ) -> Solution:
     """The fit, from sums over all the samples. `few` are their probes."""
     matrix, side, misfit, n = sums
-    count, misfit = len(centres), misfit / n
-    ridge = noise + misfit + 1e-14 * matrix.diagonal()
-    matrix[np.diag_indices(count)] += ridge
-    root = inverse_root(matrix)
-    mean = root.T @ (root @ side)
+    misfit /= n
+    found = WeightSpace(matrix, side, noise + misfit + 1e-14 * matrix.diagonal())
 
     residuals, leverages = few.y[:, 0].copy(), few.weights.copy()
     for rows, features, _ in whitened(kernel, centres, triangle, few.x):
-        residuals[rows] -= mean @ features
-        leverages[rows] *= np.square(blas.dtrmm(1.0, root, features, lower=1)).sum(axis=0)
+        residuals[rows] -= found.solution @ features
+        leverages[rows] *= found.forms(features)
     # Each probe stands for its share of all the observations.
     posterior = Posterior(kernel, few.x, (noise + misfit) / few.weights * few.n / n)
-    coefficients = solve_triangular(triangle, mean, trans="T", lower=True)
-    dof = count - float(np.square(root).sum(axis=0) @ ridge)
-    return Solution(centres, coefficients, residuals, leverages, dof, posterior)
+    coefficients = solve_triangular(triangle, found.solution, trans="T", lower=True)
+    return Solution(centres, coefficients, residuals, leverages, found.dofs.sum(), posterior)
 
 
 def choose_centres(

@@ -33,14 +33,14 @@ def tune(samples: Samples, rounds: tuple[tuple[int, int], ...] = ROUNDS) -> tupl
     ladders = [[Input.suited(some, column, size) for size in sizes] for column in major]
 
     prior = Prior.usual(with_trends([ladder[0] for ladder in ladders], some), minor)
-    prior, determined = _improved(prior, samples, *rounds[0])
+    prior, determined = improved(prior, samples, *rounds[0])
     for rows, steps in rounds[1:]:
         # Only a part whose variance, over all samples, passes the noise of one can be seen.
         least = prior.noise / samples.n
         resolving = [_resolving(prior, k, ladder, least) for k, ladder in enumerate(ladders)]
         interacting = [k for k in prior.interacting if prior.amplitude * prior.variation(k) > least]
         prior = replace(prior, inputs=with_trends(resolving, some), interacting=tuple(interacting))
-        prior, determined = _improved(prior, samples, rows, steps)
+        prior, determined = improved(prior, samples, rows, steps)
     return prior, determined + np.log1p(len(minor))
 
 
@@ -57,7 +57,7 @@ def _resolving(prior: Prior, position: int, ladder: list[Input], least: float) -
     return finest
 
 
-def _improved(prior: Prior, samples: Samples, rows: int, steps: int) -> tuple[Prior, float]:
+def improved(prior: Prior, samples: Samples, rows: int, steps: int) -> tuple[Prior, float]:
     judge = partial(evidence, prior, blocks(prior, samples.thinned(rows)))
     coordinates, determined = most_likely(judge, prior.coordinates, steps)
     return replace(prior, coordinates=coordinates), determined

@@ -8,6 +8,7 @@ import numpy as np
 from qtt.data.samples import Samples
 from qtt.functions.function import Function
 from qtt.inference.estimates import Estimate, by_evidence
+from qtt.inference.leave_one_out import freedoms, left_out_squares
 from qtt.kernels.compiler import Array
 from qtt.models.plan import Plan
 from qtt.models.spline import train
@@ -15,6 +16,7 @@ from qtt.models.spline.curve import Curve
 from qtt.models.spline.posterior import Posterior
 from qtt.models.spline.search import DEGREES, Scope, search
 from qtt.models.spline.series import Series
+from qtt.models.spline.tuning import refit, settle
 from qtt.models.spline.variance import CurveVariance
 from qtt.selection.criterion import residual_variance
 from qtt.spaces.space import Axis
@@ -32,19 +34,26 @@ def estimates(samples: Samples, plan: Plan) -> Iterator[Estimate]:
     (variable,) = samples.variables
     if variable.categories or not (scope := _scope(plan)):
         return
-    low, high = variable.domain
-    x = np.clip((samples.x[:, 0] - low) / (high - low), 0, 1)
-    if len(np.unique(x)) < FEWEST_ROWS or not samples.y.any():
+    if len(np.unique(_series(samples, 0).x)) < FEWEST_ROWS or not samples.y.any():
         return
     levels = [level for (level,) in plan.levels or [(None,)]]
     for level in levels:
         depth = largest_level(2, variable.domain) if level is None else level
-        series = Series(
-            x, samples.y[:, 0], samples.weights, samples.counts, samples.scatter[:, 0], depth
-        )
-        fits = _worth_keeping(search(series, scope))
+        fits = _worth_keeping(search(_series(samples, depth), scope))
         found = [_estimate(fit, variable, level, np.log(len(levels))) for fit in fits]
         yield from by_evidence(found, np.array([fit.evidence for fit in fits]), samples.n)
+
+
+def _series(samples: Samples, depth: int) -> Series:
+    low, high = samples.variables[0].domain
+    x = np.clip((samples.x[:, 0] - low) / (high - low), 0, 1)
+    rows = samples.y[:, 0], samples.weights, samples.counts, samples.scatter[:, 0]
+    return Series(x, *rows, depth, noise=samples.noise)
+
+
+def _refitted(fit: Posterior, level: int | None, toll: float, samples: Samples) -> Estimate:
+    again = settle(refit(fit, series=_series(samples, fit.series.depth)))
+    return _estimate(again, samples.variables[0], level, toll)
 
 
 def _worth_keeping(fits: list[Posterior]) -> list[Posterior]:
@@ -74,8 +83,8 @@ def _estimate(fit: Posterior, variable: Variable, level: int | None, toll: float
     low, high = variable.domain
     series, curve = fit.series, fit.curve
     risk = float(fit.squares.sum() / series.n)
-    kept = 1 - fit.leverages / series.counts
-    left_out = _trimmed_mean(fit.squares / series.counts / kept**2, series.counts)
+    squares = left_out_squares(fit.squares, fit.leverages, series.counts)
+    left_out = _trimmed_mean(squares / series.counts, series.counts)
     inflation = _inflation(fit, left_out, float(residual_variance(risk, fit.dof, series.n)))
 
     points = _subdivided(curve.breaks)
@@ -95,6 +104,8 @@ def _estimate(fit: Posterior, variable: Variable, level: int | None, toll: float
         lambda: variance,
         (series.n - 1) / 2,
         left_out,
+        refit=partial(_refitted, fit, level, toll),
+        leverages=fit.leverages,
     )
 
 
@@ -104,7 +115,7 @@ def _inflation(fit: Posterior, left_out: float, noise: float) -> float:
     A prior that is too wide overstates it, so the errors made at such observations bound it.
     """
     series = fit.series
-    kept = 1 - fit.leverages / series.counts
+    kept = freedoms(fit.leverages, series.counts)
     expected = _trimmed_mean(fit.noise / series.precisions / kept, series.counts)
     usual = _trimmed_mean(1 / kept, series.counts)
     return max(min(expected, left_out) / noise, min(usual, 1 + 2 * fit.dof / series.n)) - 1

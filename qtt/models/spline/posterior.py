@@ -28,7 +28,7 @@ class Posterior:
     Attributes
     ----------
     noise
-        The noise variance that maximises the marginal likelihood.
+        The noise variance: if it is not known, that which maximises the marginal likelihood.
     likelihood
         The log of that likelihood, up to a constant.
     """
@@ -60,13 +60,14 @@ class Posterior:
         self._spline_root = imitations[:, :-1] @ self._dense_root
 
         free = self.series.n - 1
-        self.noise = float(corner[-1, -1] ** 2 / free + ROUNDING_VARIANCE)
+        shown = float(corner[-1, -1] ** 2 / free + ROUNDING_VARIANCE)
+        self.noise = self.series.noise or shown
         self.likelihood = float(
             np.log(self._prior_factor[:, 0] / self._factor[:, 0]).sum()
             + np.log(self._dense_weights[1:]).sum() / 2
             + self.series.log_precision
             - np.log(np.abs(corner.diagonal()[:-1])).sum()
-            - free / 2 * np.log(self.noise)
+            - free / 2 * (np.log(self.noise) + shown / self.noise - 1)
         )
 
     @property

@@ -20,6 +20,8 @@ class Series:
         The deepest level to which (0, 1) may be cut.
     precisions, model_weight
         The factors in the weights that were learned from the residuals, and the nats they cost.
+    noise
+        The variance at weight 1 if it is known; else 0.
     """
 
     x: Array
@@ -30,6 +32,7 @@ class Series:
     depth: int
     precisions: Array | float = 1.0
     model_weight: float = 0.0
+    noise: float = 0.0
 
     def __len__(self) -> int:
         return len(self.x)
@@ -74,4 +77,6 @@ class Series:
         weights = np.add.reduceat(self.weights, starts)
         x, y = (np.add.reduceat(self.weights * v, starts) / weights for v in (self.x, self.y))
         x = np.maximum.accumulate(x.clip(0, 1))  # Rounding must not undo the order.
-        return Series(x, y, weights, np.ones(len(x)), np.zeros(len(x)), self.depth)
+        return Series(
+            x, y, weights, np.ones(len(x)), np.zeros(len(x)), self.depth, noise=self.noise
+        )

@@ -60,7 +60,7 @@ def tune(design: Design, penalties: Sequence[Penalty]) -> Posterior:
 def reweigh(fit: Posterior) -> Posterior | None:
     """The fit under noise that varies along x, if its residuals call for that."""
     found = None
-    for _ in range(3):
+    for _ in range(0 if fit.series.noise else 3):
         series = fit.series
         noise = profile(series.x, fit.squares, series.counts - fit.leverages)
         if noise is None:
