@@ -1,0 +1,85 @@
+"""What a likelihood provides, after McCullagh and Nelder's *Generalized Linear Models*.
+
+A model fits the latent function η. The mean of a sample is μ = mean(η), and its variance is
+φ·variance(μ), where φ is the dispersion.
+"""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from qtt.kernels.compiler import Array
+
+LONGEST_STEP = 4.0  # In η. A longer one converges faster, but can overshoot where μ is tiny.
+
+
+class Likelihood(ABC):
+    """The defaults are those of the identity link and of even noise.
+
+    Attributes
+    ----------
+    weight
+        The nats that it costs to choose it. Over all likelihoods, exp(−weight) sums to at most 1.
+    dispersion
+        The value of φ that the distribution itself implies, or 0 if it has none.
+    needs
+        What it asks of y, in words.
+    """
+
+    name: ClassVar[str]
+    weight: ClassVar[float] = 3.0
+    dispersion: ClassVar[float] = 0.0
+    has_link: ClassVar[bool] = False
+    needs: ClassVar[str] = ""
+
+    def admits(self, y: Array) -> Array:
+        """Which values it can give."""
+        return np.ones(y.shape, bool)
+
+    def mean(self, latent: Array) -> Array:
+        return latent
+
+    def slope(self, mean: Array) -> Array:
+        """dμ/dη."""
+        return np.ones(mean.shape)
+
+    def deviation(self, mean: Array) -> Array:
+        """The root of the variance function."""
+        return np.ones(mean.shape)
+
+    def start(self, y: Array) -> Array:
+        """A finite η at each sample, from that sample alone."""
+        return y
+
+    def working(self, y: Array, latent: Array, scales: Array) -> tuple[Array, Array]:
+        """The targets and weights whose least squares are a step of Fisher scoring from η.
+
+        `scales` are the samples' √φ, for a likelihood whose step depends on them.
+        """
+        mean = self.mean(latent)
+        slope = self.slope(mean)
+        steps = (y - mean) / slope
+        # A shorter step under a larger weight has the same gradient, and so the same optimum.
+        damping = np.maximum(np.abs(steps) / LONGEST_STEP, 1)
+        return latent + steps / damping, damping * (slope / self.deviation(mean)) ** 2
+
+    @abstractmethod
+    def log_density(self, y: Array, mean: Array, deviation: Array) -> Array:
+        """That of samples with these means and standard deviations."""
+
+    @abstractmethod
+    def quantile(self, chance: float, mean: Array, deviation: Array, freedom: float) -> Array:
+        """That of a new sample, whose deviation was estimated with so many degrees of `freedom`."""
+
+
+class LogLink(Likelihood):
+    """μ = exp(η)."""
+
+    has_link = True
+
+    def mean(self, latent: Array) -> Array:
+        return np.exp(np.clip(latent, -700, 700))
+
+    def slope(self, mean: Array) -> Array:
+        return mean
