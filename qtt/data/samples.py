@@ -59,7 +59,7 @@ class Samples:
 
     def tidied(self) -> Samples:
         """With the rows put in order, and those of equal inputs merged."""
-        rows = self.taken(_lexical_order(self.x))
+        rows = self.taken(lexical_order(self.x))
         first = np.r_[True, (rows.x[1:] != rows.x[:-1]).any(axis=1)]
         if first.all():
             return rows
@@ -154,7 +154,7 @@ def _standardise(y: Array, weights: Array) -> tuple[Array, Array, Array]:
     return y / deviation, unit * deviation, unit * mean
 
 
-def _lexical_order(x: Array) -> Array:
+def lexical_order(x: Array) -> Array:
     order = np.argsort(x[:, 0])
     if x.shape[1] > 1 and not np.diff(x[order, 0]).all():
         return np.lexsort(x.T[::-1])

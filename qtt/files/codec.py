@@ -70,7 +70,11 @@ class Encoder:
             return {"postfix": [-len(family) or leaf for leaf, family in pairs]}
         parts = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
         if isinstance(value, Estimate):
-            parts = {k: v for k, v in parts.items() if k not in ("parts", "refit", "leverages")}
+            parts = {
+                k: v
+                for k, v in parts.items()
+                if k not in ("parts", "refit", "leverages", "weighs_noise")
+            }
             parts |= {name: parts[name]() for name in LAZY}
         elif isinstance(value, Custom):
             if value.features not in self.feature_maps:

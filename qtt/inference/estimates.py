@@ -62,6 +62,8 @@ class Estimate:
         tuned again from where it stands, and nothing is searched. A loaded fit has none.
     leverages
         For each row that it was fitted to, how much the fit there moves with y; if that is known.
+    weighs_noise
+        Whether it found the noise to be uneven, and weighted the samples by it.
     """
 
     family: str
@@ -79,6 +81,7 @@ class Estimate:
     jumps: tuple[float, ...] = ()
     refit: Callable[[Samples], Estimate] | None = None
     leverages: Array | None = None
+    weighs_noise: bool = False
 
     def __post_init__(self) -> None:
         for name in ("inflation", "function", "variance", "parts"):
