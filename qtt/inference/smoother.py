@@ -1,7 +1,8 @@
 """The account that a selection needs of a penalised fit whose ranks were then cut."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -61,10 +62,21 @@ class Smoothed:
         return TRUNCATION * float(np.sqrt(left_out - np.sqrt(risk * left_out)))
 
     def estimate(
-        self, family: str, samples: Samples, function: Function, variance: Variance
+        self,
+        family: str,
+        samples: Samples,
+        function: Callable[[], Function],
+        variance: Callable[[], Variance],
+        is_lazy: bool = False,
     ) -> Estimate:
-        """The estimate for the compressed `function`, whose own residuals give the risk."""
-        n, risk = samples.n, float(samples.risk(function.values(samples.x))[0])
+        """The estimate for the compressed `function`, whose own residuals give the risk.
+
+        If it `is_lazy` and all residuals are known, they give the risk, and compression waits.
+        """
+        n, risk, function = samples.n, self.risks[0], cache(function)
+        is_whole = len(self.residuals) == len(samples.x)
+        if not (is_lazy and is_whole):
+            risk = float(samples.risk(function().values(samples.x))[0])
         left_out = max(risk + self.risks[1] - self.risks[0], ROUNDING_RISK)
         # A fit that all but interpolates no longer does once it is cut. A residual is 1 - dof/n
         # times that of a sample left out, which tells how much freedom remains.
@@ -72,10 +84,8 @@ class Smoothed:
         inflation = float(left_out / residual_variance(risk, dof, n) - 1)
         # Leaving a sample out does not undo its part in the tuning: the model weight pays for that.
         freedom = max(n - 5 - self.tuned, (n - 3) / 2, 0.5)
-        widened = WidenedVariance(
-            variance, float(np.exp(2 * (self.tuned + 1) / max(freedom, n / 2)))
-        )
-        parts = (lambda: inflation), (lambda: function), (lambda: widened)
+        widening = float(np.exp(2 * (self.tuned + 1) / max(freedom, n / 2)))
+        parts = (lambda: inflation), function, (lambda: WidenedVariance(variance(), widening))
         return Estimate(
             family,
             risk,
@@ -83,5 +93,5 @@ class Smoothed:
             self.tuned,
             *parts,
             freedom=freedom,
-            leverages=self.leverages if len(self.leverages) == len(samples.x) else None,
+            leverages=self.leverages if is_whole else None,
         )

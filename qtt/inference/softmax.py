@@ -1,4 +1,4 @@
-"""Log loss, and its minimum over coefficients that are standard normal beforehand.
+"""Multinomial logistic regression under a standard normal prior, by truncated Newton steps.
 
 Classes run along the first axis of every array here, where sums over them are quick.
 """
@@ -13,22 +13,12 @@ import numpy as np
 
 from qtt.data.importance import important_rows
 from qtt.inference.curvature import Curvature
+from qtt.inference.likelihoods.softmax import log_loss, softmax
 from qtt.kernels.compiler import Array
 
 NEWTON_STEPS, GRADIENT_STEPS, SETTLED = 30, 20, 0.01
-SUREST = 30.0  # No class is more than exp(30) times as likely as another.
 JUDGED_ROWS, YIELDING = 1500, 0.1
 FELT = 0.01  # Of a row's strongest pull. A class that it pulls less is taken not to move.
-
-
-def softmax(scores: Array) -> Array:
-    odds = np.exp(np.maximum(scores - scores.max(axis=0), -SUREST))
-    return odds / odds.sum(axis=0)
-
-
-def log_loss(scores: Array, counts: Array) -> float:
-    """The total over rows that were seen so many times in each class."""
-    return -float(np.vdot(counts, np.log(softmax(scores))))
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,18 +11,16 @@ from qtt.execution.executor import Executor
 from qtt.functions.function import Function
 from qtt.inference import akaike
 from qtt.inference.estimates import CandidateTable, Estimate
-from qtt.inference.softmax import log_loss, softmax
+from qtt.inference.likelihoods import softmax
 from qtt.kernels.compiler import Array
-from qtt.models.gaussian_process import classes as penalised
-from qtt.models.gaussian_process.class_rows import Rows
 from qtt.models.plan import Plan
 from qtt.network.network import Network
-from qtt.search import regression
+from qtt.search import class_paths, regression
+from qtt.search.class_rows import Rows
 from qtt.spaces.bases import Hermite
 from qtt.spaces.domains import natural_domain
 
 PRICE = 1.0  # Akaike's: a degree of freedom lowers the log likelihood by 1 on new samples.
-LEAST_WEIGHT = 0.02
 
 
 def explore(samples: Samples, counts: Array, plan: Plan, executor: Executor) -> CandidateTable:
@@ -34,7 +32,7 @@ def explore(samples: Samples, counts: Array, plan: Plan, executor: Executor) -> 
     if count == 1 or len(counts) == 1:
         return table
     rows = Rows.of(_bounded(samples), counts)
-    table.estimates += executor.run(penalised.jobs(rows, plan.search), len(counts))
+    table.estimates += executor.run(class_paths.jobs(rows, plan.search), len(counts))
     if plan.is_free and plan.search.smoothing:
         return table
     scores = table.function(akaike.pilot(table, PRICE)).values(samples.x)
@@ -59,31 +57,24 @@ def _frequencies(samples: Samples, counts: Array, plan: Plan) -> Estimate:
     vectors[-1] = vectors[-1] * scores
     tree = replace(plan, tree="linear").first_tree(space)
     function = partial(Function, space, Network.rank_one(tree, vectors))
-    risk = log_loss(scores, counts.sum(axis=0)) / samples.n
+    risk = softmax.log_loss(scores, counts.sum(axis=0)) / samples.n
     return akaike.estimate("class frequencies", risk, len(scores) - 1, 0.0, function)
 
 
 def _in_given_spaces(
     samples: Samples, counts: Array, scores: Array, plan: Plan, executor: Executor
 ) -> Iterator[Estimate]:
-    """The least-squares search, on one reweighted step from the best penalised scores.
+    """The least-squares search, on one reweighted step from the best Gaussian process.
 
     Steps without end would drive the scores of separable classes to infinity.
     """
-    chances = softmax(scores.T).T
-    curvatures = np.maximum(2 * (chances * (1 - chances)).max(axis=1), LEAST_WEIGHT)
-    moves = (counts / samples.weights[:, None] - chances) / curvatures[:, None]
-    working = Samples.merge(
-        samples.variables,
-        samples.x,
-        scores + moves.clip(-10, 10),
-        curvatures * samples.weights / samples.counts,
-        samples.counts,
-    )
+    targets, weights = softmax.working(counts.T / samples.weights, scores.T)
+    weights *= samples.weights / samples.counts
+    working = Samples.merge(samples.variables, samples.x, targets.T, weights, samples.counts)
     table = regression.explore(working, plan, executor)
     for row, estimate in enumerate(table.estimates):
         function = table.function(row)
-        risk = log_loss(function.values(samples.x).T, counts.T) / samples.n
+        risk = softmax.log_loss(function.values(samples.x).T, counts.T) / samples.n
         yield akaike.estimate(
             estimate.family, risk, estimate.dof, estimate.charge, partial(replace, function)
         )

@@ -1,4 +1,4 @@
-"""Roughness-penalised fits in several variables: tables, grids and rough surfaces."""
+"""Smoothers in several variables: tables, grids and rough surfaces."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,16 +6,14 @@ import numpy as np
 
 from qtt.data.samples import Samples
 from qtt.inference.estimates import Estimate
-from qtt.models import constant
-from qtt.models.gaussian_process import patches, scattered
-from qtt.models.gaussian_process.posterior import most_centres
-from qtt.models.grid import candidates as gridded
+from qtt.models import constant, gaussian_process, grid
 from qtt.models.lattice import Lattice
 from qtt.models.plan import Plan, Setting
 from qtt.spaces.bases import Categories
 from qtt.spaces.tree import Tree
 
 SMALL_GRID, LARGE_GRID = 400, 3000  # Between these, rows are tried as a grid and as a table.
+FEWEST_SCATTERED = 160  # Fewer rows would make one patch.
 MOST_AXES = 3  # With more, a lattice is too coarse or too large.
 
 
@@ -27,21 +25,22 @@ def estimates(samples: Samples, plan: Plan) -> Iterator[Estimate]:
     rows, count = samples.x.shape
     lattice = _own_lattice(samples, plan)
     if lattice and rows >= SMALL_GRID and _allows(plan, lattice):
-        yield from gridded.estimates(samples, lattice)
+        yield from grid.estimates(samples, lattice)
         if rows > LARGE_GRID:
             return
     yield from (plain := list(_as_table(samples, plan)))
     is_surface = count <= MOST_AXES and not any(v.categories for v in samples.variables)
-    if is_surface and rows >= patches.NEIGHBOURS and not lattice:
-        lattice = patches.fine_lattice(samples, plan)
+    if is_surface and rows >= FEWEST_SCATTERED and not lattice:
+        lattice = gaussian_process.fine_lattice(samples, plan)
         if _allows(plan, lattice) and (not plain or _is_rough(samples, plain[0])):
-            yield patches.estimate(samples, lattice)
+            yield gaussian_process.estimate_in_patches(samples, lattice)
 
 
 def _is_rough(samples: Samples, smooth: Estimate) -> bool:
     """Whether a table's fit needs a term for every few rows, or took fine detail for noise."""
     rows = len(samples.x)
-    return smooth.dof > min(rows, most_centres(rows)) / 4 or patches.leaves_detail(samples, smooth)
+    terms = min(rows, gaussian_process.most_inducing(rows))
+    return smooth.dof > terms / 4 or gaussian_process.leaves_detail(samples, smooth)
 
 
 def _as_table(samples: Samples, plan: Plan) -> Iterator[Estimate]:
@@ -54,20 +53,20 @@ def _as_table(samples: Samples, plan: Plan) -> Iterator[Estimate]:
     space = plan.space(samples, zeros, zeros)
     tree = plan.first_tree(space)
     if plan.tree in ("auto", "adaptive"):
-        yield scattered.estimate(samples, None)
+        yield gaussian_process.estimate(samples, None)
     elif max(map(len, tree.children)) == 2:
-        yield scattered.estimate(samples, tree)
+        yield gaussian_process.estimate(samples, tree)
     yield constant.estimate(samples, space, tree)
 
 
 def _own_lattice(samples: Samples, plan: Plan) -> Lattice | None:
     """The samples' grid, if it is even, full, and evenly weighted."""
-    grid = samples.grid
-    if grid is None or len(grid) > MOST_AXES or np.ptp(samples.weights) > 1e-9:
+    axes = samples.grid
+    if axes is None or len(axes) > MOST_AXES or np.ptp(samples.weights) > 1e-9:
         return None
-    if not all(map(Lattice.holds, samples.variables, grid)):
+    if not all(map(Lattice.holds, samples.variables, axes)):
         return None
-    return Lattice(samples.variables, grid, plan.search)
+    return Lattice(samples.variables, axes, plan.search)
 
 
 def _allows(plan: Plan, lattice: Lattice) -> bool:

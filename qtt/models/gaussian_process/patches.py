@@ -1,7 +1,7 @@
 """Scattered samples of a rough surface, which needs about as many terms as it has samples.
 
-Its value at a point depends on the nearest samples alone. So the penalised fit is solved patch by
-patch, read off on a fine lattice, and compressed from there.
+Its value at a point depends on the nearest samples alone. So a stationary Gaussian process is
+solved patch by patch (local kriging), read off on a fine lattice, and compressed.
 """
 
 from __future__ import annotations
@@ -104,7 +104,7 @@ def fine_lattice(samples: Samples, plan: Plan) -> Lattice:
     return Lattice(samples.variables, points, plan.search)
 
 
-def estimate(samples: Samples, lattice: Lattice) -> Estimate:
+def estimate_in_patches(samples: Samples, lattice: Lattice) -> Estimate:
     """The fit under the most likely field."""
     rows, count = samples.x.shape
     low, high = np.transpose([variable.domain for variable in samples.variables])
@@ -119,8 +119,10 @@ def estimate(samples: Samples, lattice: Lattice) -> Estimate:
     smoothed = Smoothed(samples, residuals, leverages, float(leverages.sum()), tuned)
     function = lattice.function(values, smoothed.tolerance)
     variance = LatticeVariance(low, high, variances.astype(np.float32))
-    fitted = smoothed.estimate("penalised patches", samples, function, variance)
-    return replace(fitted, refit=partial(estimate, lattice=lattice))
+    fitted = smoothed.estimate(
+        "local Gaussian processes", samples, lambda: function, lambda: variance
+    )
+    return replace(fitted, refit=partial(estimate_in_patches, lattice=lattice))
 
 
 def _evidence(samples: Samples, places: Array, blocks: list[Array], coordinates: Array) -> Evidence:

@@ -1,13 +1,12 @@
-"""The roughness penalty, written as the covariance of the function that it expects.
+"""The prior of a table: k(x, x′) = 1 + Σ_i c_i(x_i, x_i′) + a·Π_i f_i(x_i, x_i′).
 
-The function is a constant, plus a curve in each input, plus a part in which inputs interact. That
-part's covariance is a product over the inputs, so its penalty is a weighted Frobenius norm of the
-coefficient tensor.
+This is a functional ANOVA: a constant, a curve in each input, and one part in which the inputs
+interact. Each input's c and f come from one blend of Matérn correlations.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +16,8 @@ from qtt.kernels.compiler import Array
 from qtt.models.gaussian_process.inputs import Input
 
 # An input's settings. Each has a usual value, a deviation common to all inputs, and its own.
-LINE, BENT, CURVE, SHARE, LENGTH, ROUGHNESS, WARP, TILT, NOISE_SCALE = range(9)
+SETTINGS = ("line", "bent", "curve", "share", "length", "roughness", "warp", "tilt", "noise scale")
+LINE, BENT, CURVE, SHARE, LENGTH, ROUGHNESS, WARP, TILT, NOISE_SCALE = range(len(SETTINGS))
 USUAL, COMMON, OWN = np.array(
     [
         (-1.0, 2.0, 1.5),  # The log variance of its straight line.
@@ -68,6 +68,14 @@ class Prior:
     def usual(inputs: tuple[Input, ...], minor: tuple[Input, ...]) -> Prior:
         size = (len(inputs) + 1) * len(OWN) + len(SCALES)
         return Prior(inputs, minor, tuple(range(len(inputs))), np.zeros(size))
+
+    def shifted(self, changes: dict[str, float]) -> Prior:
+        """With some of the `SETTINGS` changed for all inputs."""
+        coordinates = self.coordinates.copy()
+        for name, change in changes.items():
+            setting = SETTINGS.index(name)
+            coordinates[len(self.inputs) * len(OWN) + setting] += change / COMMON[setting]
+        return replace(self, coordinates=coordinates)
 
     @cached_property
     def settings(self) -> Array:
@@ -149,7 +157,7 @@ class Prior:
 
 
 def correlation(lags: Array, roughness: Array) -> Array:
-    """A blend of analytic, once differentiable and merely continuous functions' correlations."""
+    """A blend of the Matérn correlations of orders ∞, 3/2 and 1/2."""
     rough, scaled = expit(roughness), np.sqrt(3) * lags
     return (
         (1 - rough) ** 2 * np.exp(-np.minimum(lags**2 / 2, 50))

@@ -1,4 +1,4 @@
-"""From a sum over centres, of rank in the thousands, to a tree network of low ranks.
+"""From a sum of kernels, of rank in the thousands, to a tree network of low ranks.
 
 Ranks are cut where the samples lie, and not over the whole domain: what the function does far from
 all samples would take far more rank, and matters to nobody.
@@ -9,11 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qtt.data.importance import important_rows
-from qtt.data.samples import Samples
 from qtt.functions.function import Function
 from qtt.kernels.compiler import Array
-from qtt.models.gaussian_process import posterior
 from qtt.models.gaussian_process.kernel import Kernel
 from qtt.network.algebra import add
 from qtt.network.factors import svd
@@ -40,16 +37,6 @@ class Part(NamedTuple):
     values: Array | None
 
 
-def as_function(
-    kernel: Kernel, found: posterior.Solution, samples: Samples, error: float, tree: Tree | None
-) -> Function:
-    """A solution, within about a root mean square `error` near the samples."""
-    # A row unlike all others, as in a rare category, has a high leverage and must be a probe.
-    rows = important_rows(found.leverages + found.leverages.mean(), PROBES)[0]
-    probes = posterior.probes(samples).x[rows]
-    return summed(kernel, found.centres, found.coefficients[:, None], probes, error, tree)
-
-
 def summed(
     kernel: Kernel,
     centres: Array,
@@ -58,7 +45,7 @@ def summed(
     error: float,
     tree: Tree | None = None,
 ) -> Function:
-    """The sum of the centres' terms by `weights` (centres, outputs), to an `error` at `probes`."""
+    """The sum of k(centre, ·) by `weights` (centres, outputs), to an `error` at `probes`."""
     space, tree = replace(kernel.space, outputs=weights.shape[1]), tree or _suited_train(kernel)
     curves, *factors = kernel.embed(centres)
     starts = np.cumsum([1, *(root.shape[1] for root in kernel.curves[:-1])])

@@ -44,10 +44,10 @@ def estimates(samples: Samples, lattice: Lattice) -> Iterator[Estimate]:
     """The penalised fit, its sparse refinement, and the best plain truncation."""
     values, estimate = samples.y.reshape(lattice.shape), partial(_estimate, samples, lattice)
     smooth, noise = filters.stationary(values)
-    yield estimate("penalised grid", smooth)
+    yield estimate("Wiener filter", smooth)
     if lattice.search.sparse and noise > 1e-12:
-        yield estimate("sparse grid", filters.sparse(values, smooth, noise))
-    cuts = (estimate("truncated grid", cut) for cut in _truncations(values, lattice))
+        yield estimate("block thresholding", filters.sparse(values, smooth, noise))
+    cuts = (estimate("truncated SVD", cut) for cut in _truncations(values, lattice))
     if best := min(cuts, key=lambda cut: cut.score(samples.n), default=None):
         yield best
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from qtt.data.importance import important_rows
 from qtt.data.samples import Samples
-from qtt.inference.softmax import log_loss, softmax
+from qtt.inference.likelihoods.softmax import log_loss, softmax
 from qtt.kernels.compiler import Array
 
 LOOKED_AT, FEWEST_CONTINUOUS = 1500, 30

@@ -1,0 +1,143 @@
+"""Gaussian process regression on a table of samples, as a candidate.
+
+The posterior mean is Σ_j a_j k(z_j, ·). In a small table the z_j are all the rows. In a large one
+they are inducing points, and every row enters the normal equations of their Nyström features.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from qtt.data.importance import important_rows
+from qtt.data.samples import Samples
+from qtt.functions.function import Function
+from qtt.inference.estimates import Estimate
+from qtt.inference.gaussian import FunctionSpace, WeightSpace
+from qtt.inference.smoother import TRUNCATION, Smoothed
+from qtt.kernels.compiler import Array
+from qtt.models.gaussian_process.kernel import Kernel
+from qtt.models.gaussian_process.nystrom import Nystrom, Sums
+from qtt.models.gaussian_process.posterior import Posterior
+from qtt.models.gaussian_process.prior import Prior
+from qtt.models.gaussian_process.train import PROBES, summed
+from qtt.models.gaussian_process.tuning import improved, tune
+from qtt.spaces.tree import Tree
+
+FAMILY = "Gaussian process"
+EXACT_ROWS = 3000
+FEWEST_INDUCING, MOST_INDUCING = 500, 2000
+WORK = 2e11  # The most that rows times inducing points squared may be.
+REFIT = 2000, 5  # The rows and steps of tuning in a refit: more would gain little.
+
+# Adds up a job over all the samples, block by block.
+Total = Callable[[Callable[[Samples], Sums]], Sums]
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """The posterior mean, as `weights` of kernels at `points`, and how it depends on the samples.
+
+    Attributes
+    ----------
+    rows, residuals, leverages
+        Some of the samples; at each, y minus the mean, and how much the mean moves with y.
+    dof
+        The sum of the leverages over all the samples.
+    """
+
+    kernel: Kernel
+    points: Array
+    weights: Array
+    rows: Samples
+    residuals: Array
+    leverages: Array
+    dof: float
+    posterior: Callable[[], Posterior]
+
+    def function(self, error: float, tree: Tree | None) -> Function:
+        """The mean as a network, within about a root mean square `error` near the samples."""
+        # A row unlike all others, as in a rare category, has a high leverage and must be a probe.
+        probes = self.rows.x[important_rows(self.leverages + self.leverages.mean(), PROBES)[0]]
+        return summed(self.kernel, self.points, self.weights[:, None], probes, error, tree)
+
+
+def estimate(samples: Samples, tree: Tree | None) -> Estimate:
+    """The fit under the most likely prior, on a binary `tree` or on one that suits it."""
+    return _under(*tune(samples), samples, tree, False)
+
+
+def estimate_from_blocks(drawn: Samples, rows: int, total: Total, tree: Tree | None) -> Estimate:
+    """The fit to so many `rows`, under the prior most likely for some. Its risk is yet unknown."""
+    prior, tuned = tune(drawn)
+    found = solve_sparsely(prior, drawn, rows, total)
+    function = found.function(TRUNCATION * np.sqrt(prior.noise * found.dof / rows), tree)
+    return Estimate(
+        FAMILY, np.nan, found.dof, tuned, lambda: 0.0, lambda: function, found.posterior
+    )
+
+
+def most_inducing(rows: int) -> int:
+    """How many inducing points a fit to so many rows may have."""
+    return int(np.clip(np.sqrt(WORK / rows), FEWEST_INDUCING, MOST_INDUCING))
+
+
+def _refitted(prior: Prior, tuned: float, tree: Tree | None, samples: Samples) -> Estimate:
+    return _under(improved(prior, samples, *REFIT)[0], tuned, samples, tree, True)
+
+
+def _under(
+    prior: Prior, tuned: float, samples: Samples, tree: Tree | None, is_lazy: bool
+) -> Estimate:
+    if len(samples.x) <= EXACT_ROWS:
+        found = solve_exactly(prior, samples)
+    else:
+        found = solve_sparsely(prior, samples, len(samples.x), lambda job: job(samples))
+    smoothed = Smoothed(found.rows, found.residuals, found.leverages, found.dof, tuned)
+    function = partial(found.function, smoothed.tolerance, tree)
+    fitted = smoothed.estimate(FAMILY, samples, function, found.posterior, is_lazy)
+    return replace(fitted, refit=partial(_refitted, prior, tuned, tree))
+
+
+def solve_exactly(prior: Prior, samples: Samples) -> Solution:
+    """With a term for each row."""
+    kernel = Kernel.of(prior, _negligible(prior, samples.n) / 10)
+    embedded, noises = kernel.embed(samples.x), prior.noise / _weighed(prior, samples).weights
+    found = FunctionSpace(kernel.between(embedded, embedded), samples.y[:, 0], noises)
+    fit = found.residuals, found.leverages, found.leverages.sum()
+    posterior = partial(Posterior, kernel, samples.x, found.noises)
+    return Solution(kernel, samples.x, found.solution, samples, *fit, posterior)
+
+
+def solve_sparsely(prior: Prior, drawn: Samples, rows: int, total: Total) -> Solution:
+    """With inducing points among the rows `drawn`. What their features miss counts as noise."""
+    negligible, few = _negligible(prior, max(rows, drawn.n)), drawn.thinned(EXACT_ROWS)
+    kernel = Kernel.of(prior, negligible / 10)
+    nystrom = Nystrom.of(kernel, few.x, negligible, most_inducing(rows))
+    matrix, side, misfit, n = total(partial(_sums, prior, nystrom))
+    noise = prior.noise + misfit / n
+    found = WeightSpace(matrix, side, noise + 1e-14 * matrix.diagonal())
+
+    weights = _weighed(prior, few).weights
+    residuals, leverages = few.y[:, 0].copy(), weights.copy()
+    for some, features, _ in nystrom.features(few.x):
+        residuals[some] -= found.solution @ features
+        leverages[some] *= found.forms(features)
+    # Each of the few rows stands for its share of all the observations.
+    posterior = partial(Posterior, kernel, few.x, noise / weights * few.n / n)
+    mean = nystrom.points, nystrom.weights(found.solution)
+    return Solution(kernel, *mean, few, residuals, leverages, found.dofs.sum(), posterior)
+
+
+def _negligible(prior: Prior, n: float) -> float:
+    """A prior variance too small for n observations to show."""
+    return prior.noise * min(0.02, 10 / n)
+
+
+def _weighed(prior: Prior, samples: Samples) -> Samples:
+    return replace(samples, weights=samples.weights / prior.noise_scale(prior.trends(samples.x)))
+
+
+def _sums(prior: Prior, nystrom: Nystrom, block: Samples) -> Sums:
+    return nystrom.sums(_weighed(prior, block))
