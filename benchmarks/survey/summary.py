@@ -6,6 +6,7 @@ from math import isnan, nan
 import numpy as np
 
 from benchmarks import report
+from benchmarks.survey.errors import FLOOR
 from benchmarks.survey.problems import Problem
 from benchmarks.survey.records import Row
 
@@ -24,13 +25,22 @@ def _mean(values: Iterable[float]) -> float:
     return float(known.mean()) if len(known) else nan
 
 
+def _median(values: Iterable[float]) -> float:
+    known = _known(values)
+    return float(np.median(known)) if len(known) else nan
+
+
 def geometric_mean(ratios: Iterable[float]) -> float:
     return float(np.exp(_mean(np.log(_known(ratios).clip(1 / WORST_RATIO, WORST_RATIO)))))
 
 
-def structured(row: Row) -> bool:
-    """Whether a period or a deep level was selected."""
-    return row.periods > 0 or row.level >= DEEP_LEVEL
+def structure(row: Row) -> str:
+    """The period or deep level that was selected, if any."""
+    if row.periods > 0 or "waves" in row.family:
+        return "period"
+    # Splines and powers are stored at deep levels too, but only a network selects one.
+    network = any(word in row.family for word in ("rank", "network", "tensor", "digit"))
+    return f"level {row.level:.0f}" if network and row.level >= DEEP_LEVEL else ""
 
 
 def changes(row: Row, stored: dict[str, Row]) -> tuple[float, float]:
@@ -53,9 +63,8 @@ def print_rows(rows: Sequence[Row], stored: dict[str, Row], count: int) -> None:
 
     def line(row: Row) -> list[object]:
         ratios = [row.error, row.over_peer, row.peer, *changes(row, stored), row.stated]
-        found = "period" if row.periods > 0 else f"level {row.level:.0f}" if structured(row) else ""
         bands = [row.function, row.prediction]
-        return [row.name, *ratios, *bands, row.seconds, row.failure or row.family, found]
+        return [row.name, *ratios, *bands, row.seconds, row.failure or row.family, structure(row)]
 
     def badness(row: Row) -> tuple[float, float]:
         return np.inf if row.failure else 0 if isnan(row.over_peer) else row.over_peer, row.error
@@ -83,19 +92,21 @@ def print_kinds(problems: Sequence[Problem], rows: Sequence[Row], stored: dict[s
         ratios = _known(row.over_peer for row in group)
         peers = geometric_mean(ratios), _mean(ratios <= 1.3), _mean(ratios > 2)
         before = map(geometric_mean, zip(*(changes(row, stored) for row in group), strict=True))
-        stated = geometric_mean(row.stated for row in group)
+        stated = _median(row.stated for row in group)
         bands = _mean(row.function for row in group), _mean(row.prediction for row in group)
-        seconds = float(_known(row.seconds for row in group).sum())
-        structure = _mean(map(structured, group))
-        return [kind, len(group), *peers, *before, stated, *bands, structure, seconds]
+        seconds = float(_known(row.seconds for row in group).sum()) or nan
+        structured = _mean(bool(structure(row)) for row in group)
+        return [kind, len(group), *peers, *before, stated, *bands, structured, seconds]
 
     header = ["kind", "problems", "over peer", "within 1.3", "over 2", "over stored"]
     header += ["time over stored", "stated over true", "function", "prediction", "structure", "s"]
     _table(header, [line(kind, group) for kind, group in groups.items()])
     print(f"\n{sum(bool(row.failure) for row in rows)} of {len(rows)} problems raised.")
     for kind in ("source: simulator", "runs: runs=10", "runs: runs=40"):
-        stated = _known(row.stated for row in groups.get(kind, []))
+        # Where both errors are at the floor, their ratio of 1 says nothing.
+        inexact = [row for row in groups.get(kind, []) if row.error > FLOOR or row.stated != 1]
+        stated = _known(row.stated for row in inexact)
         if len(stated):
             median, decile = np.quantile(1 / stated.clip(1 / WORST_RATIO), [0.5, 0.9])
-            print(f"True over stated RMSE, {kind.split()[1]}:", end=" ")
+            print(f"True over stated RMSE, {kind.split()[1]}, {len(stated)} inexact fits:", end=" ")
             print(f"median {median:.3g}, ninth decile {decile:.3g}.")

@@ -15,15 +15,26 @@ def catalogue(half: str) -> dict[str, Problem]:
     return {problem.name: problem for source in sources for problem in source.problems(half)}
 
 
+def _matches(problem: Problem, word: str, kinds: set[str]) -> bool:
+    """A word is a kind, or else a whole part of a name. With a slash it is any piece of one."""
+    if word in kinds:
+        return word in problem.kinds.values()
+    if "/" in word:
+        return word in problem.name
+    return word in problem.name.replace("#", "/").split("/")
+
+
 def chosen(half: str, only: Sequence[str] = (), skip: Sequence[str] = ()) -> list[Problem]:
     """Those that match every word of `only` and none of `skip`. Commas join alternatives."""
+    problems = catalogue(half).values()
+    kinds = {kind for problem in problems for kind in problem.kinds.values()}
 
-    def matches(problem: Problem, word: str) -> bool:
-        return any(map(problem.matches, word.split(",")))
+    def matches(problem: Problem, words: str) -> bool:
+        return any(_matches(problem, word, kinds) for word in words.split(","))
 
     return [
         problem
-        for problem in catalogue(half).values()
-        if all(matches(problem, word) for word in only)
-        and not any(matches(problem, word) for word in skip)
+        for problem in problems
+        if all(matches(problem, words) for words in only)
+        and not any(matches(problem, words) for words in skip)
     ]

@@ -41,12 +41,6 @@ class Problem:
     def splits(self) -> list[Split]:
         return self.make(generator(self.name))
 
-    def matches(self, word: str) -> bool:
-        """A kind or a part of the name matches whole; text with a slash may match anywhere."""
-        if "/" in word:
-            return word in self.name
-        return word in (*self.kinds.values(), *self.name.replace("#", "/").split("/"))
-
 
 def generator(name: str) -> np.random.Generator:
     """Seeded by name, so that no problem's data depend on which others exist."""

@@ -77,12 +77,12 @@ def _read(entry: str) -> tuple[np.ndarray, np.ndarray, tuple[int, ...]]:
 
 
 def make(entry: str, form: str, rng: Generator) -> list[Split]:
-    """Folds of a five-fold split: all of them for few rows, and fewer as they hold more."""
+    """The folds of a five-fold split. With many rows, two of them are enough."""
     x, y, categories = _read(entry)
     rows = rng.permutation(len(x))[:MOST_ROWS]
     x, y = x[rows], y[rows]
     splits = []
-    for fold in range(5 if len(x) < 130 else 3 if len(x) < 300 else 2):
+    for fold in range(5 if len(x) < 1200 else 2):
         test = np.arange(len(x)) % 5 == fold
         train = ~test
         for column in categories:  # No method can know a category that it never saw.

@@ -13,7 +13,8 @@ SIMULATORS = [
     "Sulfur", "DampedOscillator", "Flood", "UndampedOscillator", "RobotArm", "Dette8D",
     "Franke1", "Franke2", "LimNonPoly", "Cheng2D", "DetteExp", "DetteCurved",
     "CantileverBeam2D", "RSCircularPipeCrack", "RSSpeedReducerShaft", "Moon3D",
-    "FourBranch", "McLainS5",
+    "FourBranch", "McLainS5", "Friedman10D", "LinkletterSine", "Welch20D", "Piston20D",
+    "Portfolio3D", "RSDampedOscillator", "Franke5", "McLainS4", "Alemazkoor2D", "Webster2D",
 ]  # fmt: skip
 
 

@@ -43,6 +43,8 @@ SECTIONS = [
     (3, ["flat"], [2, 5, 15], SCATTERED, STEADY, [60, 400], [1]),
     (3, SHAPES, [2, 3], SCATTERED, STEADY, [150, 400], [2, 3]),
     (10, SHAPES, [2, 2, 2, 3], ["gridded"], TABLE_NOISES, [729, 4096], [1]),
+    (22, SHAPES, [2, 3, 4, 6, 10], TABLE_DESIGNS, TABLE_NOISES, [800, 2500, 5000], [1]),
+    (3, SHAPES, [20, 30], SCATTERED, STEADY, [2000], [1]),
 ]  # fmt: skip
 # So few large problems are affordable that they are listed, and the halves differ only in seeds.
 LARGE = [
@@ -50,6 +52,9 @@ LARGE = [
     Recipe("peaked", 1, "uniform", "outliers", 100_000),
     Recipe("smooth", 3, "rare-categories", "normal", 200_000),
     Recipe("singular", 5, "uniform", "uneven", 10_000),
+    Recipe("stepped", 2, "gridded", "normal", 160_000),
+    Recipe("peaked", 4, "skewed", "counts", 100_000),
+    Recipe("periodic", 1, "uniform", "normal", 100_000),
 ]
 
 
