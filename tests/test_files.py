@@ -1,5 +1,6 @@
 """Saving and loading."""
 
+import os
 import pickle
 from pathlib import Path
 
@@ -10,7 +11,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import qtt
 from qtt import bases
+from qtt.files import to_bytes
+from qtt.files.schema import Kind
+from qtt.files.schemas import KINDS
+from qtt.inference import estimates
+from qtt.selection import criterion
 from tests import alterations
+from tests.answers import answers
 
 
 def curve(**options):
@@ -154,6 +161,30 @@ def test_a_failed_save_leaves_the_old_file_whole(fit, saved, monkeypatch):
     assert list(saved.parent.iterdir()) == [saved]
 
 
+@pytest.mark.skipif(os.name != "posix", reason="modes are POSIX")
+@pytest.mark.parametrize("mode", [0o600, 0o666, 0o440])
+def test_saving_again_keeps_a_files_mode(fit, saved, mode):
+    saved.chmod(mode)
+    fit.save(saved)
+    assert saved.stat().st_mode & 0o777 == mode
+
+
+def test_a_loaded_fit_keeps_its_results_when_the_score_changes(fit, tmp_path, monkeypatch):
+    fit.save(tmp_path / "fit")
+    x = np.array([0.1, 0.5])
+    expected = answers(fit, x)
+    monkeypatch.setattr(criterion, "score", lambda risk, *others: 1 / np.maximum(risk, 1e-9))
+    monkeypatch.setattr(estimates, "MOST_RIVALS", 1)
+    for name, values in answers(qtt.load(tmp_path / "fit"), x).items():
+        assert_allclose(values, expected[name], rtol=1e-12, err_msg=name)
+
+
+def test_a_field_that_the_format_lacks_is_not_lost_in_silence(fit, monkeypatch):
+    monkeypatch.setitem(KINDS, "legendre", Kind("spaces.bases.Legendre"))
+    with pytest.raises(TypeError, match="no field for .*Legendre.degree"):
+        to_bytes(fit.function)
+
+
 def test_a_newer_file_asks_for_an_upgrade(saved):
     rewrite(saved, lambda header: header.update(version=99))
     with pytest.raises(ValueError, match="version 99.*Upgrade"):
@@ -195,10 +226,10 @@ def fields_of(header, kind):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda header: fields_of(header, "network")["tensors"][2].update(shape=[1, 1, 1]),
-        lambda header: fields_of(header, "network")["tensors"][0].update(shape=[10**9, 10**9]),
-        lambda header: fields_of(header, "network")["tensors"][0].update(dtype="|O"),
-        lambda header: fields_of(header, "network")["tensors"][0].update(dtype="<i8"),
+        lambda header: fields_of(header, "network")["ranks"].reverse(),
+        lambda header: fields_of(header, "network")["entries"].update(shape=[10**18]),
+        lambda header: fields_of(header, "network")["entries"].update(dtype="|O"),
+        lambda header: fields_of(header, "network")["entries"].update(dtype="<i8"),
         lambda header: fields_of(header, "tensorization").update(level=1),
         lambda header: fields_of(header, "legendre").update(degree=10**9),
         lambda header: header["records"][0].update(kind="os.system"),

@@ -10,39 +10,27 @@ from numpy.testing import assert_allclose
 
 import qtt
 from tests import alterations
+from tests.answers import answers, growth
 
 SAVED = Path(__file__).parent / "saved"
-
-
-def growth(x):
-    return np.c_[np.ones(len(x)), np.exp(x), x]
 
 
 FEATURES = {"v1-custom": growth}
 FILES = pytest.mark.parametrize("path", sorted(SAVED.glob("*.qtt")), ids=lambda path: path.stem)
 
 
-def answers(model, points):
-    """What a model gives at some points. Each saved file has these beside it, in JSON."""
-    if isinstance(model, qtt.Function):
-        return {"values": model(points)}
-    found = {
-        "candidates": [candidate.function(points) for candidate in model.candidates],
-        "risks": [candidate.empirical_risk for candidate in model.candidates],
-        "values": model.probabilities(points) if hasattr(model, "classes") else model(points),
-    }
-    if isinstance(model, qtt.Fit):
-        found["intervals"] = model.interval(points, kind="prediction")
-    return found
-
-
 @FILES
-def test_a_saved_file_gives_what_it_gave(path):
+def test_a_saved_file_gives_what_it_gave(path, tmp_path):
     expected = json.loads(path.with_suffix(".json").read_text())
-    found = answers(qtt.load(path, FEATURES.get(path.stem, ())), np.array(expected.pop("points")))
-    assert found.keys() == expected.keys()
-    for name, values in expected.items():
-        assert_allclose(found[name], values, rtol=1e-6, atol=1e-9, err_msg=name)
+    points, features = np.array(expected.pop("points")), FEATURES.get(path.stem, ())
+    loaded = qtt.load(path, features)
+    loaded.save(tmp_path / "again")
+    for model in (loaded, qtt.load(tmp_path / "again", features)):
+        found = answers(model, points)
+        assert found.keys() == expected.keys()
+        for name, values in expected.items():
+            least = 1e-20 if name.startswith(("risk", "penalties")) else 1e-9
+            assert_allclose(found[name], values, rtol=1e-6, atol=least, err_msg=name)
 
 
 @FILES

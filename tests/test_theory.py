@@ -127,6 +127,8 @@ def test_formulas():
     share = (1 + np.log(15 / (4 * np.e))) * 7 / 2500
     penalty = 4 * (share * np.log(1 / share) + 3 / 5000)
     assert theory.least_squares_penalty(7, 3, 5, 1e4, radius=2) == pytest.approx(penalty)
+    bound = theory.least_squares_oracle_bound([0.5], 7, 3, 5, 1e4, radius=2)
+    assert bound == pytest.approx(3 * (0.5 + penalty) + 4 * np.exp(-3) / 1e4 * 1.5 / 0.25, rel=1e-9)
     assert (np.diff(theory.least_squares_penalty(np.arange(1, 5000), 0, 5, 100)) > 0).all()
 
 

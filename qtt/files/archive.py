@@ -6,15 +6,19 @@ from collections.abc import Callable, Sequence
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from shutil import copymode
 from typing import IO, Any
+from uuid import uuid4
 
+from qtt.files import version1
 from qtt.files.codec import Decoder, Encoder
+from qtt.files.results import settled
+from qtt.files.schemas import KINDS
 from qtt.fits.base import Selected
 from qtt.functions.function import Function
 from qtt.spaces.bases import Custom
 
-VERSION = 1
+VERSION = 2
 HEADER, NUMBERS = "model.json", "numbers.bin"
 MAX_HEADER_BYTES = 2**28
 
@@ -26,11 +30,17 @@ def save(model: Function | Selected, path: str | PathLike[str], samples: bool = 
     if target.is_dir():
         raise IsADirectoryError(f"{target} is a folder: name a file in it.")
     data = to_bytes(model, samples)[0]
-    # The old file is replaced in one step, and only by a whole new one.
-    with TemporaryDirectory(dir=target.parent, prefix=".qtt-") as folder:
-        draft = Path(folder, "draft")
+    # The old file is replaced in one step, and only by a whole new one. The draft lies beside it,
+    # so that it gets the folder's access rules, and has the old mode before it has any content.
+    draft = target.with_name(f".qtt-{uuid4().hex}")
+    try:
+        draft.touch(target.stat().st_mode & 0o777 | 0o200 if target.exists() else 0o666, False)
         draft.write_bytes(data)
+        if target.exists():
+            copymode(target, draft)
         draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def load(path: str | PathLike[str], features: Any = ()) -> Any:
@@ -53,7 +63,7 @@ def to_bytes(
 ) -> tuple[bytes, list[Callable[..., Any]]]:
     """A file's content, and the feature maps that were left out of it."""
     encoder, file = Encoder(samples), BytesIO()
-    encoder.encode(model)
+    encoder.encode(settled(model) if isinstance(model, Selected) else model)
     header = (
         f'{{"format":"qtt","version":{VERSION},"feature_maps":{len(encoder.feature_maps)},'
         f'"records":[{",".join(encoder.records)}]}}'
@@ -80,7 +90,8 @@ def _read(file: IO[bytes], name: str, features: Sequence[Callable[..., Any]]) ->
             header = json.loads(text)
             _check_header(header, name, len(features))
             numbers = bytearray(_member(archive, NUMBERS))
-        model = Decoder(numbers, features).decode_all(header["records"], len(text))
+        kinds = version1.KINDS if header["version"] == 1 else KINDS
+        model = Decoder(kinds, numbers, features).decode_all(header["records"], len(text))
         if not isinstance(model, Function | Selected):
             raise TypeError("it holds neither a fit nor a function")
     except _Unreadable:

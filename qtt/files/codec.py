@@ -2,26 +2,25 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import fields
+from functools import partial
+from math import prod
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
-from qtt.data.samples import Samples
-from qtt.files.checks import check_axes, check_ranges, check_types, check_values
-from qtt.files.kinds import KINDS
+from qtt.files.checks import _tests, check_fields, check_rules, check_types
 from qtt.files.pooling import Pooled
-from qtt.inference.estimates import Estimate
+from qtt.files.recipes import RECIPE_NAMES, giving, path_of, recipe
+from qtt.files.schema import Kind
+from qtt.files.schemas import KINDS, RECIPES, WITH_ROWS
 from qtt.kernels.compiler import Array
-from qtt.models.gaussian_process.posterior import Posterior
-from qtt.spaces.bases import Custom
-from qtt.spaces.tree import Tree
 
-DTYPES = {"f": "<f8", "i": "<i8", "u": "<i8", "b": "|b1"}
-LAZY = ("inflation", "function", "variance")  # An estimate's parts that are found on first use.
+DTYPES = {"f": "<f8", "c": "<c16", "i": "<i8", "u": "<i8", "b": "|b1"}
+SINGLE = "<f4"
 MOST_SHARING = 1000  # How many times its own size a file may be, were no part shared.
-STORED = {"table": "board", "model_weight": "choices", "inflation": "spread"}
-NAMES = {kind: name for name, kind in KINDS.items()}
+
+NAMES = {kind.path: name for name, kind in KINDS.items()}
 
 
 class Encoder:
@@ -32,18 +31,21 @@ class Encoder:
         self.feature_maps: list[Callable[..., Any]] = []
         # Each object is held beside its code, so that its id is not given to another.
         self._known: dict[int, tuple[Any, Any]] = {}
+        self._pooled: set[int] = set()
 
     def encode(self, value: Any) -> Any:
-        if isinstance(value, Samples) and not self.samples:
-            return None
         if isinstance(value, np.generic):
             value = value.item()
         if value is None or isinstance(value, str | int | float):
             return {"float": str(value)} if isinstance(value, float) and value - value else value
-        if isinstance(value, tuple | list):
+        if isinstance(value, tuple | list) and not hasattr(value, "_fields"):
             return [self.encode(item) for item in value]
         if isinstance(value, frozenset):
             return {"set": sorted(value)}
+        if isinstance(value, dict):
+            return {"dict": {key: self.encode(item) for key, item in value.items()}}
+        if isinstance(value, partial):
+            return {"recipe": RECIPE_NAMES[path_of(value.func)], "of": self.encode(value.args)}
         if id(value) not in self._known:
             code = self._array(value) if isinstance(value, np.ndarray) else self._record(value)
             self._known[id(value)] = value, code
@@ -51,61 +53,53 @@ class Encoder:
 
     def _array(self, array: Array) -> dict[str, Any]:
         dtype, start = DTYPES[array.dtype.kind], len(self.numbers)
-        self.numbers += array.astype(dtype).tobytes()
+        if array.dtype == float and 1 < array.size <= start and (array == array.flat[0]).all():
+            return {"fill": array.flat[0], "shape": array.shape}
+        dtype = SINGLE if array.dtype == np.float32 else dtype
+        self.numbers += array.astype(dtype, copy=False).tobytes()
         self.numbers += bytes(-len(self.numbers) % 8)
         return {"start": start, "dtype": dtype, "shape": array.shape}
 
-    def _record(self, value: Any) -> dict[str, int]:
-        if type(value) is Posterior and not self.samples:
-            value = Pooled.of(value)
-        parts = self._parts(value)
-        stored = {} if hasattr(value, "low") else STORED
-        content = {stored.get(name, name): self.encode(part) for name, part in parts.items()}
-        text = json.dumps({"kind": NAMES[type(value)], "fields": content}, separators=(",", ":"))
-        return {"record": self.records.setdefault(text, len(self.records))}
-
-    def _parts(self, value: Any) -> dict[str, Any]:
-        if isinstance(value, Tree):
-            pairs = zip(value.leaf_at, value.children, strict=True)
-            return {"postfix": [-len(family) or leaf for leaf, family in pairs]}
-        parts = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
-        if isinstance(value, Estimate):
-            parts = {
-                k: v
-                for k, v in parts.items()
-                if k not in ("parts", "refit", "leverages", "weighs_noise")
-            }
-            parts |= {name: parts[name]() for name in LAZY}
-        elif isinstance(value, Custom):
+    def _record(self, value: Any) -> dict[str, int] | None:
+        if (name := NAMES.get(path_of(type(value)))) is None:
+            raise TypeError(f"The file format has no kind for {path_of(type(value))}.")
+        if not self.samples and name == "samples":
+            return None
+        if not self.samples and name in WITH_ROWS and id(value) not in self._pooled:
+            return self.encode(Pooled.of(value))
+        if isinstance(value, Pooled):
+            self._pooled.add(id(value.posterior))
+        kind = KINDS[name]
+        values = kind.values(value)
+        values |= {k: recipe(v) or v() for k, v in values.items() if kind.fields[k].is_lazy}
+        if name == "custom":
             if value.features not in self.feature_maps:
                 self.feature_maps.append(value.features)
-            parts["features"] = self.feature_maps.index(value.features)
-        return parts
+            values["features"] = self.feature_maps.index(value.features)
+        content = {field: self.encode(part) for field, part in values.items()}
+        text = json.dumps({"kind": name, "fields": content}, separators=(",", ":"))
+        return {"record": self.records.setdefault(text, len(self.records))}
 
 
 class Decoder:
-    def __init__(self, numbers: bytearray, feature_maps: Sequence[Callable[..., Any]]) -> None:
-        self.numbers, self.feature_maps = numbers, feature_maps
-        # One pass clears all arrays, unless some integers read as NaN.
-        self.is_finite = np.isfinite(np.frombuffer(numbers, "<f8")).all()
+    def __init__(
+        self, kinds: dict[str, Kind], numbers: bytearray, feature_maps: Sequence[Callable[..., Any]]
+    ) -> None:
+        self.kinds, self.numbers, self.feature_maps = kinds, numbers, feature_maps
         self.objects: list[Any] = []
         self.sizes: list[int] = []  # Each record's entries, with those of all that it refers to.
+        self.lengths: dict[str, int] = {}  # Of the axes that records share.
+        self.room = 0
 
     def decode_all(self, records: list[dict[str, Any]], header_bytes: int) -> Any:
         """The object of the last record."""
-        most = MOST_SHARING * (len(self.numbers) + header_bytes)
-        lengths: dict[str, int] = {}
+        self.room = MOST_SHARING * (len(self.numbers) + header_bytes)
         for record in records:
-            self.sizes.append(1)
-            parts = {name: self._decode(code) for name, code in record["fields"].items()}
-            parts = {{b: a for a, b in STORED.items()}.get(k, k): v for k, v in parts.items()}
-            if (most := most - self.sizes[-1]) < 0:
-                raise ValueError("its parts refer to each other too many times")
-            if record["kind"] not in KINDS:
+            if record["kind"] not in self.kinds:
                 raise ValueError(f"{record['kind']!r} is unknown, unless a newer qtt wrote it")
-            check_axes(record["kind"], parts, lengths)
-            check_ranges(record["kind"], parts)
-            self.objects.append(self._build(KINDS[record["kind"]], parts))
+            self.sizes.append(1)
+            values = {name: self._decode(code) for name, code in record["fields"].items()}
+            self.objects.append(self._build(record["kind"], values))
         return self.objects[-1]
 
     def _decode(self, code: Any) -> Any:
@@ -114,44 +108,51 @@ class Decoder:
         if type(code) is not dict:
             return code
         if "shape" in code:
-            return self._array(code["start"], code["dtype"], code["shape"])
+            return self._array(**code)
         if "record" in code and (place := code["record"]) >= 0:
-            self.sizes[-1] += self.sizes[place]
+            self._count(self.sizes[place])
             return self.objects[place]
+        if "dict" in code:
+            return {key: self._decode(item) for key, item in code["dict"].items()}
+        if "recipe" in code:
+            return partial(resolve_name(RECIPES[code["recipe"]]), *self._decode(code["of"]))
         return frozenset(code["set"]) if "set" in code else float(code["float"])
 
-    def _array(self, start: int, dtype: str, shape: list[int]) -> Array:
-        if start < 0 or start % 8 or dtype not in DTYPES.values() or -1 in shape:
+    def _count(self, entries: int) -> None:
+        self.sizes[-1] += entries
+        self.room -= entries
+        if self.room < 0:
+            raise ValueError("its parts refer to each other too many times")
+
+    def _array(
+        self, shape: list[int], start: int = 0, dtype: str = "<f8", fill: float | None = None
+    ) -> Array:
+        is_placed = start >= 0 and not start % 8 and prod(shape) <= len(self.numbers)
+        if not is_placed or dtype not in (*DTYPES.values(), SINGLE) or min(shape, default=0) < 0:
             raise ValueError("an array has a wrong place, type or shape")
-        array: Array = np.ndarray(shape, dtype, self.numbers, start)
-        if not (self.is_finite or np.isfinite(array).all()):
+        self._count(prod(shape))
+        array: Array = (
+            np.ndarray(shape, dtype, self.numbers, start)
+            if fill is None
+            else np.full(shape, fill, float)
+        )
+        if not np.isfinite(array).all():
             raise ValueError("an array is not finite")
-        self.sizes[-1] += array.size
         return array
 
-    def _build(self, kind: type, parts: dict[str, Any]) -> Any:
-        if kind is Tree:
-            return _tree(parts["postfix"])
-        if kind is Estimate:
-            parts |= {name: _giving(parts[name]) for name in LAZY}
-        elif kind is Custom:
-            parts["features"] = self.feature_maps[parts["features"]]
-        check_types(kind, parts)
-        value = kind(**parts)
-        check_values(value)
-        return value
-
-
-def _giving(value: Any) -> Callable[[], Any]:
-    return lambda: value
-
-
-def _tree(postfix: Sequence[int]) -> Tree:
-    stack: list[Any] = []
-    for entry in postfix:
-        if entry < 0:
-            stack[entry:] = [tuple(stack[entry:])]
-        else:
-            stack.append(entry)
-    (nested,) = stack
-    return Tree(nested)
+    def _build(self, name: str, values: dict[str, Any]) -> Any:
+        kind = self.kinds[name]
+        values = kind.completed(values)
+        check_fields(name, kind, values, self.lengths)
+        if name == "custom":
+            values["features"] = self.feature_maps[values["features"]]
+        for field, value in values.items():
+            if kind.fields[field].is_lazy and not isinstance(value, partial):
+                values[field] = giving(value)
+        arguments = {kind.attributes[field]: value for field, value in values.items()}
+        if not kind.join:
+            arguments = {k: v for k, v in arguments.items() if k in _tests(kind.holder)}
+            check_types(kind.holder, arguments)
+        built = (kind.join or kind.holder)(**arguments)
+        check_rules(name, built)
+        return built

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from qtt.inference.estimates import Variance
+from qtt.inference.gaussian import FunctionSpace
 from qtt.inference.marginal_likelihood import neighbourhoods
 from qtt.kernels.compiler import Array
-from qtt.models.gaussian_process.posterior import Posterior
 from qtt.network.factors import svd
 
 GROUP, DIRECTIONS = 5, 16
@@ -17,19 +19,20 @@ TINY = 1e-300
 
 
 @dataclass(frozen=True, eq=False)
-class Pooled(Posterior):
+class Pooled:
     """A posterior that knows only the means of small groups of rows.
 
     Fewer points leave more variance, so where its logarithm is at `levels`, `shifts` are added.
     """
 
+    posterior: Variance
     levels: Array
     shifts: Array
 
     @staticmethod
-    def of(exact: Posterior) -> Pooled:
+    def of(exact: Any) -> Pooled:
         kernel, rows = exact.kernel, exact.points
-        curves, *factors = exact._embedded
+        curves, *factors = embedded = kernel.embed(rows)
         places = np.hstack([curves, *(np.sqrt(kernel.amplitude) * part for part in factors)])
         left, sizes, _ = svd(places - places.mean(axis=0))
         groups = neighbourhoods((left * sizes)[:, :DIRECTIONS], GROUP)
@@ -38,14 +41,16 @@ class Pooled(Posterior):
 
         # Match the variances of new points, both among the rows and anywhere in their box.
         anywhere = np.random.default_rng(0).uniform(rows.min(axis=0), rows.max(axis=0), rows.shape)
-        left_out = 1 / exact.observed.diagonal - exact.noises
-        found = Posterior(kernel, means, noises)(np.r_[rows, anywhere])
+        observed = FunctionSpace(kernel.between(embedded, embedded), None, exact.noises)
+        left_out = 1 / observed.diagonal - exact.noises
+        coarse = replace(exact, points=means, noises=noises)
+        found = coarse(np.r_[rows, anywhere])
         levels, wanted = (
             np.quantile(np.log(np.maximum(variances, TINY)), QUANTILES)
             for variances in (found, np.r_[left_out, exact(anywhere)])
         )
-        return Pooled(kernel, means, noises, levels, wanted - levels)
+        return Pooled(coarse, levels, wanted - levels)
 
     def __call__(self, points: Array) -> Array:
-        logs = np.log(np.maximum(super().__call__(points), TINY))
+        logs = np.log(np.maximum(self.posterior(points), TINY))
         return np.exp(logs + np.interp(logs, self.levels, self.shifts))

@@ -16,7 +16,9 @@ from qtt.fits.candidate import Candidate, Candidates
 from qtt.functions.arguments import outlined
 from qtt.functions.function import Function
 from qtt.inference.estimates import CandidateTable
-from qtt.selection.criterion import Selection, Verdict, select
+from qtt.inference.stored import StoredTable
+from qtt.kernels.compiler import Array
+from qtt.selection.criterion import Pilot, Selection, Verdict, select
 from qtt.selection.weights import Tabulated
 from qtt.spaces.tree import Tree
 
@@ -41,9 +43,33 @@ class Selected:
     outside: str
     tabular: bool
 
+    is_guarded = True  # Whether its contrast has a guard, and error bands.
+
     @cached_property
     def verdict(self) -> Verdict:
-        return select(self.table, self.selection, self.risk_unit)
+        if isinstance(self.table, StoredTable) and self.table.selection == self.selection:
+            return self.table.verdict
+        selection = replace(self.selection, guard=self.selection.guard and self.is_guarded)
+        return select(self.table, selection, self.pilot, self.risk_unit)
+
+    @cached_property
+    def pilot(self) -> Pilot:
+        """What the default calibration reads the penalty's constant from."""
+        if isinstance(self.table, StoredTable):
+            return Pilot(self.table.pilot_row, self.table.constant)
+        return self._find_pilot()
+
+    def new_risk(self, row: int) -> Array:
+        """A candidate's estimated risk on new samples, for each output, in the table's units."""
+        if isinstance(self.table, StoredTable):
+            return self.table.new_risks[row]
+        return np.broadcast_to(self._estimate_risk(row), self.table.scale.shape)
+
+    def _find_pilot(self) -> Pilot:
+        raise NotImplementedError
+
+    def _estimate_risk(self, row: int) -> float | Array:
+        raise NotImplementedError
 
     @property
     def risk_unit(self) -> float:
@@ -150,7 +176,7 @@ class Selected:
 
     def _portable(self) -> Self:
         """The same fit, with a function for the model weights replaced by its values."""
-        if not callable(self.selection.model_weights):
+        if isinstance(self.selection.model_weights, str | Tabulated | None):
             return self
         sizes = self.verdict.choice.complexities.tolist()
         table = Tabulated(tuple(sizes), tuple(self.verdict.weights.tolist()))

@@ -1,11 +1,10 @@
 """What densities and classifiers share."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from qtt.fits.base import Selected
-from qtt.inference.akaike import select_at
-from qtt.selection.criterion import Verdict
+from qtt.inference.akaike import pilot
+from qtt.selection.criterion import Pilot
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -14,12 +13,16 @@ class Priced(Selected):
 
     price: float
 
-    @cached_property
-    def verdict(self) -> Verdict:
-        return select_at(self.price, self.table, self.selection, self.risk_unit)
+    is_guarded = False  # The guard is for the noise of least squares.
 
     @property
     def risk(self) -> float:
         """The estimated mean contrast on new samples."""
-        estimate = self.table.estimates[self.index]
-        return self.risk_unit * float(estimate.risk + self.price * estimate.dof / self.table.n)
+        return self.risk_unit * float(self.new_risk(self.index)[0])
+
+    def _find_pilot(self) -> Pilot:
+        return Pilot(pilot(self.table, self.price), self.price)
+
+    def _estimate_risk(self, row: int) -> float:
+        estimate = self.table.estimates[row]
+        return float(estimate.risk + self.price * estimate.dof / self.table.n)

@@ -12,7 +12,7 @@ from qtt.fits.base import Selected
 from qtt.inference.bands import Noise, half_widths
 from qtt.inference.estimates import Part
 from qtt.kernels.compiler import Array
-from qtt.selection.criterion import residual_variance
+from qtt.selection.criterion import Pilot, pilot, residual_variance
 from qtt.spaces.checks import one_of
 
 if TYPE_CHECKING:
@@ -143,16 +143,21 @@ class Fit(Selected):
 
     @property
     def _error(self) -> Array:
-        estimate, n = self.table.estimates[self.index], self.table.n
+        return self.table.scale * np.sqrt(self.new_risk(self.index))
+
+    def _find_pilot(self) -> Pilot:
+        row, noise = pilot(self.table)
+        return Pilot(row, 2 * noise)
+
+    def _estimate_risk(self, row: int) -> Array:
+        estimate, n = self.table.estimates[row], self.table.n
         unexplained = np.maximum(
             residual_variance(estimate.risk, estimate.dof, n), self.noise_model.variance
         )
         # What was adapted fitted some of the noise too.
         inflation = max(estimate.inflation(), estimate.dof / n) + estimate.charge / n
         # The inflation trusts the prior, which is too sure where peaks fall between samples.
-        return self.table.scale * np.sqrt(
-            np.maximum(unexplained * (1 + inflation), estimate.left_out)
-        )
+        return np.maximum(unexplained * (1 + inflation), estimate.left_out)
 
 
 def _each(values: Array) -> Any:

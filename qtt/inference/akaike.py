@@ -4,21 +4,12 @@ Least squares reads that price off the residuals. For log loss it is 1, and for 
 twice the density's squared norm.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
-from qtt.functions.function import Function
 from qtt.inference.estimates import CandidateTable, Estimate
-from qtt.selection.criterion import Selection, Verdict, select
+from qtt.selection.criterion import Pilot, Selection, Verdict, select
 
-
-def estimate(
-    family: str, risk: float, dof: float, model_weight: float, function: Callable[[], Function]
-) -> Estimate:
-    """A candidate that has no error bands."""
-    no_bands: Any = None
-    return Estimate(family, risk, dof, model_weight, lambda: 0.0, function, lambda: no_bands)
+estimate = Estimate.without_bands
 
 
 def pilot(table: CandidateTable, price: float) -> int:
@@ -32,8 +23,4 @@ def select_at(
 ) -> Verdict:
     """Apply a selection. "auto" scales its shape to cost the pilot `price` a degree of freedom."""
     selection = replace(selection, guard=False)  # The guard is for the noise of least squares.
-    if selection.calibration != "auto":
-        return select(table, selection, risk_unit)
-    row, unit = pilot(table, price), select(table, replace(selection, calibration=1))
-    cost, shape = (table.estimates[row].dof + unit.weights[row]) / table.n, unit.penalties[row]
-    return select(table, replace(selection, calibration=price * (cost / shape if shape else 1)))
+    return select(table, selection, Pilot(pilot(table, price), price), risk_unit)

@@ -10,7 +10,6 @@ from qtt.inference.noise import EVEN, ROUNDING_VARIANCE, profile
 from qtt.kernels.compiler import Array
 from qtt.selection import criterion
 
-MOST_RIVALS, LARGEST_LAG = 5, 6.0
 MOST_ROWS = 5000  # That the noise's profile is read from.
 
 
@@ -44,7 +43,7 @@ class Noise:
         best = table.estimates[criterion.pilot(table)[0]]
         variance = criterion.residual_variance(np.atleast_1d(best.risk), best.dof, table.n)
         points, ratios, levels = _local_ratios(samples, best, table.n)
-        return Noise(variance, max(_freedom(best, table.n) / levels, 1.0), points, ratios)
+        return Noise(variance, max(best.residual_freedom(table.n) / levels, 1.0), points, ratios)
 
     def __call__(self, points: Array, fitted: Array) -> Array:
         """The variance at points (n, variables) with these fitted values (n, outputs)."""
@@ -103,20 +102,8 @@ def half_widths(
     centre = table.estimates[row].function().values(points).reshape(shape)
     variance = ROUNDING_VARIANCE + with_noise * noise(points, centre)
     # The candidates that might as well have been chosen have a say, with their disagreement.
-    for rival, share in _plausible(table):
+    for place, share in table.plausible():
+        rival = table.estimates[place]
         distance = rival.function().values(points).reshape(shape) - centre
         variance = variance + share * (rival.variance()(points).reshape(shape) + distance**2)
     return stdtrit(noise.freedom, (1 + coverage) / 2) * np.sqrt(variance)
-
-
-def _plausible(table: CandidateTable) -> list[tuple[Estimate, float]]:
-    """The few best candidates, and shares that fall by e for every two nats of lag."""
-    best = criterion.pilot(table)[0]
-    least, freedom = table.score(best), _freedom(table.estimates[best], table.n)
-    rows = criterion.within(table, least * np.exp(2 * LARGEST_LAG / freedom))[:MOST_RIVALS]
-    odds = np.array([least / table.score(row) for row in rows]) ** (freedom / 4)
-    return [(table.estimates[row], odd / odds.sum()) for row, odd in zip(rows, odds, strict=True)]
-
-
-def _freedom(estimate: Estimate, n: float) -> float:
-    return max(n - estimate.dof, estimate.freedom, 1.0)

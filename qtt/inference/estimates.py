@@ -14,6 +14,8 @@ from qtt.functions.function import Function
 from qtt.kernels.compiler import Array
 from qtt.selection import complexities, criterion
 
+MOST_RIVALS, LARGEST_LAG = 5, 6.0  # A count, and nats. More would slow the bands for little.
+
 
 class Variance(Protocol):
     """The uncertainty of a fitted function, held in plain arrays so that it can be saved."""
@@ -64,6 +66,8 @@ class Estimate:
         For each row that it was fitted to, how much the fit there moves with y; if that is known.
     weighs_noise
         Whether it found the noise to be uneven, and weighted the samples by it.
+    noise
+        The variance of the noise if it is known. If 0, it is read from the residuals.
     """
 
     family: str
@@ -82,20 +86,34 @@ class Estimate:
     refit: Callable[[Samples], Estimate] | None = None
     leverages: Array | None = None
     weighs_noise: bool = False
+    noise: float = 0.0
 
     def __post_init__(self) -> None:
         for name in ("inflation", "function", "variance", "parts"):
             object.__setattr__(self, name, cache(getattr(self, name)))
+
+    @staticmethod
+    def without_bands(
+        family: str, risk: float, dof: float, model_weight: float, function: Callable[[], Function]
+    ) -> Estimate:
+        """An estimate under a contrast that has no guard and no error bands."""
+        no_variance: Any = None
+        return Estimate(family, risk, dof, model_weight, float, function, lambda: no_variance)
 
     @property
     def charge(self) -> float:
         """All the nats that it pays beyond its degrees of freedom."""
         return self.model_weight + self.surcharge
 
+    def residual_freedom(self, n: float) -> float:
+        """The degrees of freedom behind its estimate of the noise."""
+        return max(n - self.dof, self.freedom, 1.0)
+
     def score(self, n: float) -> float:
         """Its estimated risk on new samples, given n observed values."""
         risk, inflation = np.mean(self.risk), self.inflation()
-        return float(criterion.score(risk, self.dof, self.charge, inflation, n, self.freedom))
+        known = self.freedom, self.noise
+        return float(criterion.score(risk, self.dof, self.charge, inflation, n, *known))
 
 
 def by_evidence(estimates: Sequence[Estimate], evidences: Array, n: float) -> list[Estimate]:
@@ -124,6 +142,7 @@ _COLUMNS: dict[str, Callable[[Estimate], Any]] = {
     "effective": lambda estimate: estimate.dof,
     "model_weight": lambda estimate: estimate.charge,
     "freedom": lambda estimate: estimate.freedom,
+    "noise": lambda estimate: estimate.noise,
 }
 SIZES: dict[str, Callable[[Function], Any]] = {
     "nodes": lambda function: len(function.shapes),
@@ -159,6 +178,24 @@ class CandidateTable:
 
     def score(self, row: int) -> float:
         return self.estimates[row].score(self.n)
+
+    def guards(self, row: int) -> dict[str, float]:
+        return {"guard": max(self.score(row) - self._mallows()[row], 0.0)}
+
+    def least_guards(self) -> Array:
+        return np.maximum(criterion.least_scores(self) - self._mallows(), 0)
+
+    def _mallows(self) -> Array:
+        sizes = self.column("effective") + self.column("model_weight")
+        return self.column("risk") + 2 * criterion.pilot(self)[1] * sizes / self.n
+
+    def plausible(self) -> tuple[tuple[int, float], ...]:
+        """The rows of the few best, with shares that fall by e for every two nats of lag."""
+        best = criterion.pilot(self)[0]
+        least, freedom = self.score(best), self.estimates[best].residual_freedom(self.n)
+        rows = criterion.within(self, least * np.exp(2 * LARGEST_LAG / freedom))[:MOST_RIVALS]
+        odds = np.array([least / self.score(row) for row in rows]) ** (freedom / 4)
+        return tuple(zip(rows, (odds / odds.sum()).tolist(), strict=True))
 
     def function(self, row: int) -> Function:
         """An estimate's function in the user's units."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -72,23 +72,57 @@ class Table(Protocol):
         """One model's `score`."""
 
     def column(self, name: str) -> Array:
-        """A complexity, or "risk", "model_weight", "freedom" or "nodes"."""
+        """A complexity, or "risk", "model_weight", "noise", "freedom" or "nodes"."""
+
+    def guards(self, row: int) -> dict[str, float]:
+        """The terms that guard against one model, by name. They may be costly to find."""
+
+    def least_guards(self) -> Array:
+        """For each model, a lower bound on the sum of its guards that is quick to find."""
+
+
+class Pilot(NamedTuple):
+    """The row of a good model, and the constant λ of Akaike's penalty λC/n that it shows."""
+
+    row: int
+    constant: float
 
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
-    """The choice, each model's weight, and what gives a model's whole penalty."""
+    """The choice, each model's weight, and the terms of its penalty.
+
+    `known_terms` has a column for each name, and `guards` gives a row's other terms.
+    """
 
     choice: Choice
     weights: Array
-    penalty: Callable[[int], float]
+    known_terms: dict[str, Array]
+    guards: Callable[[int], dict[str, float]] | None = None
+
+    def terms(self, row: int) -> dict[str, float]:
+        known = {name: float(column[row]) for name, column in self.known_terms.items()}
+        return known | self.guards(row) if self.guards else known
+
+    def penalty(self, row: int) -> float:
+        return sum(self.terms(row).values())
 
     @cached_property
     def penalties(self) -> Array:
         return np.array([*map(self.penalty, range(len(self.weights)))])
 
+    def settled(self) -> "Verdict":
+        """With every term known."""
+        return Verdict(self.choice, self.weights, by_name(self.terms, len(self.weights)))
 
-def select(table: Table, selection: Selection, risk_unit: float = 1.0) -> Verdict:
+
+def by_name(terms: Callable[[int], dict[str, float]], count: int) -> dict[str, Array]:
+    """The terms of so many rows, as a column for each name."""
+    rows = [terms(row) for row in range(count)]
+    return {name: np.array([row[name] for row in rows], float) for name in rows[0]}
+
+
+def select(table: Table, selection: Selection, pilot: Pilot, risk_unit: float = 1.0) -> Verdict:
     """Apply a selection. `risk_unit` is what a risk of 1 in the table is in the user's units."""
     n, risks, sizes = table.n, table.column("risk"), table.column(selection.complexity)
     weights = _weights(table, selection, sizes)
@@ -101,30 +135,22 @@ def select(table: Table, selection: Selection, risk_unit: float = 1.0) -> Verdic
 
     method = selection.calibration
     if method == "auto":
-        # Scale the shape to Mallows's penalty at the model that the noise was read from.
-        row, noise = pilot(table)
-        mallows = 2 * noise * (table.column("effective")[row] + weights[row]) / n
-        method = mallows / shapes[row] if shapes[row] else 2 * noise
+        # Scale the shape so that the pilot pays Akaike's penalty.
+        row, constant = pilot
+        akaike = (table.column("effective")[row] + weights[row]) / n
+        method = constant * (akaike / shapes[row] if shapes[row] else 1)
     elif not isinstance(method, str):
         method = method / risk_unit
     threshold = min(n / np.log(max(n, 3)), sizes.max() / 2)
     choice = slope_heuristics(risks, shapes, method, complexities=sizes, threshold=threshold)
 
-    plain = choice.constant * shapes
+    terms = {"complexity": choice.constant * shapes}
     if not selection.guard:
-        return Verdict(choice, weights, plain.item)
-
-    # The guard is what Mallows's penalty misses of a score: above all, variance between samples.
-    mallows = (
-        risks + 2 * pilot(table)[1] * (table.column("effective") + table.column("model_weight")) / n
-    )
-
-    def penalty(row: int) -> float:
-        return float(plain[row] + max(table.score(row) - mallows[row], 0))
-
-    bounds = risks + (plain + np.maximum(_least_scores(table) - mallows, 0))
-    index = _least(bounds, lambda row: risks[row] + penalty(row), shapes)
-    return Verdict(replace(choice, index=index), weights, penalty)
+        return Verdict(choice, weights, terms)
+    verdict = Verdict(choice, weights, terms, table.guards)
+    bounds = risks + (sum(terms.values()) + table.least_guards())
+    index = _least(bounds, lambda row: risks[row] + verdict.penalty(row), shapes)
+    return replace(verdict, choice=replace(choice, index=index))
 
 
 def residual_variance(risk: Any, dof: Any, n: float) -> Array:
@@ -133,37 +159,48 @@ def residual_variance(risk: Any, dof: Any, n: float) -> Array:
 
 
 def score(
-    risk: Any, dof: Any, model_weight: Any, inflation: Any, n: float, freedom: Any = 0.0
+    risk: Any,
+    dof: Any,
+    model_weight: Any,
+    inflation: Any,
+    n: float,
+    freedom: Any = 0.0,
+    noise: Any = 0.0,
 ) -> Array:
     """A model's risk on new samples, were its own residual the noise.
 
     It needs no calibration, so it can steer a search. The exponential pays for the model's
-    choices, and for the luck that a residual with few degrees of freedom may have had.
+    choices, and for the luck that a residual with few degrees of freedom may have had. Where the
+    `noise` is known there is no such luck, and the score is Mallows's.
     """
     freedom = np.maximum(np.maximum(n - dof, freedom), 1e-3)
     luck = np.exp(np.minimum(2 * (np.add(model_weight, 1)) / freedom, 200))
-    return residual_variance(risk, dof, n) * (1 + np.maximum(inflation, dof / n)) * luck
+    inflation = np.maximum(inflation, dof / n)
+    mallows = risk + noise * (inflation + (dof + 2 * model_weight) / n)
+    return np.where(noise, mallows, residual_variance(risk, dof, n) * (1 + inflation) * luck)[()]
 
 
 def pilot(table: Table) -> tuple[int, float]:
     """The row with the best score, and the noise variance that it shows."""
     risks, dofs = table.column("risk"), table.column("effective")
-    row = _least(_least_scores(table), table.score, dofs)
-    return row, float(residual_variance(risks[row], dofs[row], table.n))
+    row = _least(least_scores(table), table.score, dofs)
+    return row, float(
+        table.column("noise")[row] or residual_variance(risks[row], dofs[row], table.n)
+    )
 
 
 def within(table: Table, limit: float) -> list[int]:
     """The rows whose scores are at most `limit`, the best first."""
-    hopeful = np.flatnonzero(_least_scores(table) <= limit).tolist()
+    hopeful = np.flatnonzero(least_scores(table) <= limit).tolist()
     return sorted((row for row in hopeful if table.score(row) <= limit), key=table.score)
 
 
-def _least_scores(table: Table) -> Array:
+def least_scores(table: Table) -> Array:
     """Lower bounds on the scores. They need no inflation, which is costly."""
     risks, dofs, model_weight, freedoms = map(
         table.column, ("risk", "effective", "model_weight", "freedom")
     )
-    return score(risks, dofs, model_weight, 0.0, table.n, freedoms)
+    return score(risks, dofs, model_weight, 0.0, table.n, freedoms, table.column("noise"))
 
 
 def _least(bounds: Array, value: Callable[[int], float], sizes: Array) -> int:

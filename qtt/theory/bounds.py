@@ -189,4 +189,4 @@ def least_squares_oracle_bound(
         complexities, weights, nodes, n, eps=eps, radius=radius, constant=constant
     )
     remainder = constant * radius**2 * weight_sum(np.broadcast_to(weights, totals.shape)) / n
-    return float((1 + eps) / (1 - eps) * totals.min() + remainder)
+    return float((1 + eps) / (1 - eps) * (totals.min() + remainder / eps))

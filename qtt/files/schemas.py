@@ -1,0 +1,219 @@
+"""All that a file may hold. These entries are the format: released names never change.
+
+A new kind is one more entry, and a new field is one more `Field` with a default.
+"""
+
+from qtt.files import networks
+from qtt.files.schema import Field, Kind
+
+POSITIVE = 5e-324
+LAZY = Field(is_lazy=True)
+
+FUNCTIONS = {
+    "function": Kind(
+        "functions.function.Function",
+        "space network outside tabular",
+        loose=Field(default=False),
+        precision=Field(default=0.0),
+    ),
+    "space": Kind("spaces.space.Space", "outputs", axes=Field("V")),
+    "axis": Kind("spaces.space.Axis", "variable grid basis"),
+    "variable": Kind(
+        "spaces.variables.Variable",
+        "name domain dates categories",
+        zone=Field(default=""),
+        fill=Field(default=None),
+        flags=Field(default=""),
+        named=Field(default=True),
+    ),
+    "tensorization": Kind("spaces.tensorization.Tensorization", "level base domain"),
+    "categories": Kind("spaces.bases.Categories", "count"),
+    "custom": Kind("spaces.bases.Custom", "features count"),
+    "hermite": Kind("spaces.bases.Hermite", "degree mean std"),
+    "knot splines": Kind("spaces.knots.KnotSplines", "knots degree"),
+    "legendre": Kind("spaces.bases.Legendre", "degree"),
+    "splines": Kind("spaces.bases.Splines", "level degree"),
+    "trigonometric": Kind("spaces.bases.Trigonometric", "degree"),
+    "wavelets": Kind("spaces.bases.Wavelets", "level degree"),
+    "tree": Kind("spaces.tree.Tree", "postfix", split=networks.postfix, join=networks.tree),
+    "network": Kind(
+        "network.network.Network",
+        "tree sizes ranks bare entries",
+        split=networks.flattened,
+        join=networks.network,
+    ),
+}
+
+_SELECTED = "table selection outside tabular samples"
+FITS = {
+    "fit": Kind("fits.regression.Fit", f"{_SELECTED} noise_model", outputs=Field("O")),
+    "classifier": Kind(
+        "fits.classifier.Classifier",
+        f"{_SELECTED} dtype",
+        labels=Field("O"),
+        akaike_penalty=Field(attribute="price"),
+    ),
+    "density": Kind(
+        "fits.density.Density",
+        _SELECTED,
+        unit=Field(least=POSITIVE),
+        mixtures=Field("C"),
+        akaike_penalty=Field(attribute="price"),
+    ),
+    "table": Kind(
+        "inference.stored.StoredTable",
+        "columns guard_terms pilot_row rivals selection verdict",
+        n=Field(least=POSITIVE),
+        scale=Field("O", POSITIVE),
+        offset=Field("O"),
+        estimates=Field("C"),
+        constant=Field(least=0),
+        new_risks=Field("CO"),
+    ),
+    "estimate": Kind(
+        "inference.estimates.Estimate",
+        "family risk dof model_weight surcharge freedom noise periods jumps",
+        inflation=LAZY,
+        function=LAZY,
+        variance=LAZY,
+        parts=LAZY,
+        dropped=("left_out", "leverages", "refit", "weighs_noise"),
+    ),
+    "part": Kind("inference.estimates.Part", "name function"),
+    "selection": Kind(
+        "selection.criterion.Selection", "complexity shape model_weights calibration guard"
+    ),
+    "tabulated weights": Kind(
+        "selection.weights.Tabulated", complexities=Field("c"), weights=Field("c")
+    ),
+    "verdict": Kind("selection.criterion.Verdict", "choice known_terms", weights=Field("C")),
+    "choice": Kind(
+        "selection.slope.Choice",
+        "constant",
+        index=Field(least=0),
+        risks=Field("C"),
+        shapes=Field("C"),
+        complexities=Field("C"),
+    ),
+    "samples": Kind(
+        "data.samples.Samples",
+        "counts scatter",
+        variables=Field("V"),
+        x=Field("rV"),
+        y=Field("rO"),
+        weights=Field("r"),
+        scale=Field("O"),
+        offset=Field("O"),
+        dropped=("noise",),
+    ),
+    "noise": Kind(
+        "inference.bands.Noise",
+        variance=Field("O", 0),
+        freedom=Field(least=POSITIVE),
+        points=Field("p"),
+        ratios=Field(least=0),
+    ),
+}
+
+DENSITIES = {
+    "mixture": Kind("models.density.mixture.Mixture", weights=Field("t", 0), factors=Field("V")),
+    "factors": Kind(
+        "models.density.mixture.Factors",
+        "variable margin axis",
+        places=Field("p"),
+        shares=Field("pt"),
+    ),
+    "pieces": Kind(
+        "models.density.pieces.Pieces", edges=Field("e"), left=Field("ct"), right=Field("ct")
+    ),
+}
+
+VARIANCES = {
+    "curve variance": Kind("models.spline.variance.CurveVariance", "points values"),
+    "grid variance": Kind(
+        "models.grid.candidates.GridVariance",
+        "at_points midway",
+        origins=Field("V"),
+        steps=Field(least=POSITIVE),
+    ),
+    "kernel": Kind(
+        "models.gaussian_process.kernel.Kernel",
+        "space interacting factors",
+        curves=Field("V"),
+        amplitude=Field(least=0),
+    ),
+    "lattice": Kind(
+        "models.lattice.Lattice", "base digits", variables=Field("V"), points=Field("V")
+    ),
+    "lattice variance": Kind(
+        "models.lattice.LatticeVariance", "lattice powers", table=Field(least=0), midway=Field("V")
+    ),
+    "patch variance": Kind(
+        "models.gaussian_process.patches.LatticeVariance",
+        "high",
+        low=Field("V"),
+        table=Field(least=0),
+    ),
+    "pooled variance": Kind(
+        "files.pooling.Pooled", "posterior", levels=Field("l"), shifts=Field("l")
+    ),
+    "posterior": Kind(
+        "models.gaussian_process.posterior.Posterior",
+        "kernel",
+        points=Field("nV"),
+        noises=Field("n", 0),
+        mixing=Field(default=None),
+    ),
+    "constant variance": Kind("models.constant.ConstantVariance", "space", variance=Field(least=0)),
+    "sum variance": Kind(
+        "search.outputs.SumVariance",
+        parts=Field("k"),
+        functions=Field("k"),
+        loadings=Field("kO"),
+        turning=Field("O"),
+    ),
+    "tangent variance": Kind(
+        "models.network.uncertainty.TangentVariance", "space network draws offset_draws"
+    ),
+    "widened variance": Kind("inference.smoother.WidenedVariance", "known", factor=Field(least=0)),
+}
+
+# The variances of a fit that was first saved in version 1.
+_V1 = "files.version1.variances"
+FIRST_VARIANCES = {
+    "v1 curve variance": Kind(f"{_V1}.Curve", points=Field("p"), values=Field("p", 0)),
+    "v1 grid variance": Kind(
+        f"{_V1}.Grid",
+        "at_points",
+        origins=Field("V"),
+        steps=Field("V", POSITIVE),
+        midway=Field("V"),
+    ),
+    "v1 kernel": Kind(
+        f"{_V1}.Kernel", "space interacting factors", curves=Field("V"), amplitude=Field(least=0)
+    ),
+    "v1 lattice variance": Kind(
+        f"{_V1}.Lattice", low=Field("V"), high=Field("V"), table=Field(least=0)
+    ),
+    "v1 posterior": Kind(f"{_V1}.Posterior", "kernel", points=Field("nV"), noises=Field("n", 0)),
+    "v1 sum variance": Kind(
+        f"{_V1}.Sum",
+        parts=Field("k"),
+        functions=Field("k"),
+        loadings=Field("kO"),
+        turning=Field("O"),
+    ),
+    "v1 tangent variance": Kind(f"{_V1}.Tangent", "space network draws offset_draws"),
+    "v1 widened variance": Kind(f"{_V1}.Widened", "known", factor=Field(least=0)),
+}
+
+KINDS = FUNCTIONS | FITS | DENSITIES | VARIANCES | FIRST_VARIANCES
+
+# A lazy field that is a `functools.partial` of one of these is stored as its arguments. They are
+# smaller than its result, and candidates share them.
+RECIPES = {
+    "mixture network": "qtt.models.density.networks.as_function",
+}
+
+# The kinds that hold rows of the inputs, which `samples=False` pools.
+WITH_ROWS = ("posterior", "v1 posterior")
