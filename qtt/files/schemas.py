@@ -213,6 +213,7 @@ KINDS = FUNCTIONS | FITS | DENSITIES | VARIANCES | FIRST_VARIANCES
 # smaller than its result, and candidates share them.
 RECIPES = {
     "mixture network": "qtt.models.density.networks.as_function",
+    "sum of components": "qtt.search.outputs.summed",
 }
 
 # The kinds that hold rows of the inputs, which `samples=False` pools.
