@@ -140,3 +140,45 @@ def spline_values(knots: Array, degree: int, cells: Array, points: Array) -> Arr
                 carried = share * (point - left)
             values[row, reached] = carried
     return values
+
+
+@kernel
+def roughness_band(knots: Array, degree: int) -> Array:
+    """For each cell, the B-splines' highest derivatives times the root of its width."""
+    band = np.zeros((len(knots) - 2 * degree - 1, degree + 1))
+    for cell in range(len(band)):
+        after = cell + degree + 1
+        band[cell, 0] = np.sqrt(knots[after] - knots[after - 1])
+        for reached in range(1, degree + 1):
+            carried = 0.0
+            for k in range(reached):
+                share = reached * band[cell, k] / (knots[after + k] - knots[after + k - reached])
+                band[cell, k], carried = carried - share, share
+            band[cell, reached] = carried
+    return band
+
+
+@kernel
+def dyadic_partition(points: Array, mass: Array, depth: int) -> Array:
+    """The edges of the widest dyadic cells of (0, 1) that each hold at most 1 of a measure.
+
+    Its cumulative `mass` is linear between increasing `points`. No cell is below level `depth`.
+    """
+    edges = np.zeros(2 + int(mass[-1] - mass[0] + 1) * (depth + 1))
+    count, width, passed, at = 1, 0.0, 0.0, 0
+    while edges[count - 1] < 1:
+        end, ahead = edges[count - 1] + width, at
+        while ahead < len(points) - 2 and points[ahead + 1] < end:
+            ahead += 1
+        share = (end - points[ahead]) / (points[ahead + 1] - points[ahead] + 1e-300)
+        reached = mass[ahead] + min(max(share, 0.0), 1.0) * (mass[ahead + 1] - mass[ahead])
+        if width == 0:
+            width, passed = 1.0, reached
+        elif reached - passed > 1 and width > 0.5**depth:
+            width /= 2
+        else:
+            edges[count], passed, at = end, reached, ahead
+            count += 1
+            while end < 1 and end % (2 * width) == 0:
+                width *= 2
+    return edges[:count].copy()

@@ -13,15 +13,38 @@ from qtt.kernels.compiler import Array
 from qtt.models.plan import Plan
 from qtt.models.spline import train
 from qtt.models.spline.curve import Curve
+from qtt.models.spline.design import Design, Part
 from qtt.models.spline.posterior import Posterior
 from qtt.models.spline.search import DEGREES, Scope, search
 from qtt.models.spline.series import Series
-from qtt.models.spline.tuning import refit, settle
+from qtt.models.spline.splines import Splines
+from qtt.models.spline.steps import with_steps
+from qtt.models.spline.tuning import first_fit, refit, settle, tune
 from qtt.models.spline.variance import CurveVariance
+from qtt.models.spline.waves import Wave, with_wave
 from qtt.selection.criterion import residual_variance
 from qtt.spaces.space import Axis
 from qtt.spaces.tensorization import largest_level
 from qtt.spaces.variables import Variable
+
+__all__ = [
+    "Curve",
+    "CurveVariance",
+    "Design",
+    "Part",
+    "Posterior",
+    "Series",
+    "Splines",
+    "Wave",
+    "estimates",
+    "first_fit",
+    "refit",
+    "settle",
+    "train",
+    "tune",
+    "with_steps",
+    "with_wave",
+]
 
 FEWEST_ROWS = 2
 KEPT, HOPELESS = 3, 100.0  # A count, and nats.
@@ -136,6 +159,7 @@ def _family(fit: Posterior) -> str:
     if fit.dof < 1 + 1e-6:
         return "constant"
     spline = "adaptive spline" if fit.is_local else "spline"
+    spline = "warped " * bool(fit.splines.warp) + spline
     return " + ".join([spline, *sorted({part.name for part in fit.parts})])
 
 

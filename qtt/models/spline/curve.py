@@ -39,12 +39,20 @@ class Curve:
     @property
     def breaks(self) -> Array:
         """The points where it is not smooth."""
-        return np.unique(np.r_[self.splines.inner_edges, *(part.breaks for part in self.parts)])
+        return np.unique(
+            np.concatenate(
+                [
+                    self.splines.inner_edges,
+                    self.splines.warp.breaks,
+                    *(part.breaks for part in self.parts),
+                ]
+            )
+        )
 
     @property
     def frequency(self) -> float:
         """The most cycles that it makes over (0, 1) between breaks; 0 for polynomials."""
-        return max((part.fastest for part in self.parts), default=0.0)
+        return max([float(bool(self.splines.warp)), *(part.fastest for part in self.parts)])
 
     def _values(self, x: Array) -> Array:
         spline = banded.multiply(*self.splines.rows(x), self.spline)[:, 0]

@@ -19,6 +19,7 @@ from qtt.models.spline.curve import Curve, dense_columns
 from qtt.models.spline.design import Design, triangle
 
 SIGNAL_COST = 2.0  # The log of the prior odds that there is only noise.
+WARP_COST = 2.0
 TINY = 1e-12
 
 
@@ -149,12 +150,20 @@ class Posterior:
     @property
     def model_weight(self) -> float:
         """The nats that name the parts, and one for each degree of freedom of the walks."""
-        weights = sum(map(Penalty.freedom, self.penalties, self.usages))
+        weights = sum(map(Penalty.freedom, self.penalties, self.usages)) + bool(self.splines.warp)
         return weights + sum(part.model_weight for part in self.parts)
 
     @cached_property
     def evidence(self) -> float:
         """The log marginal likelihood, less the nats spent on the penalties, parts and noise."""
         costs = sum(map(Penalty.cost, self.penalties, self.usages)) + self.series.model_weight
+        costs += (
+            WARP_COST
+            * bool(self.splines.warp)
+            * (
+                self.splines.warp.place != self.series.evening[0].place
+                or self.series.evening[1] < 0.15
+            )
+        )
         costs += SIGNAL_COST * min(self.dof - 1, 1)
         return self.likelihood - costs - sum(part.model_weight for part in self.parts)

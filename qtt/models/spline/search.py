@@ -19,6 +19,7 @@ from qtt.models.spline.tuning import (
     settle,
     stiffened,
 )
+from qtt.models.spline.warp import IDENTITY, Warp, evening
 from qtt.models.spline.waves import with_wave
 
 DEGREES = (1, 2, 3, 4, 6, 8)
@@ -57,14 +58,17 @@ def search(series: Series, scope: Scope) -> list[Posterior]:
 
 
 def _from_rows(series: Series, scope: Scope) -> list[Posterior]:
-    fits = _explore(series, scope)
+    fits = _explore(series, scope, IDENTITY)
+    warp, gain = series.evening
+    if gain > 0.15 and scope.local:
+        fits += _explore(series, scope, warp)
     # A fit that adapts locally can take uneven noise for detail, and an even one the reverse.
     best, even = best_of(fits), best_of(fit for fit in fits if fit.is_plain)
     trials = [trial for fit in dict.fromkeys([best, even]) if (trial := reweigh(fit))]
     if trials and (uneven := best_of(trials)).evidence > best.evidence - SLACK:
         fits += [uneven, *_climb(uneven, scope.degrees)]
         if uneven.dof < COSTLY_DOF:
-            fits += _explore(uneven.series, scope)
+            fits += _explore(uneven.series, scope, uneven.splines.warp)
     return fits
 
 
@@ -89,9 +93,9 @@ def _leaves_detail(fit: Posterior) -> bool:
     return bool(residuals[1:] @ residuals[:-1] > limit)
 
 
-def _explore(series: Series, scope: Scope) -> list[Posterior]:
+def _explore(series: Series, scope: Scope, warp: Warp) -> list[Posterior]:
     """Splines alone, then with parts."""
-    start = first_fit(series, scope.first_degree)
+    start = first_fit(series, scope.first_degree, warp=warp)
     fits = _splines(start, scope)
     if not scope.parts:
         return fits
@@ -105,7 +109,43 @@ def _explore(series: Series, scope: Scope) -> list[Posterior]:
         fits += enriched + _climb(enriched[-1], scope.degrees)
     if (best := best_of(fits)).dof > len(series) / 2 and not best.parts:
         fits += _wave_first(best)
-    return fits
+    return fits + _warped(fits, scope)
+
+
+def _warped(fits: list[Posterior], scope: Scope) -> list[Posterior]:
+    """Fits with one roughness weight, under a warp that spreads the degrees of freedom evenly."""
+    start, local = (best_of(fit for fit in fits if fit.is_local == kind) for kind in (False, True))
+    found = [start]
+    if not start.splines.warp:
+        splines = local.splines
+        spent = np.cumsum(local.usages[0].dof[splines.margin - 1 : -splines.margin] + 1e-9)
+        warp, gain = evening(
+            np.interp(np.linspace(spent[0], spent[-1], 41), spent, splines.inner_edges)
+        )
+        if gain < 0.02 or local.evidence < start.evidence - 2:
+            return []
+        found = [settle(refit(start, warp=warp))]
+    for factor in (1 / 4, 4):
+        while True:
+            best = best_of(found)
+            warp = best.splines.warp.widened(factor)
+            if not _finest(best.series, warp) < warp.width < 4:
+                break
+            found.append(refit(best, warp=warp))
+            if found[-1].evidence < best.evidence + 0.2:
+                break
+        if best is not found[0]:
+            break
+    best = best_of(found)
+    if best is start or best.evidence < start.evidence - 1:
+        return []
+    return _splines(best, scope)
+
+
+def _finest(series: Series, warp: Warp) -> float:
+    """A sharper warp would open a wide gap between the two samples nearest to its place."""
+    nearest, second = np.partition(np.abs(series.x - warp.place), 1)[:2]
+    return max(second / 2 - nearest, nearest / 16, 1e-12)
 
 
 def _wave_first(rival: Posterior) -> list[Posterior]:

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from qtt.kernels.compiler import Array
+from qtt.models.spline.warp import IDENTITY, Warp, evening
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,13 +46,20 @@ class Series:
     @cached_property
     def spacing(self) -> float:
         """The distance between rows where most of them lie."""
-        lag = min(4, len(self) - 1)
-        return max(float(np.median(self.x[lag:] - self.x[:-lag])) / lag, 0.5**self.depth)
+        return self.spacing_under(IDENTITY)
+
+    def spacing_under(self, warp: Warp) -> float:
+        """The same on a warp's scale."""
+        lag, places = min(4, len(self) - 1), warp(self.x)
+        return max(float(np.median(places[lag:] - places[:-lag])) / lag, 0.5**self.depth)
 
     @cached_property
-    def density(self) -> float:
-        """The weight per unit of x there."""
-        return float(self.weights.mean()) / self.spacing
+    def evening(self) -> tuple[Warp, float]:
+        return evening(self.x)
+
+    def density(self, warp: Warp) -> float:
+        """The weight per unit of length there."""
+        return float(self.weights.mean()) / (self.spacing_under(warp) if warp else self.spacing)
 
     @cached_property
     def log_precision(self) -> float:

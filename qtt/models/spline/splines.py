@@ -7,8 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from qtt.kernels.banded import spline_values
-from qtt.kernels.compiler import Array
+from qtt.kernels.banded import dyadic_partition, roughness_band, spline_values
+from qtt.kernels.compiler import Array, plain
+from qtt.models.spline.warp import IDENTITY, Warp
 
 MARGIN_CELLS = 3  # Past each end, for each degree.
 MARGIN_GROWTH = 1.1
@@ -16,27 +17,36 @@ MARGIN_GROWTH = 1.1
 
 @dataclass(frozen=True, eq=False)
 class Splines:
-    """The B-splines of some `degree` on the cells between `edges`.
+    """The B-splines of some `degree` in a `warp` of x, on the cells between `inner_edges`.
 
     The cells go on past both ends. A prior that stopped at an end would leave the spline far freer
     there than anywhere else, and high degrees would swing.
     """
 
-    edges: Array
+    inner_edges: Array
     degree: int
+    warp: Warp = IDENTITY
 
     @staticmethod
-    def sharing(points: Array, mass: Array, degree: int, depth: int) -> Splines:
+    def sharing(
+        points: Array, mass: Array, degree: int, depth: int, warp: Warp = IDENTITY
+    ) -> Splines:
         """Halve cells until none holds more than 1 of the cumulative `mass` given at `points`."""
-        edges = np.array([0.0, 1.0])
-        for _ in range(depth):
-            heavy = np.diff(np.interp(edges, points, mass)) > 1
-            if not heavy.any():
-                break
-            edges = np.sort(np.concatenate([edges, (edges[:-1] + edges[1:])[heavy] / 2]))
-        margin = np.cumsum(MARGIN_GROWTH ** np.arange(MARGIN_CELLS * degree))
-        before, after = -edges[1] * margin[::-1], 1 + (1 - edges[-2]) * margin
-        return Splines(np.concatenate([before, edges, after]), degree)
+        return Splines(dyadic_partition(plain(points), plain(mass), depth), degree, warp)
+
+    @property
+    def margin(self) -> int:
+        """The number of cells past each end."""
+        return MARGIN_CELLS * self.degree
+
+    @cached_property
+    def edges(self) -> Array:
+        """All the edges, on the warp's scale."""
+        inner, reach = (
+            self.warp(self.inner_edges),
+            np.cumsum(MARGIN_GROWTH ** np.arange(self.margin)),
+        )
+        return np.concatenate([-inner[1] * reach[::-1], inner, 1 + (1 - inner[-2]) * reach])
 
     @property
     def cells(self) -> int:
@@ -51,28 +61,14 @@ class Splines:
     def centres(self) -> Array:
         return (self.edges[:-1] + self.edges[1:]) / 2
 
-    @property
-    def inner_edges(self) -> Array:
-        """The edges from 0 to 1."""
-        return self.edges[(self.edges >= 0) & (self.edges <= 1)]
-
     def rows(self, x: Array) -> tuple[Array, Array]:
         """At each point, the first B-spline that is not zero and the values from there on."""
-        cells = np.searchsorted(self.edges, x, "right") - 1
-        return cells, spline_values(self._knots, self.degree, cells, x)
+        cells = np.searchsorted(self.inner_edges[:-1], x, "right") + (self.margin - 1)
+        return cells, spline_values(self._knots, self.degree, cells, self.warp(x))
 
     def roughness_rows(self) -> Array:
         """A band for each cell: the squares of their values sum to ∫ (highest derivative)²."""
-        band, degree = np.ones((self.size, 1)), self.degree
-        for order in range(1, degree + 1):
-            spans = (
-                self._knots[degree + 1 : len(self._knots) - order] - self._knots[order : self.size]
-            )
-            differences = np.zeros((len(band) - 1, order + 1))
-            differences[:, 1:] = band[1:]
-            differences[:, :-1] -= band[:-1]
-            band = differences * ((degree + 1 - order) / spans)[:, None]
-        return band * np.sqrt(np.diff(self.edges))[:, None]
+        return roughness_band(self._knots, self.degree)
 
     @cached_property
     def _knots(self) -> Array:

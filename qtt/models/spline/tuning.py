@@ -11,6 +11,7 @@ from qtt.models.spline.design import Design, Part
 from qtt.models.spline.posterior import Posterior
 from qtt.models.spline.series import Series
 from qtt.models.spline.splines import Splines
+from qtt.models.spline.warp import IDENTITY, Warp
 
 CELLS_PER_ROW = 1.5
 FEWEST_CELLS, MOST_CELLS = 8, 2**14
@@ -22,22 +23,26 @@ FIRST_RATE, FASTEST_RATE = 0.3, 3.0
 
 
 def first_fit(
-    series: Series, degree: int, parts: Sequence[Part] = (), penalties: Sequence[Penalty] = ()
+    series: Series,
+    degree: int,
+    parts: Sequence[Part] = (),
+    penalties: Sequence[Penalty] = (),
+    warp: Warp = IDENTITY,
 ) -> Posterior:
     """A fit with one roughness weight, reached from the rough side.
 
     From the smooth side, fine detail looks like noise and the evidence gives no sign of it.
     """
     mass = np.linspace(0, np.clip(len(series) / 2, FEWEST_CELLS, MOST_CELLS), len(series) + 2)
-    splines = Splines.sharing(np.r_[0, series.x, 1], mass, degree, series.depth)
-    roughness = np.log(series.density) + 2 * degree * np.log(2 * series.spacing)
+    splines = Splines.sharing(np.r_[0, series.x, 1], mass, degree, series.depth, warp)
+    roughness = np.log(series.density(warp)) + 2 * degree * np.log(2 * series.spacing_under(warp))
     own = Penalty(np.full(splines.cells, roughness)), Penalty(np.log([1 / splines.size]))
     return settle(tune(Design(series, splines, parts), [*own, *penalties]))
 
 
 def restarted(fit: Posterior) -> Posterior:
     """The fit with its parts kept and its spline found anew."""
-    return first_fit(fit.series, fit.splines.degree, fit.parts, fit.penalties[2:])
+    return first_fit(fit.series, fit.splines.degree, fit.parts, fit.penalties[2:], fit.splines.warp)
 
 
 def flattened(series: Series, degree: int) -> Posterior:
@@ -86,23 +91,28 @@ def settle(fit: Posterior) -> Posterior:
 
 
 def refit(
-    fit: Posterior, *, series: Series | None = None, degree: int | None = None, local: bool = False
+    fit: Posterior,
+    *,
+    series: Series | None = None,
+    degree: int | None = None,
+    local: bool = False,
+    warp: Warp | None = None,
 ) -> Posterior:
     """Tune again, with the parts revised and the cells moved to where the fit spends its freedom.
 
-    The series or the degree may change, and `local` lets the roughness weight vary from now on.
+    The series, degree or warp may change. `local` lets the roughness weight vary from now on.
     """
     series, old = series or fit.series, fit.splines
-    degree = degree or old.degree
+    degree, warp = degree or old.degree, old.warp if warp is None else warp
     roughness, shrinkage = fit.penalties[:2]
     dof = fit.usages[0].dof + fit.usages[1].dof[old.degree // 2 :][: old.cells]
     most = min(CELLS_PER_ROW * len(series), MOST_CELLS)
     mass = dof * min(1 + 4 / max(degree, 2), most / dof.sum())  # Low degrees need finer cells.
-    mass = np.r_[0, np.cumsum(mass)] + FEWEST_CELLS * old.edges
-    splines = Splines.sharing(old.edges, mass, degree, series.depth)
+    mass = np.cumsum(mass[old.margin - 1 : -old.margin]) + FEWEST_CELLS * warp(old.inner_edges)
+    splines = Splines.sharing(old.inner_edges, mass, degree, series.depth, warp)
 
     # The weight is about density·bandwidth^(2·degree), and the bandwidth should stay.
-    density = np.log(series.density)
+    density = np.log(series.density(warp))
     logs = np.interp(splines.centres, old.centres, roughness.logs)
     roughness = replace(roughness, logs=density + (logs - density) * degree / old.degree)
     if local:
