@@ -32,7 +32,7 @@ def small_limits(monkeypatch, client):
     monkeypatch.setattr(regression, "MANY_ROWS", 5000)
     monkeypatch.setattr(regression, "SEARCHED_ROWS", 1000)
     monkeypatch.setattr(source, "BLOCK_ROWS", 4096)
-    monkeypatch.setattr("qtt.fits.density.MANY_ROWS", 5000)
+    monkeypatch.setattr("qtt.search.large.density.MANY_ROWS", 5000)
 
 
 def samples(*width):

@@ -6,7 +6,8 @@ import pytest
 
 import qtt
 from qtt.data import source
-from qtt.data.chunks import Chunks
+from qtt.data.dataset import Dataset
+from qtt.data.reading import read_source
 from qtt.data.summaries import curve
 from qtt.data.summaries.gauss import Partition, merged_sums
 from qtt.search.large import regression
@@ -17,7 +18,7 @@ def small_limits(monkeypatch):
     monkeypatch.setattr(regression, "MANY_ROWS", 5000)
     monkeypatch.setattr(regression, "SEARCHED_ROWS", 1000)
     monkeypatch.setattr(source, "BLOCK_ROWS", 4096)
-    monkeypatch.setattr("qtt.fits.density.MANY_ROWS", 5000)
+    monkeypatch.setattr("qtt.search.large.density.MANY_ROWS", 5000)
 
 
 def noisy(f, n, noise, *width):
@@ -27,8 +28,8 @@ def noisy(f, n, noise, *width):
 
 
 def reduced(x, y, weights=None, counts=None):
-    blocks = source.Source.of(x, y, None, True, weights, counts, 0)
-    return curve.reduced(Chunks.read(blocks, None, 1000), merges=True)
+    blocks = read_source(x, y, weights=weights, counts=counts)
+    return curve.reduced(Dataset.read(blocks, 0, 1000), merges=True)
 
 
 def squares(samples, f):

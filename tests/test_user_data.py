@@ -113,7 +113,12 @@ def test_dates_are_instants_in_any_zone(entry, form):
     assert_allclose(fit(DATES[form](QUERY)), expected)
     assert_allclose(fit(hours(QUERY)), expected)
     assert_allclose(fit(START), expected[0])
-    assert_allclose(fit("2021-03-26T05:00"), expected[1])
+    assert_allclose(fit("2021-03-26T05:00Z"), expected[1])
+    if form in ("numpy", "nanoseconds", "periods"):
+        assert_allclose(fit("2021-03-26T05:00"), expected[1])
+    else:
+        with pytest.raises(ValueError, match="no zone"):
+            fit("2021-03-26T05:00")
 
 
 @pytest.mark.parametrize("unit", ["Y", "M", "D"])

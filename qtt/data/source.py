@@ -1,19 +1,19 @@
-"""The user's arrays, cut into blocks of rows and never held whole."""
+"""The user's samples as one table of unchecked numbers, read a block of rows at a time."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial, reduce
-from math import prod
 from typing import Any, TypeVar
 
 import numpy as np
 
-from qtt.data.reading import check_length, grid_ends, unpack
+from qtt.data.grids import Ticks
 from qtt.execution.executor import report, threaded
 from qtt.kernels.compiler import Array
-from qtt.spaces.domains import is_pair
+from qtt.spaces.bases import Basis
+from qtt.spaces.columns import is_lazy, real_numbers
 from qtt.spaces.variables import Variable
 
 Total = TypeVar("Total")
@@ -22,85 +22,103 @@ BLOCK_ROWS, BLOCK_NUMBERS = 2**18, 2**21
 MERGED_AT_ONCE = 4
 
 
-@dataclass(frozen=True)
-class Zeros:
-    """Some rows of a column that is made only when it is read."""
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The columns of the table: the inputs, the outputs, and then any weights and counts.
 
-    rows: range
+    Attributes
+    ----------
+    variables
+        The inputs, with the domains that were given and all the categories that they hold.
+    factors
+        Which of "weights" and "counts" were given.
+    limits
+        The least and the greatest value that each input may have: shape (2, variables).
+    tabular
+        Whether the inputs came as a table.
+    """
 
-    def __len__(self) -> int:
-        return len(self.rows)
+    variables: tuple[Variable, ...]
+    outputs: tuple[str, ...]
+    factors: tuple[str, ...]
+    bases: tuple[Basis | None, ...]
+    limits: Array
+    tabular: bool
+    missing: str
 
-    def __getitem__(self, rows: slice) -> Zeros:
-        return replace(self, rows=self.rows[rows])
+    @property
+    def names(self) -> list[str]:
+        return [*(variable.name for variable in self.variables), *self.outputs, *self.factors]
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
-        return np.zeros(len(self))
+    @property
+    def width(self) -> int:
+        return len(self.variables) + len(self.outputs) + len(self.factors)
 
+    def split(self, block: Array) -> tuple[Array, Array, Array, Array]:
+        """x, y, weights and counts. With no outputs, y is a column of zeros."""
+        inputs, last = len(self.variables), self.width - len(self.factors)
+        given, ones = dict(zip(self.factors, block.T[last:], strict=True)), np.ones(len(block))
+        y = np.array(block[:, inputs:last], order="C") if self.outputs else 0 * ones[:, None]
+        return block[:, :inputs], y, given.get("weights", ones), given.get("counts", ones)
 
-@dataclass(frozen=True)
-class Ticks(Zeros):
-    """Some rows of an even grid of so many steps."""
-
-    variable: Variable
-    steps: int
-
-    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
-        low, high = self.variable.domain
-        places = np.arange(self.rows.start, self.rows.stop) * ((high - low) / self.steps) + low
-        return self.variable.shown(np.minimum(places, high))
+    def counted(self, block: Array) -> Array:
+        """Which rows count: those with weight, and without a missing value that drops them."""
+        last = self.width - len(self.factors)
+        counted: Array = np.all(block[:, last:] > 0, axis=1)
+        if self.missing != "raise":
+            first = len(self.variables) if self.missing == "learn" else 0
+            counted &= ~np.isnan(block[:, first:last]).any(axis=1)
+        return counted
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """The x, y, weights and counts of a fit, in any containers that can be sliced."""
+    """Arrays of numbers or dates that can be sliced. Side by side, they hold the columns."""
 
-    arrays: tuple[Any, Any, Any, Any]
-    domain: Any
-    rows: int
-
-    @staticmethod
-    def of(
-        x: Any, y: Any, domain: Any, endpoint: bool, weights: Any, counts: Any, fewest: int
-    ) -> Source | None:
-        """The arguments of a fit, or None if they are few enough to be read whole."""
-        if y is None:
-            if isinstance(x, tuple) and len(x) == 2 or hasattr(x, "iloc"):
-                x, y, domain = unpack(x, domain, endpoint)
-            elif (domain is None or is_pair(domain)) and len(getattr(x, "shape", ())) == 1:
-                domain = (0, 1) if domain is None else domain
-                x, y = Ticks(range(len(x)), grid_ends("x", domain), len(x) - endpoint), x
-        if y is None or (rows := _length(y)) <= fewest:
-            return None
-        for name, array in (("x", x), ("weights", weights), ("counts", counts)):
-            for part, column in (array if isinstance(array, Mapping) else {name: array}).items():
-                check_length(part, rows if column is None else _length(column), rows)
-        return Source((x, y, weights, counts), domain, rows)
-
-    @staticmethod
-    def without_outputs(x: Any, domain: Any, counts: Any, fewest: int) -> Source | None:
-        return Source.of(x, Zeros(range(_length(x))), domain, True, None, counts, fewest)
+    layout: Layout
+    parts: tuple[Any, ...]
 
     @property
-    def variables(self) -> int:
-        return _width(self.arrays[0])
+    def rows(self) -> int:
+        return len(self.parts[0])
 
     @property
-    def width(self) -> int:
-        """The number of inputs and outputs."""
-        return self.variables + _width(self.arrays[1])
+    def is_grid(self) -> bool:
+        """Whether the values came as a grid of several variables."""
+        return len(self.layout.variables) > 1 and isinstance(self.parts[0], Ticks)
 
-    def total(self, job: Callable[..., Total], merge: Callable[[Total, Total], Total]) -> Total:
-        """Merge `job(first row, x, y, weights, counts)` over the blocks, keeping their order."""
-        step = int(np.clip(BLOCK_NUMBERS // max(self.width, 1), 1, BLOCK_ROWS))
-        starts = range(0, self.rows, step)
-        blocks = zip(starts, *(_blocks(array, starts) for array in self.arrays), strict=True)
-        if any(map(_is_lazy, self.arrays)):
-            found = _on_dask(job, merge, blocks)
+    def column(self, place: int) -> Any:
+        """One column as the user holds it."""
+        for part in self.parts:
+            if place < (width := _width(part)):
+                break
+            place -= width
+        return part[:, place] if len(getattr(part, "shape", ())) == 2 else part
+
+    def kind(self, place: int) -> str:
+        """NumPy's letter for the type of a column."""
+        return getattr(self.column(place), "dtype", np.dtype(float)).kind
+
+    def total(
+        self, job: Callable[[int, Array], Total], merge: Callable[[Total, Total], Total]
+    ) -> Total:
+        """Merge `job(first row, block)` over the blocks, keeping their order."""
+        step = min(max(BLOCK_NUMBERS // self.layout.width, 1), BLOCK_ROWS)
+        starts, task = range(0, self.rows, step), partial(_on_parts, job)
+        blocks = zip(starts, *(_blocks(part, starts) for part in self.parts), strict=True)
+        if any(map(is_lazy, self.parts)):
+            found = _on_dask(task, merge, blocks)
         else:
-            found = reduce(merge, threaded(lambda block: job(*block), blocks))
+            found = reduce(merge, threaded(lambda block: task(*block), blocks))
         report(1)
         return found
+
+
+def _on_parts(job: Callable[[int, Array], Total], start: int, *parts: Any) -> Total:
+    # In Fortran order, so that work on columns is quick even if they are few.
+    columns = [np.atleast_2d(real_numbers(part, "A column", finite=False).T) for part in parts]
+    block = np.empty((sum(map(len, columns)), columns[0].shape[1]))
+    return job(start, np.concatenate(columns, out=block).T)
 
 
 def _on_dask(
@@ -117,33 +135,12 @@ def _on_dask(
     return parts[0].compute()
 
 
-def _blocks(array: Any, starts: range) -> Iterator[Any]:
-    if array is None:
-        return (None for _ in starts)
-    if isinstance(array, Mapping):
-        blocks = zip(*(_blocks(column, starts) for column in array.values()), strict=True)
-        return (dict(zip(array, block, strict=True)) for block in blocks)
-    if _is_lazy(array):
-        from dask.array import asarray
-
-        even = asarray(array).rechunk((starts.step, *array.shape[1:]))
+def _blocks(part: Any, starts: range) -> Iterator[Any]:
+    if is_lazy(part):
+        even = part.rechunk((starts.step, *part.shape[1:]))
         return iter(even.to_delayed(optimize_graph=False).ravel())
-    return (getattr(array, "iloc", array)[start : start + starts.step] for start in starts)
+    return (part[start : start + starts.step] for start in starts)
 
 
-def _is_lazy(array: Any) -> bool:
-    if isinstance(array, Mapping):
-        return any(map(_is_lazy, array.values()))
-    return hasattr(array, "__dask_graph__") and array.__dask_graph__() is not None
-
-
-def _length(array: Any) -> int:
-    if isinstance(array, Mapping):
-        return max(map(_length, array.values()), default=0)
-    return len(array) if hasattr(array, "__len__") and getattr(array, "shape", None) != () else 0
-
-
-def _width(array: Any) -> int:
-    if isinstance(array, Mapping):
-        return len(array)
-    return prod(array.shape[1:] if hasattr(array, "shape") else np.shape(array[:1])[1:])
+def _width(part: Any) -> int:
+    return part.shape[1] if len(getattr(part, "shape", ())) == 2 else 1

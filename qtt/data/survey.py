@@ -2,86 +2,131 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from qtt.data import reading
+from qtt.data.source import Layout, Source
 from qtt.kernels.compiler import Array
-from qtt.spaces.bases import Basis, Categories
-from qtt.spaces.columns import RowError, as_array, labels, real_numbers
+from qtt.spaces.columns import first_of
+
+FINITE = float(np.finfo(float).max)
+MOST_COUNTS = 2**53
 
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    """What is known of some blocks.
+    """What is known of the rows that count in some blocks.
 
     Attributes
     ----------
-    columns, drawn
-        The subsample: its inputs as the user holds them, and its outputs, weights and counts.
-    witnesses
-        For each input, values that show its range or all its categories.
-    kept, largest
-        The number of rows that count, and the largest size of each output, weight and count.
+    drawn
+        Some of those rows, in pieces.
+    low, high, holes, bad
+        For each column: its extremes, and its numbers of missing and of refused values.
+    tallies
+        For each categorical input, by its place: the number of rows in each category.
+    fault
+        The row, column and value of the first value that is refused.
     """
 
-    columns: dict[str, list[Array]]
+    rows: int
     drawn: list[Array]
-    witnesses: dict[str, list[Array]]
-    bases: list[Basis | None]
-    labels: reading.Labels
-    kept: int
-    largest: Array
+    low: Array
+    high: Array
+    holes: Array
+    bad: Array
+    tallies: dict[int, Array]
+    fault: tuple[int, int, float] | None
+
+    def __add__(self, other: Survey) -> Survey:
+        return Survey(
+            self.rows + other.rows,
+            self.drawn + other.drawn,
+            np.fmin(self.low, other.low),
+            np.fmax(self.high, other.high),
+            self.holes + other.holes,
+            self.bad + other.bad,
+            {place: own + other.tallies[place] for place, own in self.tallies.items()},
+            self.fault or other.fault,
+        )
 
 
-def survey(domain: Any, bases: Any, share: float, start: int, *block: Any) -> Survey | RowError:
-    """Survey one block. A bad value is returned, so that the first one can be reported."""
-    try:
-        return _survey(reading.read_rows(*block), domain, bases, share, start)
-    except RowError as error:
-        what, row, remedy, count = error.args
-        return RowError(what, start + row, remedy, count)
+def surveyed(source: Source, draws: float) -> Survey:
+    """Check all the rows, and draw about so many. Raises for the first bad value."""
+    found = _pass(source, draws / source.rows)
+    if draws < source.rows and found.rows < max(source.rows / 2, draws):
+        return _pass(source, draws / found.rows)
+    return found
 
 
-def merged(first: Survey | RowError, second: Survey | RowError) -> Survey | RowError:
-    if isinstance(first, RowError):
-        what, row, remedy, count = first.args
-        if isinstance(second, RowError) and second.args[0] == what:
-            count += second.args[3]
-        return RowError(what, row, remedy, count)
-    if isinstance(second, RowError):
-        return second
-    return replace(
-        first,
-        columns={name: own + second.columns[name] for name, own in first.columns.items()},
-        drawn=first.drawn + second.drawn,
-        witnesses={name: own + second.witnesses[name] for name, own in first.witnesses.items()},
-        kept=first.kept + second.kept,
-        largest=np.maximum(first.largest, second.largest),
-    )
+def lots(start: int, count: int) -> Array:
+    """A uniform random number for each row. It depends on the row alone, not on the blocks."""
+    return np.random.Generator(np.random.PCG64(0).advance(start)).random(count)
 
 
-def _survey(rows: reading.Rows, domain: Any, bases: Any, share: float, start: int) -> Survey:
-    names, rng = list(rows.columns), np.random.default_rng(start)
-    numbers = [rows.y[rows.kept], rows.weights[rows.kept, None], rows.counts[rows.kept, None]]
-    kept = len(numbers[0])
-    chosen = rng.choice(kept, min(int(np.ceil(share * kept)), kept), replace=False, shuffle=False)
-    columns, witnesses, bases = {}, {}, reading.read_bases(bases, names)
-    for place, pair in enumerate(reading.read_domains(domain, names)):
-        name = names[place]
-        array = as_array(rows.columns[name], name)
-        if reading.is_categorical(rows.columns[name], array, bases[place]):
-            bases[place] = Categories(1)
-            telling = np.unique(labels(array, name)[rows.kept], return_index=True)[1]
-        else:
-            if pair is not None:
-                reading.read_variable(name, array, pair, bases[place], rows.kept)
-            values = real_numbers(array, name)[rows.kept]
-            telling = np.array([values.argmin(), values.argmax()] if kept else [], int)
-        array = array[rows.kept]
-        columns[name], witnesses[name] = [array[chosen]], [array[telling]]
-    drawn = np.hstack([values[chosen] for values in numbers])
-    largest = np.concatenate([np.abs(values).max(axis=0, initial=0) for values in numbers])
-    return Survey(columns, [drawn], witnesses, bases, rows.labels, kept, largest)
+def _pass(source: Source, share: float) -> Survey:
+    found = source.total(partial(_survey, source.layout, share), Survey.__add__)
+    if found.fault:
+        raise ValueError(_refusal(source, *found.fault, int(found.bad[found.fault[1]])))
+    if not found.rows:
+        reason = "" if source.layout.missing == "raise" else ", or its row has a missing value"
+        raise ValueError(f"There are no samples: every weight or count is zero{reason}.")
+    return found
+
+
+def _survey(layout: Layout, share: float, start: int, block: Array) -> Survey:
+    counted = layout.counted(block)
+    rows = block if counted.all() else block.T[:, counted].T
+    low, high = np.fmin.reduce(rows, initial=np.inf), np.fmax.reduce(rows, initial=-np.inf)
+    least, most = _allowed(layout)
+    bad = ~((least <= block) & (block <= most))
+    holes, fault = np.zeros(layout.width, int), None
+    if bad.any():
+        holes = np.isnan(rows).sum(axis=0)
+        bad[~counted, : layout.width - len(layout.factors)] = False
+        if layout.missing != "raise":
+            bad &= ~np.isnan(block)
+    if bad.any():
+        row, column = np.argwhere(bad)[0].tolist()
+        fault = start + row, column, float(block[row, column])
+    tallies = {
+        place: np.bincount(own[~np.isnan(own)].astype(int), minlength=len(variable.categories))
+        for place, (variable, own) in enumerate(zip(layout.variables, rows.T, strict=False))
+        if variable.categories
+    }
+    drawn = rows if share >= 1 else block[counted & (lots(start, len(block)) < share)]
+    refused = bad.sum(axis=0) if fault else 0 * holes
+    return Survey(len(rows), [drawn], low, high, holes, refused, tallies, fault)
+
+
+def _allowed(layout: Layout) -> tuple[Array, Array]:
+    """The least and the greatest value that each column may hold."""
+    outputs, factors = len(layout.outputs), layout.factors
+    most = [MOST_COUNTS if name == "counts" else FINITE for name in factors]
+    others = [[-FINITE] * outputs + [0] * len(factors), [FINITE] * outputs + most]
+    least, greatest = np.concatenate([layout.limits.clip(-FINITE, FINITE), others], axis=1)
+    return least, greatest
+
+
+def _refusal(source: Source, row: int, column: int, value: float, count: int) -> str:
+    layout, name = source.layout, source.layout.names[column]
+    variable = layout.variables[column] if column < len(layout.variables) else None
+    if np.isinf(value):
+        return f"{name} is infinite in {first_of(row, count)}: drop or fill them."
+    if np.isnan(value):
+        is_text = variable is not None and (variable.categories or variable.dates)
+        is_masked = np.ma.isMaskedArray(source.column(column))
+        what = "missing" if is_text else "masked" if is_masked else "NaN"
+        remedy = 'missing="drop"' + ' or missing="learn"' * (variable is not None)
+        option = f", or pass {remedy}" * bool(layout.outputs)
+        return f"{name} is {what} in {first_of(row, count)}: drop or fill them{option}."
+    if variable is not None:
+        return (
+            f"{name} = {variable.text(value)} in row {row} is outside the domain, "
+            f"{variable.describe()}. Widen the domain, or drop such samples."
+        )
+    if value < 0:
+        return f"{name} is negative in row {row}: use 0 or more."
+    return "counts go past 2^53. For relative precisions, pass weights."

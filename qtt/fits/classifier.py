@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from qtt.data.dataset import Dataset
 from qtt.data.labels import read_labels
-from qtt.data.reading import read_samples
+from qtt.data.reading import read_source
 from qtt.data.samples import KEPT_SAMPLES, Samples
 from qtt.execution.executor import running
 from qtt.fits.priced import Priced
@@ -101,6 +102,7 @@ def fit_classifier(
     *,
     domain: Any = None,
     outside: str = "raise",
+    missing: str = "raise",
     counts: Any = None,
     levels: Any = None,
     degrees: Any = None,
@@ -120,7 +122,9 @@ def fit_classifier(
         Inputs of shape (n,) or (n, variables), or a table.
     labels
         Each sample's class: anything hashable. There may be up to 100 classes.
-    domain, outside, counts, levels, degrees, bases, tree, search, selection, rng, progress, workers
+    domain, outside, missing, counts
+        As for `qtt.fit_select`.
+    levels, degrees, bases, tree, search, selection, rng, progress, workers
         As for `qtt.fit_select`.
 
     Examples
@@ -131,10 +135,14 @@ def fit_classifier(
     (['low', 'high'], [1.0, 0.0])
     """
     selection, outside = Selection.read(selection), one_of(outside, "outside", OUTSIDE)
-    classes, codes = read_labels(labels)
+    classes, codes = read_labels(labels, may_miss=missing != "raise")
     with running(workers, progress) as executor:
-        indicators = np.eye(max(len(classes), 1))[codes]
-        samples, layout = read_samples(x, indicators, domain, True, None, counts, bases)
+        indicators = np.vstack([np.eye(len(classes)), np.full(len(classes), np.nan)])[codes]
+        source = read_source(
+            x, indicators, domain=domain, counts=counts, bases=bases, missing=missing
+        )
+        dataset = Dataset.read(source)
+        samples, layout, bases = dataset.samples, dataset.layout, dataset.bases
         seen = samples.observed.round(12) * samples.weights[:, None]
         present = seen.any(axis=0)  # A class may have had counts of zero only.
         classes, seen = classes[present], seen[:, present]

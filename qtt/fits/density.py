@@ -6,22 +6,19 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
-
-from qtt.data.reading import Labels, input_columns, read_domains, read_samples
+from qtt.data.reading import read_source
 from qtt.data.samples import KEPT_SAMPLES, Samples
-from qtt.data.source import Source
 from qtt.execution.executor import running
 from qtt.fits.distribution import Distribution
 from qtt.fits.priced import Priced
 from qtt.kernels.compiler import Array
 from qtt.models.density.bins import Bins
-from qtt.models.density.histogram import Histogram
 from qtt.models.density.mixture import Factors, Mixture
 from qtt.models.plan import Search, read_plan
 from qtt.search.density import explore
-from qtt.search.large.density import MANY_ROWS, counted
+from qtt.search.large.density import counted
 from qtt.selection.criterion import Selection
+from qtt.spaces.domains import read_domains
 
 MAX_VARIABLES = 100
 
@@ -96,12 +93,9 @@ def fit_density(
     """
     selection = Selection.read(selection)
     with running(workers, progress) as executor:
-        if source := Source.without_outputs(x, domain, counts, MANY_ROWS):
-            _check_variables(source.variables)
-            samples, labels, histogram = counted(source, partial(suited_bins, domain=domain))
-        else:
-            samples, labels = _read(x, domain, counts)
-            histogram = Histogram.of(suited_bins(samples, domain), samples.x, samples.weights)
+        source = read_source(x, domain=domain, counts=counts, has_outputs=False)
+        _check_variables(len(source.layout.variables))
+        samples, histogram = counted(source, partial(suited_bins, domain=domain))
         found = explore(
             histogram, read_plan(samples, levels, degrees, None, tree, search, rng), executor
         )
@@ -110,7 +104,7 @@ def fit_density(
             found.table,
             selection,
             "raise",
-            labels.tabular,
+            source.layout.tabular,
             found.price,
             found.mixtures,
             found.unit,
@@ -118,14 +112,6 @@ def fit_density(
         )
         _ = fit.mixture  # Choose now, so that any error comes from this call.
     return fit
-
-
-def _read(x: Any, domain: Any, counts: Any) -> tuple[Samples, Labels]:
-    columns = input_columns(x)[0]
-    _check_variables(len(columns))
-    rows = np.zeros(len(next(iter(columns.values()))))
-    samples, labels = read_samples(x, rows, domain, True, None, counts, None)
-    return samples.as_counts(), labels
 
 
 def _check_variables(count: int) -> None:

@@ -1,11 +1,10 @@
 """Learning a function, with the model chosen by a complexity penalty."""
 
-from functools import partial
 from typing import Any
 
-from qtt.data.reading import read_samples
+from qtt.data.dataset import Dataset
+from qtt.data.reading import read_source
 from qtt.data.samples import KEPT_SAMPLES
-from qtt.data.source import Source
 from qtt.execution.executor import running
 from qtt.fits.regression import Fit
 from qtt.inference.bands import Noise
@@ -26,6 +25,7 @@ def fit_select(
     domain: Any = None,
     endpoint: bool = True,
     outside: str = "raise",
+    missing: str = "raise",
     weights: Any = None,
     counts: Any = None,
     levels: Any = None,
@@ -59,6 +59,9 @@ def fit_select(
         Whether gridded values reach the right end of the domain, as in `numpy.linspace`.
     outside
         What the result does past its domain: ``"raise"``, ``"clip"`` or ``"nan"``.
+    missing
+        ``"raise"`` refuses a missing value, and ``"drop"`` leaves its row out. With ``"learn"`` a
+        missing input is a value of its own, here and in a call, and a missing output drops its row.
     weights
         Relative precisions, such as 1/σ². Their scale is irrelevant, and zero drops a row.
     counts
@@ -88,25 +91,28 @@ def fit_select(
     """
     selection, outside = Selection.read(selection), one_of(outside, "outside", OUTSIDE)
     with running(workers, progress) as executor:
-        is_default = all(option is None for option in (levels, degrees, bases, search))
-        plan_for = partial(
-            read_plan,
-            levels=levels,
-            degrees=degrees,
+        source = read_source(
+            x,
+            y,
+            domain=domain,
+            endpoint=endpoint,
+            weights=weights,
+            counts=counts,
             bases=bases,
-            tree=tree,
-            search=search,
-            rng=rng,
-            method=method,
-            periods=periods,
+            missing=missing,
         )
-        if source := Source.of(x, y, domain, endpoint, weights, counts, large.fewest(is_default)):
-            table, samples, shown, labels = large.explore(source, bases, plan_for, executor)
+        is_default = all(option is None for option in (levels, degrees, bases, search))
+        dataset = Dataset.read(source, most := large.most_searched(source, is_default))
+        samples, layout = dataset.samples, dataset.layout
+        plan = read_plan(
+            samples, levels, degrees, dataset.bases, tree, search, rng, method, periods
+        )
+        if dataset.rows <= most:
+            table = explore(samples, plan, executor)
         else:
-            samples, labels = read_samples(x, y, domain, endpoint, weights, counts, bases)
-            table, shown = explore(samples, plan_for(samples), executor), samples
+            table, samples = large.explore(dataset, plan, executor)
         noise = Noise.estimate(samples.in_units(table.scale, table.offset), table)
-        kept = shown.thinned(KEPT_SAMPLES)
-        fit = Fit(table, selection, outside, labels.tabular, labels.outputs, noise, kept)
+        kept = dataset.samples.thinned(KEPT_SAMPLES)
+        fit = Fit(table, selection, outside, layout.tabular, layout.outputs, noise, kept)
         _ = fit.function  # Choose now, so that any error comes from this call.
     return fit

@@ -8,7 +8,8 @@ import numpy as np
 
 from qtt.kernels.compiler import Array
 from qtt.spaces.checks import interval
-from qtt.spaces.columns import named_columns, real_numbers
+from qtt.spaces.columns import as_array, named_columns, real_numbers, time_zone
+from qtt.spaces.variables import Variable
 
 ROOM = 10  # Fewer than one sample in 20,000 leaves this many mean gaps empty at an end.
 
@@ -28,13 +29,16 @@ def read_domain(pair: Any, name: str) -> tuple[float, float]:
     return interval(real_numbers(pair, what, finite=False).tolist(), what)
 
 
-def check_resolved(values: Array, domain: tuple[float, float], name: str) -> None:
-    """Raise if the samples fill so little of a bounded domain that they would all look alike."""
-    if 0 < np.ptp(values) < 1e-12 * (domain[1] - domain[0]) < np.inf:
-        raise ValueError(
-            f"The samples of {name} span {np.ptp(values):.3g}, too little of the domain {domain} "
-            "to tell them apart. Narrow the domain, or leave it out."
-        )
+def read_domains(domain: Any, names: Sequence[str]) -> list[Any]:
+    """The entry of `domain` for each variable, or None."""
+    shared = domain is None or is_pair(domain)
+    return [domain] * len(names) if shared else per_variable(domain, names, "domain")
+
+
+def variable_on(pair: Any, name: str) -> Variable:
+    """The variable that runs between a pair of numbers or dates."""
+    dates = as_array(pair, name).dtype.kind == "M"
+    return Variable(name, read_domain(pair, name), dates, zone=dates and time_zone(pair) or "")
 
 
 def per_variable(option: Any, names: Sequence[str], what: str) -> list[Any]:

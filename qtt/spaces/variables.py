@@ -1,49 +1,88 @@
 """A function's inputs: their names, domains and kinds, and how points are read against them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from qtt.kernels.compiler import Array
-from qtt.spaces.columns import as_array, as_dates, labels, named_columns, real_numbers
+from qtt.spaces.categories import ABSENT, categorised, places_among
+from qtt.spaces.columns import as_array, named_columns, real_numbers, refuse, time_zone, unparsed
+from qtt.spaces.dates import as_dates
 
 OUTSIDE = ("raise", "clip", "nan")
 
 
 @dataclass(frozen=True)
 class Variable:
-    """One input. Inside the library, dates are seconds since 1970 and categories 0, 1, 2, ..."""
+    """One input. Inside the library, dates are seconds since 1970 and categories 0, 1, 2, ...
+
+    Attributes
+    ----------
+    zone
+        The time zone of its dates, unless that is UTC or they have none.
+    fill
+        The number that a missing value is read as. With None it is refused.
+    flags
+        The name of another variable, if this one only says where that is missing.
+    named
+        Whether the user gave its name.
+    """
 
     name: str = "x"
     domain: tuple[float, float] = (0.0, 1.0)
     dates: bool = False
     categories: tuple[str, ...] = ()
+    zone: str = ""
+    fill: float | None = None
+    flags: str = ""
+    named: bool = field(default=True, compare=False)
 
     def read(self, values: Any, finite: bool = True) -> Array:
         """A user's values as numbers. An unknown category is NaN unless they must be `finite`."""
+        if self.flags:
+            return np.isnan(real_numbers(values, self.flags, finite=False)).astype(float)
         if self.categories:
-            found, inverse = np.unique(labels(values, self.name), return_inverse=True)
-            codes = {label: code for code, label in enumerate(self.categories)}
-            if finite and (unknown := set(found.tolist()) - set(codes)):
-                raise ValueError(
-                    f"{self.name} = {min(unknown)!r} is none of the categories "
-                    f'{self.categories}. Pass outside="nan", or fit with samples of it.'
-                )
-            return np.array([codes.get(label, np.nan) for label in found.tolist()], float)[inverse]
+            return self._codes(values, finite)
         array = as_array(values, self.name)
-        if array.size and (array.dtype.kind == "M") != self.dates:
+        numbers = real_numbers(array, self.name, finite=False)
+        if (self.dates or array.dtype.kind == "M") and not np.isnan(numbers).all():
+            self.check_kind(values, array)
+        if self.fill is not None:
+            numbers = np.where(np.isnan(numbers), self.fill, numbers)
+        return real_numbers(numbers, self.name) if finite else numbers
+
+    def check_kind(self, values: Any, array: Array) -> None:
+        """Raise if a user's values, read as `array`, are not of this variable's kind."""
+        if (array.dtype.kind == "M") != self.dates:
             kind = "dates" if self.dates else "numbers"
             raise ValueError(f"{self.name} holds {kind}, so pass {kind}, not {array.dtype}.")
-        return real_numbers(array, self.name, finite)
+        if self.zone and time_zone(values) is None:
+            raise ValueError(
+                f"{self.name} holds dates in the time zone {self.zone}, and these have no zone. "
+                f"Give them one, as with pandas' tz_localize({self.zone!r})."
+            )
+
+    def _codes(self, values: Any, finite: bool) -> Array:
+        labels, places = categorised(values, self.name)
+        if finite and self.fill is None:
+            refuse(places < 0, f"{self.name} is missing")
+        labels.append(ABSENT)  # At the place −1.
+        codes = places_among(self.categories, labels)[places]
+        if finite and (codes < 0).any():
+            raise ValueError(
+                f"{self.name} = {labels[np.asarray(places)[codes < 0][0]]!r} is none of the "
+                f'categories {self.categories}. Pass outside="nan", or fit with samples of it.'
+            )
+        return np.where(codes < 0, np.nan, codes)
 
     def shown(self, numbers: Any) -> Array:
         """The inverse of `read`."""
         if self.categories:
             codes = np.clip(np.round(numbers).astype(int), 0, len(self.categories) - 1)
             return np.array(self.categories)[codes]
-        return as_dates(numbers) if self.dates else np.asarray(numbers)
+        return as_dates(numbers, self.zone) if self.dates else np.asarray(numbers)
 
     def describe(self) -> str:
         if self.categories:
@@ -51,6 +90,8 @@ class Variable:
         return f"{self.name} in [{self.text(self.domain[0])}, {self.text(self.domain[1])}]"
 
     def text(self, number: float) -> str:
+        if self.zone:
+            return str(self.shown(number))
         if self.dates:
             return str(np.datetime_as_string(as_dates(number), unit="auto"))
         return repr(float(number)).removesuffix(".0")
@@ -78,30 +119,31 @@ def read_points(
 
     With `tabular`, a column of shape (n, 1) counts as n rows of one variable.
     """
-    columns = arguments if len(arguments) != 1 else _columns(variables, arguments[0], tabular)
-    if len(columns) != len(variables):
+    names = list(dict.fromkeys(variable.flags or variable.name for variable in variables))
+    columns = arguments if len(arguments) != 1 else _columns(names, arguments[0], tabular)
+    if len(columns) != len(names):
         raise ValueError(
-            f"Expected {len(variables)} variables ({', '.join(v.name for v in variables)}) but "
+            f"Expected {len(names)} variables ({', '.join(names)}) but "
             f"got {len(columns)}. Pass an array with a column for each, or an argument for each."
         )
+    given, finite = dict(zip(names, columns, strict=True)), outside != "nan"
     numbers = np.broadcast_arrays(
-        *(
-            variable.confine(variable.read(column, finite=outside != "nan"), outside)
-            for variable, column in zip(variables, columns, strict=True)
-        )
+        *(own.confine(own.read(given[own.flags or own.name], finite), outside) for own in variables)
     )
     stacked = numbers[0] if len(numbers) == 1 else np.stack(numbers)
     return stacked.reshape(len(numbers), numbers[0].size).T, numbers[0].shape
 
 
-def _columns(variables: Sequence[Variable], x: Any, tabular: bool) -> Sequence[Any]:
-    names, table = [variable.name for variable in variables], named_columns(x)
+def _columns(names: list[str], x: Any, tabular: bool) -> Sequence[Any]:
+    table = named_columns(x)
     if table is None and len(names) > 1 and hasattr(x, "keys") and set(names) <= set(x.keys()):
         return [x[name] for name in names]  # One row of a pandas table.
     if table is None:
-        if len(variables) == 1 and not (tabular and np.shape(x)[1:] == (1,)):
+        if len(names) == 1 and not (tabular and np.shape(x)[1:] == (1,)):
             return [x]
-        array = np.atleast_1d(as_array(x, "x"))
+        # Dates in objects keep their zones until each column is read.
+        is_zoned = (array := unparsed(x, "x")).dtype.kind == "M" and time_zone(x) is not None
+        array = np.atleast_1d(np.asarray(x, object) if is_zoned else array)
         return [array[..., column] for column in range(array.shape[-1])]
     if missing := [name for name in names if name not in table]:
         if names == default_names(len(names)):

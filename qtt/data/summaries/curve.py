@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from qtt.data.chunks import Chunks, finished
+from qtt.data.dataset import Dataset, finished
 from qtt.data.samples import Samples
 from qtt.data.summaries.gauss import Cells, Partition, merged_sums
 from qtt.data.summaries.merging import FLOOR, coarsened, is_odd
@@ -19,16 +19,17 @@ FINEST, COARSEST, DEEPEST = 14, 10, 48  # Levels.
 IN_A_CELL = 32  # The samples that a first cell should hold.
 MOST_PASSES, MOST_CUT, MOST_PIECES = 5, 256, 2**15
 PROBES, IN_A_PROBE = 64, 10
+GUIDING_ROWS = 2**15  # Sums are taken about a line through so many, to keep their digits.
 ROUNDING = 1e-14
 HIDDEN = 0.8  # Detail is hiding in the cells if so little of their scatter is noise.
 
 
-def reduced(chunks: Chunks, merges: bool) -> Samples | None:
+def reduced(dataset: Dataset, merges: bool) -> Samples | None:
     """Rows that stand for all the samples, or None if the function is finer than the cells."""
-    some, span = chunks.drawn(chunks.rows), _span(chunks)
-    level = int(np.clip(np.log2(chunks.rows / IN_A_CELL / some.outputs), COARSEST, FINEST))
+    some, span = dataset.drawn(GUIDING_ROWS), _span(dataset)
+    level = int(np.clip(np.log2(dataset.rows / IN_A_CELL / some.outputs), COARSEST, FINEST))
     edges = np.linspace(0, 1, 2**level + 1)
-    cells = _summed(chunks, Partition(edges, _places(span, some), some.y))
+    cells = _summed(dataset, Partition(edges, _places(span, some), some.y))
     fresh, probed = np.ones(len(cells), bool), False
     for _ in range(MOST_PASSES):
         pieces = _pieces(cells, fresh)
@@ -39,7 +40,7 @@ def reduced(chunks: Chunks, merges: bool) -> Samples | None:
         if not pieces.any():
             break
         parents, is_cut = cells, pieces > 0
-        parts = _cut(chunks, parents, pieces)
+        parts = _cut(dataset, parents, pieces)
         owners = np.searchsorted(parents.lowest, parts.lowest, "right") - 1
         if _hides_detail(parents[probes], parts[probes[owners]]):
             return None
@@ -50,10 +51,10 @@ def reduced(chunks: Chunks, merges: bool) -> Samples | None:
     return finished(_as_samples(cells, some, span))
 
 
-def _span(chunks: Chunks) -> tuple[float, float]:
+def _span(dataset: Dataset) -> tuple[float, float]:
     """The domain, whose dyadic cells are those of the models, unless it is unbounded."""
-    low, high = chunks.reader.variables[0].domain
-    return (low, high) if np.isfinite(low) else (chunks.ends[0, 0], chunks.ends[1, 0] + 1e-300)
+    low, high = dataset.samples.variables[0].domain
+    return (low, high) if np.isfinite(low) else (dataset.ends[0, 0], dataset.ends[1, 0] + 1e-300)
 
 
 def _places(span: tuple[float, float], samples: Samples) -> Array:
@@ -64,9 +65,9 @@ def _block_sums(partition: Partition, span: tuple[float, float], block: Samples)
     return partition.sums(_places(span, block), block.y, block.weights, block.counts)
 
 
-def _summed(chunks: Chunks, partition: Partition) -> Cells:
-    job = partial(_block_sums, partition, _span(chunks))
-    return partition.cells(chunks.total(job, merged_sums))
+def _summed(dataset: Dataset, partition: Partition) -> Cells:
+    job = partial(_block_sums, partition, _span(dataset))
+    return partition.cells(dataset.total(job, merged_sums))
 
 
 def _can_be_cut(cells: Cells) -> Array:
@@ -86,7 +87,7 @@ def _pieces(cells: Cells, fresh: Array) -> Array:
     return np.minimum(pieces, cells.counts)
 
 
-def _cut(chunks: Chunks, cells: Cells, pieces: Array) -> Cells:
+def _cut(dataset: Dataset, cells: Cells, pieces: Array) -> Cells:
     """One pass that sums dyadic pieces of some cells. The gaps between them are cells too."""
     edges = [np.array([0.0, 1.0])]
     for cell in np.flatnonzero(pieces):
@@ -94,7 +95,7 @@ def _cut(chunks: Chunks, cells: Cells, pieces: Array) -> Cells:
         step = 2.0 ** max(np.floor(np.log2((high - low) / max(pieces[cell], 1))), -DEEPEST)
         edges.append(np.arange(low // step, high // step + 2) * step)
     places, values, _ = cells.rows()
-    return _summed(chunks, Partition(np.unique(np.concatenate(edges).clip(0, 1)), places, values))
+    return _summed(dataset, Partition(np.unique(np.concatenate(edges).clip(0, 1)), places, values))
 
 
 def _probes(cells: Cells) -> Array:

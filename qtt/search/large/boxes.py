@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from qtt.data.chunks import Chunks, finished
+from qtt.data.dataset import Dataset, finished
 from qtt.data.samples import Samples
 from qtt.execution.executor import add
 from qtt.functions.function import Function
@@ -51,19 +51,19 @@ class Boxes:
         return found
 
 
-def reduced(chunks: Chunks, table: CandidateTable) -> Samples:
+def reduced(dataset: Dataset, table: CandidateTable) -> Samples:
     """Rows that stand for all the samples, given the candidates for some of them."""
-    row, reader = criterion.pilot(table)[0], chunks.reader
+    row, reader = criterion.pilot(table)[0], dataset.reader
     pilot = table.function(row).rescaled(1 / reader.scale, -reader.offset / reader.scale)
     levels = np.log2(BOXES_PER_DOF * max(table.estimates[row].dof, 1))
-    boxes = Boxes.suited(chunks.subsample.x, int(np.clip(levels, FEWEST_LEVELS, MOST_LEVELS)))
+    boxes = Boxes.suited(dataset.samples.x, int(np.clip(levels, FEWEST_LEVELS, MOST_LEVELS)))
 
-    sums = chunks.total(partial(_block_sums, boxes, pilot, chunks.ends[0]), add)
+    sums = dataset.total(partial(_block_sums, boxes, pilot, dataset.ends[0]), add)
     weights, counts, x, residuals, squares = (own[sums[0][:, 0] > 0] for own in sums)
-    x, residuals = np.clip(x / weights + chunks.ends[0], *chunks.ends), residuals / weights
+    x, residuals = np.clip(x / weights + dataset.ends[0], *dataset.ends), residuals / weights
     scatter = np.maximum(squares - weights * residuals**2, 0) * (counts > 1)
     y = pilot.values(x).reshape(residuals.shape) + residuals
-    rows = replace(chunks.drawn(1), x=x, y=y, weights=weights[:, 0], counts=counts[:, 0])
+    rows = replace(dataset.drawn(1), x=x, y=y, weights=weights[:, 0], counts=counts[:, 0])
     return finished(replace(rows, scatter=scatter))
 
 

@@ -7,8 +7,7 @@ from operator import add
 
 import numpy as np
 
-from qtt.data.chunks import Chunks
-from qtt.data.reading import Labels
+from qtt.data.dataset import Dataset
 from qtt.data.samples import Samples
 from qtt.data.source import Source
 from qtt.models.density.bins import Bins
@@ -20,19 +19,21 @@ MOST_COUNTED = 2  # In more variables the joint cells are too many, and only tho
 
 def counted(
     source: Source, suit: Callable[[Samples], tuple[Bins, ...]]
-) -> tuple[Samples, Labels, Histogram]:
-    """Some of the samples, their labels, and the counts of all in bins that `suit` those."""
-    is_whole = source.variables <= MOST_COUNTED
-    chunks = Chunks.read(source, None, MANY_ROWS // (4 if is_whole else 1))
-    drawn = chunks.subsample.as_counts()
+) -> tuple[Samples, Histogram]:
+    """Some or all of the samples, and the counts of all in bins that `suit` those."""
+    is_joint = len(source.layout.variables) <= MOST_COUNTED
+    dataset = Dataset.read(source, MANY_ROWS, MANY_ROWS // (4 if is_joint else 1))
+    drawn = dataset.samples.as_counts()
+    if dataset.is_whole:
+        return drawn, Histogram.of(suit(drawn), drawn.x, drawn.weights)
     ends = replace(
-        drawn.taken(np.zeros(2, int)), x=chunks.ends, weights=np.ones(2), counts=np.ones(2)
+        drawn.taken(np.zeros(2, int)), x=dataset.ends, weights=np.ones(2), counts=np.ones(2)
     )
     bins = suit(drawn.joined(ends))
-    histogram = chunks.total(partial(_block_histogram, bins, is_whole), add)
-    if not is_whole:
+    histogram = dataset.total(partial(_block_histogram, bins, is_joint), add)
+    if not is_joint:
         histogram = replace(Histogram.of(bins, drawn.x, drawn.weights), margins=histogram.margins)
-    return drawn, chunks.labels, histogram
+    return drawn, histogram
 
 
 def _block_histogram(bins: tuple[Bins, ...], is_joint: bool, block: Samples) -> Histogram:

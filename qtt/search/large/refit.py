@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from qtt.data.chunks import Chunks
+from qtt.data.dataset import Dataset
 from qtt.data.samples import Samples
 from qtt.execution.executor import add
 from qtt.functions.function import Function
@@ -29,33 +29,33 @@ MORE_DEGREES = 2
 VARIANCE_ROWS = 5000
 
 
-def table(chunks: Chunks, pilot: CandidateTable, plan: Plan) -> CandidateTable:
+def table(dataset: Dataset, pilot: CandidateTable, plan: Plan) -> CandidateTable:
     """Candidates for all the samples, given those for some."""
-    chunks = replace(chunks, reader=replace(chunks.reader, scale=pilot.scale, offset=pilot.offset))
+    dataset = dataset.in_units(pilot.scale, pilot.offset)
     ranked = sorted(pilot.estimates, key=lambda estimate: estimate.score(pilot.n))
     least = ranked[0].score(pilot.n)
     hopeful = [e for e in ranked if e.score(pilot.n) <= least * (1 + HOPE * e.dof / pilot.n)]
     leaders = {estimate.family: estimate for estimate in reversed(hopeful)}
     found = [
         ranked[0],
-        *(e for leader in leaders.values() for e in _refitted(chunks, leader, plan)),
+        *(e for leader in leaders.values() for e in _refitted(dataset, leader, plan)),
     ]
 
     job = partial(_squares, [estimate.function() for estimate in found])
-    squares, weight, n = chunks.total(job, add)
+    squares, weight, n = dataset.total(job, add)
     for place, risk in enumerate(squares / weight):
         found[place] = replace(found[place], risk=risk, freedom=0.0)
     return CandidateTable(n * len(pilot.scale), pilot.scale, pilot.offset, found)
 
 
-def _refitted(chunks: Chunks, estimate: Estimate, plan: Plan) -> list[Estimate]:
-    if estimate.family == surface.FAMILY and chunks.subsample.outputs == 1:
-        return [surface.estimate(chunks, estimate.function().network.tree)]
+def _refitted(dataset: Dataset, estimate: Estimate, plan: Plan) -> list[Estimate]:
+    if estimate.family == surface.FAMILY and dataset.samples.outputs == 1:
+        return [surface.estimate(dataset, estimate.function().network.tree)]
     starts = [estimate.function()]
     if not plan.degrees and not any(plan.bases):
         starts.append(_of_higher_degree(starts[0]))
     small = (start for start in starts if dimension(start.shapes) <= MOST_DOF)
-    return [_stepped(chunks, estimate, start) for start in small]
+    return [_stepped(dataset, estimate, start) for start in small]
 
 
 def _of_higher_degree(function: Function) -> Function:
@@ -70,15 +70,15 @@ def _of_higher_degree(function: Function) -> Function:
     return Function(space, resized(function.network, space.sizes))
 
 
-def _stepped(chunks: Chunks, estimate: Estimate, start: Function) -> Estimate:
+def _stepped(dataset: Dataset, estimate: Estimate, start: Function) -> Estimate:
     """One Gauss-Newton step. From the optimum for a subsample, a second would gain nothing."""
     tangent = Tangent(start.network)
-    matrix, gradient, weight = chunks.total(partial(_equations, start, tangent), add)
+    matrix, gradient, weight = dataset.total(partial(_equations, start, tangent), add)
     noise = float(np.mean(estimate.risk))
     np.fill_diagonal(matrix, matrix.diagonal() * (1 + 1e-10) + 100 * noise + 1e-100)
     network = tangent.moved(cho_solve(cho_factor(matrix), gradient))
 
-    few = chunks.drawn(VARIANCE_ROWS)
+    few = dataset.drawn(VARIANCE_ROWS)
     problem = Problem.of(Design(start.space, few.x), few)
     linear = Linearised(problem, few.weights.sum() / weight, network, None)
     return replace(

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from qtt.data.chunks import Chunks
+from qtt.data.dataset import Dataset
 from qtt.execution.executor import add
 from qtt.inference.estimates import Estimate
 from qtt.models import gaussian_process
@@ -11,9 +11,9 @@ from qtt.spaces.tree import Tree
 FAMILY = gaussian_process.FAMILY
 
 
-def estimate(chunks: Chunks, tree: Tree) -> Estimate:
+def estimate(dataset: Dataset, tree: Tree) -> Estimate:
     """The fit under the prior that is most likely for the subsample. Its risk is yet unknown."""
-    total = partial(chunks.total, merge=add)
+    total = partial(dataset.total, merge=add)
     return gaussian_process.estimate_from_blocks(
-        chunks.drawn(chunks.rows), chunks.rows, total, tree
+        dataset.drawn(2**15), dataset.rows, total, tree
     )
