@@ -29,7 +29,7 @@ def named_columns(table: Any) -> dict[str, Any] | None:
 
 def as_series(values: Any) -> Any:
     """A column of pandas, polars or Arrow as a narwhals Series; None for anything else."""
-    if isinstance(values, PLAIN):
+    if isinstance(values, PLAIN) or is_lazy(values):
         return None
     pandas, arrow = dependencies.get_pandas(), dependencies.get_pyarrow()
     if pandas and isinstance(values, pandas.Index | pandas.api.extensions.ExtensionArray):
@@ -134,13 +134,15 @@ def first_of(row: int, count: int) -> str:
 
 
 def _frame_columns(table: Any) -> list[Any] | None:
+    if is_lazy(table):  # narwhals leaves Dask to a plugin.
+        return getattr(table, "columns", None)
     try:
         frame = nw.from_native(table, pass_through=True)
     except nw.exceptions.DuplicateError as error:
         raise ValueError(f"Column names repeat: give each column its own. {error}") from None
-    if isinstance(frame, nw.LazyFrame) and not is_lazy(table):
+    if isinstance(frame, nw.LazyFrame):
         raise TypeError("A lazy table holds no values yet: pass its .collect().")
-    return frame.columns if isinstance(frame, nw.DataFrame | nw.LazyFrame) else None
+    return frame.columns if isinstance(frame, nw.DataFrame) else None
 
 
 def _holds_masked(values: list[Any] | tuple[Any, ...]) -> bool:

@@ -14,6 +14,4 @@ FAMILY = gaussian_process.FAMILY
 def estimate(dataset: Dataset, tree: Tree) -> Estimate:
     """The fit under the prior that is most likely for the subsample. Its risk is yet unknown."""
     total = partial(dataset.total, merge=add)
-    return gaussian_process.estimate_from_blocks(
-        dataset.drawn(2**15), dataset.rows, total, tree
-    )
+    return gaussian_process.estimate_from_blocks(dataset.drawn(2**15), dataset.rows, total, tree)
