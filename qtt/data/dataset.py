@@ -74,14 +74,17 @@ class Dataset:
         x, y, weights, counts = layout.split(drawn)
         inputs = Inputs.of(source, found, x)
         samples = Samples.merge(inputs.variables, inputs.points(x), y, weights, counts)
-        inputs = inputs.tightened(source, samples.x)
+        if len(inputs.variables) > 1:
+            inputs = inputs.tightened(source, samples.x)
+            samples = replace(samples, variables=inputs.variables)
+        sizes = np.maximum(-found.low, found.high)
         # A rare value that the draw missed must not overflow when it is squared.
-        _, sizes, weight, count = layout.split(np.maximum(-found.low, found.high)[None])
-        scale = np.maximum(samples.scale, 1e-100 * sizes[0])
-        # The draw tells what makes the mean weight of an observation about 1.
-        mean = (weights / weight) @ (counts / count) / samples.n
-        reader = Reader(layout, inputs, scale, samples.offset, weight[0] * mean, count[0])
-        samples = replace(samples, variables=inputs.variables)
+        scale, units = np.maximum(samples.scale, 1e-100 * layout.split(sizes[None])[1][0]), (1, 1)
+        if layout.factors:
+            # The draw tells what makes the mean weight of an observation about 1.
+            (weight,), (count,) = layout.split(sizes[None])[2:]
+            units = weight * ((weights / weight) @ (counts / count) / samples.n), count
+        reader = Reader(layout, inputs, scale, samples.offset, *units)
         return Dataset(source, reader, samples, found.rows, len(drawn) == found.rows)
 
     @property

@@ -75,8 +75,6 @@ class Inputs:
 
     def tightened(self, source: Source, rows: Array) -> Inputs:
         """With no room past an end that several of these distinct rows reach."""
-        if rows.shape[1] == 1:
-            return self
         is_wall = (rows == self.ends[:, None]).sum(axis=1) >= WALL
         variables = list(self.variables)
         for place, given in enumerate(source.layout.variables):

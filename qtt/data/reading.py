@@ -102,6 +102,8 @@ def read_bases(bases: Any, names: list[str]) -> list[Basis | None]:
 
 def _sliceable(values: Any, name: str) -> Any:
     """Numbers and dates stay where they are, on disk or in Dask. All else is read into memory."""
+    if type(values) is np.ndarray:
+        return unparsed(values, name)
     dtype = getattr(values, "dtype", None)
     is_numeric = isinstance(dtype, np.dtype) and dtype.kind in "biufmM" and np.ndim(values)
     if not is_numeric or hasattr(values, "toarray"):

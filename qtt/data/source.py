@@ -108,6 +108,8 @@ class Source:
         blocks = zip(starts, *(_blocks(part, starts) for part in self.parts), strict=True)
         if any(map(is_lazy, self.parts)):
             found = _on_dask(task, merge, blocks)
+        elif len(starts) == 1:
+            found = task(*next(blocks))
         else:
             found = reduce(merge, threaded(lambda block: task(*block), blocks))
         report(1)

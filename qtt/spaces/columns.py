@@ -1,6 +1,6 @@
 """Reading users' arrays and tables."""
 
-from collections.abc import Iterator, Mapping, MappingView, Set
+from collections.abc import Iterable, Iterator, Mapping, MappingView, Set
 from typing import Any, cast
 
 import narwhals as nw
@@ -10,6 +10,7 @@ from narwhals import dependencies
 from qtt.kernels.compiler import Array
 from qtt.spaces import dates
 
+COMPLEX = (complex, np.complexfloating)
 PLAIN = (np.ndarray, list, tuple, float, int)  # Asking narwhals about these would slow each call.
 
 
@@ -47,6 +48,8 @@ def is_lazy(values: Any) -> bool:
 
 def unparsed(values: Any, name: str) -> Array:
     """An array in memory. A masked or null entry is NaN, NaT or None, and dates are in UTC."""
+    if type(values) is np.ndarray and values.dtype != object:
+        return values
     if isinstance(values, MappingView):
         values = [*cast(Any, values)]
     elif isinstance(values, Iterator | Set) or hasattr(values, "toarray"):
@@ -55,7 +58,7 @@ def unparsed(values: Any, name: str) -> Array:
         values = values.compute()
     if (series := as_series(values)) is not None:
         values = np.ma.array(series.to_numpy(), mask=series.is_null().to_numpy())
-    elif isinstance(values, list | tuple) and _holds_masked(values):
+    elif isinstance(values, list | tuple) and _holds(values, np.ma.MaskedArray):
         values = [_filled(each) if np.ma.isMaskedArray(each) else each for each in values]
     try:
         array = _filled(values) if np.ma.is_masked(values) else np.asarray(values)
@@ -95,8 +98,7 @@ def real_or_complex(values: Any, name: str, finite: bool = True) -> Array:
         raise ValueError(f"{name} holds text: convert it to numbers.")
     if array.dtype.kind in "mM":
         array = (array - dates.EPOCH if array.dtype.kind == "M" else array) / dates.SECOND
-    kinds = set(map(type, array.flat)) if array.dtype == object else [array.dtype.type]
-    is_complex = any(issubclass(kind, complex | np.complexfloating) for kind in kinds)
+    is_complex = array.dtype.kind == "c" or array.dtype == object and _holds(array.flat, COMPLEX)
     try:
         array = np.asarray(array, dtype=complex if is_complex else float)
     except (TypeError, ValueError, OverflowError) as error:
@@ -135,7 +137,7 @@ def first_of(row: int, count: int) -> str:
 
 def _frame_columns(table: Any) -> list[Any] | None:
     if is_lazy(table):  # narwhals leaves Dask to a plugin.
-        return getattr(table, "columns", None)
+        return None if hasattr(table, "dtype") else list(table.columns)
     try:
         frame = nw.from_native(table, pass_through=True)
     except nw.exceptions.DuplicateError as error:
@@ -145,8 +147,8 @@ def _frame_columns(table: Any) -> list[Any] | None:
     return frame.columns if isinstance(frame, nw.DataFrame) else None
 
 
-def _holds_masked(values: list[Any] | tuple[Any, ...]) -> bool:
-    return any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, values)))
+def _holds(values: Iterable[Any], kind: Any) -> bool:
+    return any(issubclass(own, kind) for own in set(map(type, values)))
 
 
 def _filled(masked: Any) -> Array:

@@ -51,7 +51,9 @@ class Variable:
             self.check_kind(values, array)
         if self.fill is not None:
             numbers = np.where(np.isnan(numbers), self.fill, numbers)
-        return real_numbers(numbers, self.name) if finite else numbers
+        if finite and not np.isfinite(numbers).all():
+            return real_numbers(values if self.fill is None else numbers, self.name)  # Raises.
+        return numbers
 
     def check_kind(self, values: Any, array: Array) -> None:
         """Raise if a user's values, read as `array`, are not of this variable's kind."""
