@@ -118,6 +118,21 @@ def test_every_row_is_offered_in_the_users_order(monkeypatch):
     assert_array_equal(rows, [*expected, [0.2, 0, np.nan, 0]])
 
 
+def test_error_bars_are_weights_and_an_adjustment_reaches_every_block(monkeypatch):
+    monkeypatch.setattr(source, "BLOCK_ROWS", 64)
+    x, sigma = np.arange(1000.0), np.linspace(1, 2, 1000)
+    dataset = Dataset.read(read_source(x, x, sigma=sigma), 0, 100)
+    assert_allclose(dataset.held.weights, sigma[dataset.positions] ** -2)
+    assert dataset.output_ends.tolist() == [[0], [999]]
+    dataset = dataset.adjusted(lambda points, y, weights: (-y, weights * (points[:, 0] < 300)))
+    sums = dataset.total(lambda block: block.weights @ np.c_[block.observed, block.counts], np.add)
+    assert sums[0] / sums[1] == pytest.approx(-np.average(x[:300], weights=sigma[:300] ** -2))
+    assert_allclose(dataset.samples.observed[:, 0], -dataset.positions, atol=1e-9)
+    assert Dataset.read(read_source(x, sigma=0.5)).held.weights.tolist() == [4] * 1000
+    with pytest.raises(ValueError, match="sigma is 0.0 in row 0: an error bar must be positive"):
+        Dataset.read(read_source(x, sigma=x))
+
+
 def test_categories_that_look_like_dates_stay_categories_in_blocks(monkeypatch):
     monkeypatch.setattr("qtt.search.large.regression.MANY_ROWS", 100)
     months = ["2020-01", "2020-02", "2020-03"]

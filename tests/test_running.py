@@ -48,7 +48,7 @@ def test_blas_has_one_thread_until_the_last_fit_ends():
     code = """if True:
         from concurrent.futures import ThreadPoolExecutor
         from threadpoolctl import threadpool_info
-        from qtt.execution.executor import one_blas_thread
+        from qtt.execution.blas import one_blas_thread
 
         limits = lambda: {pool["num_threads"] for pool in threadpool_info()}
         before, other = limits(), ThreadPoolExecutor(1)
@@ -59,6 +59,79 @@ def test_blas_has_one_thread_until_the_last_fit_ends():
         assert limits() == before
     """
     subprocess.check_call([sys.executable, "-c", code], env=os.environ | TWO_THREADS)
+
+
+def run(code, **environment):
+    command = [sys.executable, "-c", f"if True:{code}"]
+    return subprocess.check_output(command, env=os.environ | environment, text=True, timeout=300)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_blas_gets_its_threads_back_in_a_forked_child_and_after_anothers_limit():
+    code = """
+        import os
+        from concurrent.futures import ThreadPoolExecutor
+        from threadpoolctl import threadpool_info, threadpool_limits
+        from qtt.execution.blas import one_blas_thread
+
+        limits = lambda: {pool["num_threads"] for pool in threadpool_info()}
+        before, other = limits(), ThreadPoolExecutor(1)
+        other.submit((fit := one_blas_thread()).__enter__).result()
+        if not (child := os.fork()):
+            with one_blas_thread():
+                inside = limits()
+            os._exit(inside != {1} or limits() != before)
+        other.submit(fit.__exit__, None, None, None).result()
+        with threadpool_limits(1):
+            other.submit((fit := one_blas_thread()).__enter__).result()
+        other.submit(fit.__exit__, None, None, None).result()
+        print(os.waitpid(child, 0)[1], limits() == before)
+    """
+    assert run(code, **TWO_THREADS).split() == ["0", "True"]
+
+
+@pytest.mark.parametrize("before", ["qtt.fit_select"])
+def test_a_fit_may_outlive_the_main_thread_and_leaves_multiprocessing_alone(before):
+    code = f"""
+        import multiprocessing, threading, qtt
+        {before}
+
+        def late():
+            threading.main_thread().join()
+            from qtt.execution.executor import running, threaded
+            with running(2, False):
+                print(sum(threaded(abs, range(5))), round(qtt.fit_select([1, 1, 1])(0.5)))
+            multiprocessing.set_start_method("spawn")
+            print("done")
+
+        threading.Thread(target=late).start()
+    """
+    assert run(code).split() == ["10", "1", "done"]
+
+
+def test_it_runs_without_the_compiler():
+    code = """
+        import numpy as np, qtt
+        x = np.random.default_rng(0).random((30, 2))
+        print(qtt.fit_select(x[:, 0], x[:, 0] ** 2)(0.5))
+        print(qtt.fit_fixed(x, x.prod(1), degree=1)(0.5, 0.5))
+    """
+    values = np.array(run(code, NUMBA_DISABLE_JIT="1").split(), float)
+    np.testing.assert_allclose(values, 0.25, atol=1e-4)
+
+
+def test_a_cached_kernel_follows_those_it_calls_and_a_full_disk_does_no_harm(tmp_path):
+    (folder := tmp_path / "qtt" / "kernels").mkdir(parents=True)
+    shutil.copy(PACKAGE / "kernels" / "compiler.py", folder)
+    (tmp_path / "qtt" / "__init__.py").touch()
+    head = "from qtt.kernels.compiler import kernel\n"
+    outer = "from qtt.kernels.inner import inner\n@kernel\ndef outer(): return inner()"
+    (folder / "outer.py").write_text(head + outer)
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)); "
+    for value, limit in [(1, ""), (22, full * (sys.platform == "linux")), (22, "")]:
+        (folder / "inner.py").write_text(f"{head}@kernel\ndef inner(): return {value}")
+        code = f"{limit}from qtt.kernels.outer import outer; print(outer())"
+        assert int(subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path)) == value
 
 
 def test_threaded_work_keeps_its_order_and_may_be_nested():

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from operator import add
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,12 +14,29 @@ from qtt.data.inputs import Inputs
 from qtt.data.samples import Samples
 from qtt.data.source import Layout, Source
 from qtt.data.survey import surveyed
-from qtt.execution.executor import one_blas_thread
+from qtt.execution.blas import one_blas_thread
 from qtt.kernels.compiler import Array
 
 Total = TypeVar("Total")
+# From points, y and weights to new y and weights, in the user's units. Weight 0 drops a row.
+Adjustment = Callable[[Array, Array, Array], tuple[Array, Array]]
 
 DRAWN_ROWS, DRAWN_NUMBERS = 2**18, 2**23  # The memory that a subsample may take.
+
+
+class Rows(NamedTuple):
+    """Checked rows that count, in the user's order and units."""
+
+    points: Array
+    y: Array
+    weights: Array
+    counts: Array
+
+    def adjusted(self, job: Adjustment) -> tuple[Rows, Array]:
+        """With the job's y and weights, less the rows that it drops; and which are kept."""
+        y, weights = job(self.points, self.y, self.weights)
+        kept = weights > 0
+        return Rows(self.points[kept], y[kept], weights[kept], self.counts[kept]), kept
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,20 +45,42 @@ class Reader:
 
     layout: Layout
     inputs: Inputs
+    adjustments: tuple[Adjustment, ...]
     scale: Array
     offset: Array
     weight_unit: float
     count_unit: float
 
-    def __call__(self, rows: Array) -> Samples:
-        x, y, weights, counts = self.layout.split(rows)
+    @staticmethod
+    def suited(
+        layout: Layout,
+        inputs: Inputs,
+        adjustments: tuple[Adjustment, ...],
+        held: Rows,
+        samples: Samples,
+        extremes: Array,
+    ) -> Reader:
+        """In the units of the `samples` made of the rows `held`, so that the mean weight is 1."""
+        # A rare value that the draw missed must not overflow when it is squared.
+        _, y, weights, counts = layout.split(extremes)
+        scale, count = np.maximum(samples.scale, 1e-100 * np.abs(y).max(axis=0)), counts[1]
+        weight = (held.weights if adjustments else weights).max()
+        weight *= (held.weights / weight) @ (held.counts / count) / samples.n
+        return Reader(layout, inputs, adjustments, scale, samples.offset, weight, count)
+
+    def __call__(self, block: Array) -> Samples:
+        counted = self.layout.counted(block)
+        x, y, weights, counts = self.layout.split(block if counted.all() else block[counted])
+        rows = Rows(self.inputs.points(x), y, weights, counts)
+        for job in self.adjustments:
+            rows = rows.adjusted(job)[0] if len(rows.y) else rows
+        points, y, weights, counts = rows
         y /= self.scale
         y -= self.offset / self.scale
-        if self.layout.factors:
+        if self.layout.factors or self.adjustments:
             weights = weights / self.weight_unit * (counts / self.count_unit)
             counts = np.maximum(counts, 1)
-        variables, points = self.inputs.variables, self.inputs.points(x)
-        scatter = np.broadcast_to(0.0, y.shape)
+        variables, scatter = self.inputs.variables, np.broadcast_to(0.0, y.shape)
         return Samples(variables, points, y, weights, counts, scatter, self.scale, self.offset)
 
 
@@ -51,17 +90,23 @@ class Dataset:
 
     Attributes
     ----------
-    samples
-        All of them if `is_whole`, and otherwise a uniform draw.
+    held, positions
+        All the rows that count if `is_whole`, and otherwise a uniform draw; and their numbers.
     rows
         The number of rows that count.
+    extremes
+        The least and the greatest value in each column of the source.
     """
 
     source: Source
-    reader: Reader
+    inputs: Inputs
+    held: Rows
+    positions: Array
     samples: Samples
     rows: int
     is_whole: bool
+    extremes: Array
+    adjustments: tuple[Adjustment, ...] = ()
 
     @staticmethod
     def read(source: Source, most: float = np.inf, draws: int = DRAWN_ROWS) -> Dataset:
@@ -70,40 +115,55 @@ class Dataset:
         found = surveyed(
             source, np.inf if source.rows <= most else min(draws, DRAWN_NUMBERS // layout.width)
         )
-        drawn = found.drawn[0] if len(found.drawn) == 1 else np.concatenate(found.drawn)
-        x, y, weights, counts = layout.split(drawn)
+        x, *others = layout.split(np.concatenate(found.drawn))
         inputs = Inputs.of(source, found, x)
-        samples = Samples.merge(inputs.variables, inputs.points(x), y, weights, counts)
+        held = Rows(inputs.points(x), *others)
+        samples = Samples.merge(inputs.variables, *held)
         if len(inputs.variables) > 1:
             inputs = inputs.tightened(source, samples.x)
             samples = replace(samples, variables=inputs.variables)
-        sizes = np.maximum(-found.low, found.high)
-        # A rare value that the draw missed must not overflow when it is squared.
-        scale, units = np.maximum(samples.scale, 1e-100 * layout.split(sizes[None])[1][0]), (1, 1)
-        if layout.factors:
-            # The draw tells what makes the mean weight of an observation about 1.
-            (weight,), (count,) = layout.split(sizes[None])[2:]
-            units = weight * ((weights / weight) @ (counts / count) / samples.n), count
-        reader = Reader(layout, inputs, scale, samples.offset, *units)
-        return Dataset(source, reader, samples, found.rows, len(drawn) == found.rows)
+        positions, extremes = np.concatenate(found.positions), np.array([found.low, found.high])
+        is_whole = len(x) == found.rows
+        return Dataset(source, inputs, held, positions, samples, found.rows, is_whole, extremes)
+
+    @cached_property
+    def reader(self) -> Reader:
+        parts = self.inputs, self.adjustments, self.held, self.samples, self.extremes
+        return Reader.suited(self.layout, *parts)
 
     @property
     def layout(self) -> Layout:
         return self.source.layout
 
     @property
+    def output_ends(self) -> Array:
+        """The least and the greatest y that the user gave: shape (2, outputs)."""
+        return self.layout.split(self.extremes)[1]
+
+    @property
     def ends(self) -> Array:
         """The least and the greatest value of each variable: shape (2, variables)."""
-        return self.reader.inputs.ends
+        return self.inputs.ends
 
     @property
     def bases(self) -> list[Any]:
         """The basis that was given for each variable, or None."""
-        return [*self.layout.bases, *[None] * len(self.reader.inputs.flagged)]
+        return [*self.layout.bases, *[None] * len(self.inputs.flagged)]
+
+    def adjusted(self, job: Adjustment) -> Dataset:
+        """With the job applied to the rows held, and to each block that `total` reads."""
+        held, kept = self.held.adjusted(job)
+        return replace(
+            self,
+            held=held,
+            positions=self.positions[kept],
+            samples=Samples.merge(self.inputs.variables, *held),
+            adjustments=(*self.adjustments, job),
+        )
 
     def in_units(self, scale: Array, offset: Array) -> Dataset:
-        """With its blocks standardised by this scale and offset."""
-        return replace(self, reader=replace(self.reader, scale=scale, offset=offset))
+        """With its samples and blocks standardised by this scale and offset."""
+        return replace(self, samples=self.samples.in_units(scale, offset))
 
     def drawn(self, rows: int) -> Samples:
         """At most so many rows of `samples`, in the units of the blocks."""
@@ -130,9 +190,8 @@ def finished(reduced: Samples) -> Samples:
 
 
 def _on_block(reader: Reader, job: Callable[[Samples], Total], _: int, block: Array) -> Any:
-    counted = reader.layout.counted(block)
-    samples = reader(block if counted.all() else block[counted])
     with one_blas_thread():  # This may be another process than the fit's.
+        samples = reader(block)
         return job(samples) if len(samples.x) else None
 
 

@@ -48,6 +48,7 @@ def read_source(
     domain: Any = None,
     endpoint: bool = True,
     weights: Any = None,
+    sigma: Any = None,
     counts: Any = None,
     bases: Any = None,
     missing: str = "raise",
@@ -55,6 +56,8 @@ def read_source(
 ) -> Source:
     """The samples in any of the forms that `qtt.fit_select` takes."""
     one_of(missing, "missing", MISSING)
+    if weights is not None and sigma is not None:
+        raise ValueError("Pass either sigma, for error bars, or weights, for relative precisions.")
     if y is None and has_outputs:
         x, y, domain = unpack(x, domain, endpoint)
     blanks, columns, tabular = _input_columns(x)
@@ -72,8 +75,8 @@ def read_source(
         for (variable, _), pair, basis in zip(kinds, pairs, bases, strict=True)
     ]
     outputs, values = _output_columns(y) if has_outputs else ([], [])
-    factors = {"weights": weights, "counts": counts}
-    factors = {name: _factor(own, name) for name, own in factors.items() if own is not None}
+    given, rows = {"weights": weights, "sigma": sigma, "counts": counts}, len(parts[0])
+    factors = {name: _factor(own, name, rows) for name, own in given.items() if own is not None}
     layout = Layout(
         tuple(variables),
         tuple(outputs),
@@ -204,11 +207,13 @@ def _output_columns(y: Any) -> tuple[list[str], list[Any]]:
     return [name] if count == 1 else [f"y{k}" for k in range(count)], [_numbers(values, name)]
 
 
-def _factor(values: Any, name: str) -> Any:
+def _factor(values: Any, name: str, rows: int) -> Any:
     if table := named_columns(values):
         values = np.column_stack([unparsed(column, name) for column in table.values()])
     values = _numbers(_sliceable(values, name), name)
-    return values if values.ndim == 1 else values.ravel()
+    if not values.ndim:
+        return np.broadcast_to(values, rows)
+    return values if values.ndim == 1 else np.ravel(values)
 
 
 def _numbers(values: Any, name: str) -> Any:

@@ -31,7 +31,7 @@ class Layout:
     variables
         The inputs, with the domains that were given and all the categories that they hold.
     factors
-        Which of "weights" and "counts" were given.
+        Which of "weights", "sigma" and "counts" were given.
     limits
         The least and the greatest value that each input may have: shape (2, variables).
     tabular
@@ -54,12 +54,18 @@ class Layout:
     def width(self) -> int:
         return len(self.variables) + len(self.outputs) + len(self.factors)
 
+    @property
+    def has_sigma(self) -> bool:
+        """Whether the weights are 1/σ², from error bars."""
+        return "sigma" in self.factors
+
     def split(self, block: Array) -> tuple[Array, Array, Array, Array]:
         """x, y, weights and counts. With no outputs, y is a column of zeros."""
         inputs, last = len(self.variables), self.width - len(self.factors)
         given, ones = dict(zip(self.factors, block.T[last:], strict=True)), np.ones(len(block))
         y = np.array(block[:, inputs:last], order="C") if self.outputs else 0 * ones[:, None]
-        return block[:, :inputs], y, given.get("weights", ones), given.get("counts", ones)
+        weights = given["sigma"] ** -2 if self.has_sigma else given.get("weights", ones)
+        return block[:, :inputs], y, weights, given.get("counts", ones)
 
     def counted(self, block: Array) -> Array:
         """Which rows count: those with weight, and without a missing value that drops them."""

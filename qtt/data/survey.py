@@ -12,7 +12,12 @@ from qtt.kernels.compiler import Array
 from qtt.spaces.columns import first_of
 
 FINITE = float(np.finfo(float).max)
-MOST_COUNTS = 2**53
+# The least and the greatest value of each factor, and the remedy for one past them.
+FACTORS = {
+    "weights": (0, FINITE, "use 0 or more"),
+    "sigma": (1e-150, 1e150, "an error bar must be positive, from 1e-150 to 1e150"),
+    "counts": (0, 2**53, "use 0 to 2^53, and for relative precisions, pass weights"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,8 +26,8 @@ class Survey:
 
     Attributes
     ----------
-    drawn
-        Some of those rows, in pieces.
+    drawn, positions
+        Some of those rows and their numbers, in pieces.
     low, high, holes, bad
         For each column: its extremes, and its numbers of missing and of refused values.
     tallies
@@ -33,6 +38,7 @@ class Survey:
 
     rows: int
     drawn: list[Array]
+    positions: list[Array]
     low: Array
     high: Array
     holes: Array
@@ -44,6 +50,7 @@ class Survey:
         return Survey(
             self.rows + other.rows,
             self.drawn + other.drawn,
+            self.positions + other.positions,
             np.fmin(self.low, other.low),
             np.fmax(self.high, other.high),
             self.holes + other.holes,
@@ -96,16 +103,16 @@ def _survey(layout: Layout, share: float, start: int, block: Array) -> Survey:
         for place, (variable, own) in enumerate(zip(layout.variables, rows.T, strict=False))
         if variable.categories
     }
-    drawn = rows if share >= 1 else block[counted & (lots(start, len(block)) < share)]
+    chosen = np.flatnonzero(counted if share >= 1 else counted & (lots(start, len(block)) < share))
+    drawn = rows if share >= 1 else block[chosen]
     refused = bad.sum(axis=0) if fault else 0 * holes
-    return Survey(len(rows), [drawn], low, high, holes, refused, tallies, fault)
+    return Survey(len(rows), [drawn], [start + chosen], low, high, holes, refused, tallies, fault)
 
 
 def _allowed(layout: Layout) -> tuple[Array, Array]:
     """The least and the greatest value that each column may hold."""
-    outputs, factors = len(layout.outputs), layout.factors
-    most = [MOST_COUNTS if name == "counts" else FINITE for name in factors]
-    others = [[-FINITE] * outputs + [0] * len(factors), [FINITE] * outputs + most]
+    pairs = [(-FINITE, FINITE)] * len(layout.outputs) + [FACTORS[f][:2] for f in layout.factors]
+    others = np.array(pairs, float).reshape(-1, 2).T
     least, greatest = np.concatenate([layout.limits.clip(-FINITE, FINITE), others], axis=1)
     return least, greatest
 
@@ -127,6 +134,4 @@ def _refusal(source: Source, row: int, column: int, value: float, count: int) ->
             f"{name} = {variable.text(value)} in row {row} is outside the domain, "
             f"{variable.describe()}. Widen the domain, or drop such samples."
         )
-    if value < 0:
-        return f"{name} is negative in row {row}: use 0 or more."
-    return "counts go past 2^53. For relative precisions, pass weights."
+    return f"{name} is {'negative' if value < 0 else value} in row {row}: {FACTORS[name][2]}."

@@ -4,18 +4,19 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from concurrent import futures
+from concurrent.futures import CancelledError, Future
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field, replace
 from functools import cache, reduce
 from itertools import chain, islice
-from threading import Event, Lock, Thread
+from threading import Event, Thread
 from typing import Any, TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
+from qtt.execution.blas import one_blas_thread
 from qtt.kernels.compiler import interruptible
 from qtt.network.waiting import awaited
 from qtt.spaces.checks import whole_number
@@ -32,7 +33,7 @@ class Executor:
     """Runs jobs that do not depend on each other, so the result is the same on any threads."""
 
     workers: int
-    pool: ThreadPoolExecutor
+    pool: futures.Executor
     bar: Any
     stopped: Event = field(default_factory=Event)
 
@@ -48,7 +49,12 @@ class Executor:
         # A job gets no threads of its own, or all of them could end up waiting for each other.
         context = copy_context()
         context.run(_current.set, replace(self, workers=1))
-        return self.pool.submit(context.run, one_blas_thread()(job), argument)
+        with suppress(RuntimeError):
+            return self.pool.submit(context.run, one_blas_thread()(job), argument)
+        # Once the main thread has ended, no pool takes work.
+        done: Future[Item] = Future()
+        done.set_result(context.run(job, argument))
+        return done
 
     def report(self, steps: int = 0) -> None:
         """Show progress, and end a job whose fit was interrupted."""
@@ -105,13 +111,11 @@ def report(steps: int = 0) -> None:
 
 @contextmanager
 def running(workers: int | None, progress: bool | None) -> Iterator[Executor]:
-    from tqdm import tqdm
-
     count = _cores() if workers is None else whole_number(workers, "workers", 1)
     # A notebook shows stderr as a warning, and a log file should hold no bar that nobody asked for.
     file = sys.stdout if "ipykernel" in sys.modules else sys.stderr
     is_watched = file is not sys.stderr or getattr(file, "isatty", bool)()
-    bar = tqdm(
+    bar = _bar_class()(
         bar_format="qtt: fitting for {elapsed}, steps done: {n}",
         file=file,
         disable=not (is_watched if progress is None else progress),
@@ -121,7 +125,9 @@ def running(workers: int | None, progress: bool | None) -> Iterator[Executor]:
     )
     # Once it has freed so large a block, glibc reuses smaller ones and spares their page faults.
     np.empty(2**21)
-    executor = Executor(count, ThreadPoolExecutor(count), bar)
+    executor = Executor(1, futures.Executor(), bar)
+    with suppress(RuntimeError):  # Once the main thread has ended, no pool can be imported.
+        executor = Executor(count, futures.ThreadPoolExecutor(count), bar)
     token = _current.set(executor)
     if not bar.disable:
         Thread(target=_tick, args=(executor,), daemon=True).start()
@@ -135,6 +141,14 @@ def running(workers: int | None, progress: bool | None) -> Iterator[Executor]:
         _current.reset(token)
 
 
+@cache
+def _bar_class() -> Any:
+    """tqdm's own lock would fix the start method of `multiprocessing`. Its thread lock serves."""
+    from tqdm.std import TqdmDefaultWriteLock, tqdm
+
+    return type("Bar", (tqdm,), {"_lock": TqdmDefaultWriteLock.th_lock, "monitor_interval": 0})
+
+
 def _tick(executor: Executor) -> None:
     """Keep the clock going through a long step, such as compiling."""
     while not executor.stopped.wait(0.5):
@@ -144,38 +158,3 @@ def _tick(executor: Executor) -> None:
 def _cores() -> int:
     """Those that this process may use, which under a batch system are not all."""
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
-_lock, _limit, _holders = Lock(), ExitStack(), 0
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Small solves are slower on several, and fits bring their own threads."""
-    with _limited_for_all(), _controller().limit(limits=1, user_api="blas"):
-        yield
-
-
-@contextmanager
-def _limited_for_all() -> Iterator[None]:
-    """Most BLAS libraries have one limit for the process, so the last fit to end lifts it.
-
-    Only the thread that set a limit may lift it, so a thread is kept for that alone.
-    """
-    global _holders
-    with _lock:
-        if not _holders:
-            keeper = _limit.enter_context(ThreadPoolExecutor(1))
-            limit = keeper.submit(_controller().limit, limits=1, user_api="blas").result()
-            _limit.callback(keeper.submit, limit.restore_original_limits)
-        _holders += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _holders -= 1
-            if not _holders:
-                _limit.close()
-
-
-_controller = cache(ThreadpoolController)

@@ -3,11 +3,13 @@
 A routine takes one tuple of its Fortran arguments. To Fortran, a C-ordered matrix is transposed.
 """
 
+import ctypes
+from functools import partial
 from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba.core import cgutils, types
+from numba.core import cgutils, config, types
 from numba.extending import get_cython_function_address, intrinsic
 
 from qtt.kernels.compiler import Array, kernel
@@ -17,10 +19,39 @@ PLAIN, TRANSPOSED, UPPER = np.array([*b"NTU"], np.int64)
 AB, AT_B, A_BT = (PLAIN, PLAIN), (TRANSPOSED, PLAIN), (PLAIN, TRANSPOSED)
 
 
+def _address(library: str, name: str) -> int:
+    return int(get_cython_function_address(f"scipy.linalg.cython_{library}", name))
+
+
+def _call(address: int, arguments: tuple[Any, ...]) -> None:
+    """Call a routine from Python."""
+    arrays = [
+        own
+        if isinstance(own, np.ndarray)
+        else np.array(own, "f8" if isinstance(own, float) else "i4")
+        for own in arguments
+    ]
+    routine = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(arrays))(address)
+    routine(*(array.ctypes.data for array in arrays))
+
+
+def _check_integers() -> None:
+    """LAPACK writes its version as three integers, which shows how wide they are."""
+    version = np.full((3, 2), -1, np.int32)
+    _call(_address("lapack", "ilaver"), tuple(version))
+    if (version[:, 1] != -1).any():
+        raise ImportError(
+            "This SciPy was built with 64-bit BLAS integers, and qtt needs 32-bit ones. "
+            "Install a standard build of SciPy, from PyPI or conda-forge."
+        )
+
+
 def _routine(library: str, name: str) -> Any:
+    if config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return partial(_call, _address(library, name))
     # Cached machine code can hold a symbol's name, but not its address.
     symbol = f"qtt_{name}"
-    binding.add_symbol(symbol, get_cython_function_address(f"scipy.linalg.cython_{library}", name))
+    binding.add_symbol(symbol, _address(library, name))
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         pointers = [
@@ -43,6 +74,7 @@ def _pointer(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     return cgutils.alloca_once_value(builder, value)
 
 
+_check_integers()
 dgemm, dtrmm, dtrsm = (_routine("blas", name) for name in ("dgemm", "dtrmm", "dtrsm"))
 dpotrf, dtrtri = _routine("lapack", "dpotrf"), _routine("lapack", "dtrtri")
 dgeqrf, dorgqr, dposv = (_routine("lapack", name) for name in ("dgeqrf", "dorgqr", "dposv"))
