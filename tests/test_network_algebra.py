@@ -8,7 +8,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from qtt import Tree
-from qtt.files.checks import check_values
 from qtt.network import algebra, rounding, waiting
 from qtt.network.capped import capped_product
 from qtt.network.network import Network
@@ -30,7 +29,10 @@ def network(rng):
 
 
 def assert_holds(network, dense):
-    check_values(network)
+    tensors, tree = network.tensors, network.tree
+    for tensor, family in zip(tensors, tree.children, strict=True):
+        assert not family or tensor.shape[:-1] == tuple(tensors[k].shape[-1] for k in family)
+    assert all((tensors[node] == np.eye(len(tensors[node]))).all() for node in network.bare)
     assert_allclose(network.dense(), dense, atol=1e-12 * np.abs(dense).max())
 
 

@@ -1,24 +1,24 @@
-"""Bringing two functions of the same variables onto the same cells and tree."""
+"""Bringing two functions onto the same variables, cells and tree."""
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import replace
 from math import isclose
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qtt.functions.arguments import ToleranceWarning
+from qtt.functions.arguments import warn
+from qtt.functions.broadcasting import broadcast, named_alike
+from qtt.functions.layouts import on_one_tree
 from qtt.functions.regridding import in_polynomials, moved, refined, resampled
-from qtt.network.regraft import regraft
 from qtt.network.surgery import Node, assembled, branch_of
 from qtt.spaces.bases import Categories, Hermite, Legendre, Trigonometric
 from qtt.spaces.cellwise import Spline, holding
 from qtt.spaces.knots import KnotSplines
 from qtt.spaces.quadrature import collocation
 from qtt.spaces.space import Axis, Space
-from qtt.spaces.variables import Variable, default_names
+from qtt.spaces.variables import Variable
 
 if TYPE_CHECKING:
     from qtt.functions.function import Function
@@ -35,19 +35,27 @@ def aligned(f: Function, g: Function, for_product: bool = False) -> tuple[Functi
     """
     if g.precision > f.precision:
         f = replace(f, precision=g.precision)
-    closed = not for_product or all(isinstance(axis.basis, FAMILIES) for axis in f.space.axes)
-    if closed and f.space == g.space and f.network.tree == g.network.tree:
+    if f.space == g.space and _is_closed(f, for_product) and f.network.tree == g.network.tree:
         return f, g
+    counts = len(f.variables), len(g.variables)
+    f, g = broadcast(*named_alike(f, g))
     trees = f.network.tree, g.network.tree
-    f, g = _same_outputs(*_same_variables(f, g))
+    f, g = same_outputs(*_same_variables(f, g))
+    closed = _is_closed(f, for_product)
     for column in range(len(f.variables)):
         if not closed or f.space.axes[column] != g.space.axes[column]:
             f, g = _same_cells(f, g, column)
             if not for_product:
                 f, g = _same_basis(f, g, column)
     # A tree that was chosen for a function suits it better than one that grew here.
-    tree = g.network.tree if f.network.tree not in trees else f.network.tree
-    return f.with_network(regraft(f.network, tree)), g.with_network(regraft(g.network, tree))
+    is_second = (counts[0], f.network.tree in trees) < (counts[1], g.network.tree in trees)
+    options = [f.network.tree, g.network.tree][:: -1 if is_second else 1]
+    first, second = on_one_tree(f, g, options)
+    return f.with_network(first), g.with_network(second)
+
+
+def _is_closed(f: Function, for_product: bool) -> bool:
+    return not for_product or all(isinstance(axis.basis, FAMILIES) for axis in f.space.axes)
 
 
 def are_splines(one: Axis, other: Axis) -> bool:
@@ -59,17 +67,13 @@ def are_splines(one: Axis, other: Axis) -> bool:
 
 
 def _same_variables(f: Function, g: Function) -> tuple[Function, Function]:
-    names = [[variable.name for variable in each.variables] for each in (f, g)]
-    unnamed = default_names(len(f.variables))
-    agree = len(f.variables) == len(g.variables) and all(map(_agree, f.variables, g.variables))
-    if not agree or (names[0] != names[1] and unnamed not in names):
+    if not all(map(_agree, f.variables, g.variables)):
         first, second = (", ".join(v.describe() for v in each.variables) for each in (f, g))
         raise ValueError(
             f"The functions have different domains: {first} against {second}. Build both with the "
             "same variables and domain, or move one with qtt.interpolate(f, domain)."
         )
-    variables = g.variables if names[0] == unnamed else f.variables
-    return _with_variables(f, variables), _with_variables(g, variables)
+    return f, _with_variables(g, f.variables)
 
 
 def _agree(one: Variable, other: Variable) -> bool:
@@ -83,7 +87,7 @@ def _with_variables(f: Function, variables: tuple[Variable, ...]) -> Function:
     return f.with_network(f.network, dict(enumerate(axes)))
 
 
-def _same_outputs(f: Function, g: Function) -> tuple[Function, Function]:
+def same_outputs(f: Function, g: Function) -> tuple[Function, Function]:
     outputs = max(f.outputs, g.outputs)
     if min(f.outputs, g.outputs) not in (1, outputs):
         raise ValueError(
@@ -133,14 +137,16 @@ def _same_box(f: Function, g: Function, column: int) -> tuple[Function, Function
         g = resampled(g, column, f.space.axes[column])
     else:
         f = resampled(f, column, g.space.axes[column])
-    warnings.warn(
-        f"The functions' cells along {f.variables[column].name} do not line up, so the coarser was "
-        "resampled on the finer, which moves its jumps by up to one fine cell. To avoid that, "
-        "compress both on one grid, or smooth values with degree=3.",
-        ToleranceWarning,
-        stacklevel=7,
-    )
+    warn_of_resampling(f.variables[column])
     return f, g
+
+
+def warn_of_resampling(variable: Variable) -> None:
+    warn(
+        f"The functions' cells along {variable.name} do not line up, so the coarser was "
+        "resampled on the finer, which moves its jumps by up to one fine cell. To avoid that, "
+        "compress both on one grid, or smooth values with degree=3."
+    )
 
 
 def _restandardised(f: Function, column: int, like: Axis) -> Function:

@@ -58,8 +58,9 @@ def _alone(f: Function, axis: Axis, local: Array) -> Network:
     *start_digits, start_local = _at_start(axis)
     cores = [np.vstack([local @ last, np.eye(len(local), 1)[None]])]
     wholes, at_start = cell_width(axis) * last[:, 0, 0], cores[0][:, :, 0] @ start_local
+    kind = complex if network.is_complex else float
     for core, digit in zip(digits[::-1], start_digits[::-1], strict=True):
-        parts, wider = core @ wholes, np.zeros((len(core) + 1, len(earlier), len(wholes) + 1))
+        parts, wider = core @ wholes, np.zeros((len(core) + 1, len(earlier), len(wholes) + 1), kind)
         wider[:-1, :, :-1], wider[:-1, :, -1], wider[-1, :, -1] = core, parts @ earlier, 1 / root
         wholes, at_start = root * parts.sum(axis=1), wider @ at_start @ digit
         cores.append(wider)

@@ -1,17 +1,22 @@
 """Reading the arguments that the operations on functions share."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from inspect import currentframe
+from itertools import takewhile
 from math import floor, inf, log10
 from numbers import Integral, Real
+from traceback import walk_stack
+from types import FrameType
 from typing import Any
 
 import numpy as np
 
 from qtt.kernels.compiler import Array
 from qtt.spaces.checks import whole_number
-from qtt.spaces.columns import as_array, named_columns
-from qtt.spaces.domains import is_pair, read_domain
+from qtt.spaces.columns import named_columns
+from qtt.spaces.domains import is_pair, per_variable, variable_on
 from qtt.spaces.space import Space
 from qtt.spaces.variables import Variable, default_names
 
@@ -22,10 +27,26 @@ class ToleranceWarning(UserWarning):
     """A result is less accurate than was asked, or its accuracy could not be confirmed."""
 
 
+def warn(message: str) -> None:
+    """A `ToleranceWarning` that points at the user's line, however deep the call."""
+    inside = (__name__.partition(".")[0], "contextlib")
+    frames = (frame for frame, _ in walk_stack(currentframe()))
+    depth = sum(1 for _ in takewhile(lambda frame: _package(frame) in inside, frames))
+    warnings.warn(message, ToleranceWarning, stacklevel=depth + 1)
+
+
+def _package(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
 def tolerance(tol: Any) -> float:
     if isinstance(tol, bool) or not isinstance(tol, Real) or not 0 <= float(tol) < 1:
         raise ValueError(f"tol is a relative error, at least 0 and below 1, not {tol!r}.")
     return float(tol)
+
+
+def rank_cap(max_rank: Any) -> int | None:
+    return None if max_rank is None else whole_number(max_rank, "max_rank", least=1)
 
 
 def variables_on(domain: Any, count: int | None = None) -> list[Variable]:
@@ -44,7 +65,7 @@ def variables_on(domain: Any, count: int | None = None) -> list[Variable]:
             f"{count or 'one or more'} variables."
         )
     return [
-        Variable(name, read_domain(pair, name), dates=as_array(pair, name).dtype.kind == "M")
+        replace(variable_on(pair, name), named=bool(named))
         for name, pair in zip(named or default_names(len(pairs)), pairs, strict=True)
     ]
 
@@ -57,6 +78,15 @@ def read_values(variables: Sequence[Variable], values: Any) -> dict[int, float]:
         column: variables[column].confine(variables[column].read([value]), "raise").item()
         for column, value in zip(columns_of(variables, [*values]), values.values(), strict=True)
     }
+
+
+def read_parts(
+    variables: Sequence[Variable], columns: Sequence[int], given: Any, what: str
+) -> list[Any]:
+    """A pair (a, b) or None for each column, from one that all share, a list or a dict."""
+    if given is None or not np.iterable(given) or is_pair(given):
+        return [given] * len(columns)
+    return per_variable(given, [variables[column].name for column in columns], what)
 
 
 def column_of(variables: Sequence[Variable], which: Any) -> int:
@@ -93,11 +123,11 @@ def shown_domains(variables: Sequence[Variable]) -> Any:
 
 def shown_point(variables: Sequence[Variable], point: Array) -> Any:
     """A point as a function takes it: one value, or an array of them."""
-    values = [variable.shown(x[None])[0] for variable, x in zip(variables, point, strict=True)]
+    values = [v.shown(x[None])[0] for v, x in zip(variables, point, strict=True) if not v.flags]
     if len(values) == 1:
         return values[0]
     mixed = any(variable.dates or variable.categories for variable in variables)
-    return np.array([value.item() for value in values], object if mixed else float)
+    return np.array([np.array([value]).tolist()[0] for value in values], object if mixed else float)
 
 
 def outlined(variable: Variable) -> Variable:
@@ -115,8 +145,10 @@ def refuse_categories(variable: Variable, what: str) -> None:
         )
 
 
-def check_searchable(space: Space) -> None:
+def check_searchable(space: Space, is_complex: bool) -> None:
     """Refuse a search for extrema or roots that has no one answer."""
+    if is_complex:
+        raise ValueError("Complex values have no order: search abs(f), f.real or f.imag.")
     if space.outputs > 1:
         raise ValueError(f"The function has {space.outputs} outputs: pick one with f.output(k).")
     for variable in space.variables:

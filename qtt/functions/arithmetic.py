@@ -1,4 +1,4 @@
-"""Sums, products and powers of functions.
+"""Sums and powers of functions, and their arithmetic with numbers.
 
 A sum or product is exact, so its ranks may be higher than it needs. It is marked as `loose`, and
 is rounded to near machine precision before it enters another. So ranks never compound.
@@ -14,45 +14,25 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qtt.functions.alignment import aligned, are_splines
-from qtt.functions.simplification import rounded
+from qtt.functions.alignment import aligned
+from qtt.functions.products import product
+from qtt.functions.simplification import tidy
 from qtt.kernels.compiler import Array
 from qtt.network import algebra, rounding
 from qtt.network.limits import check_finite
 from qtt.network.network import Network
-from qtt.spaces.bases import MAX_DEGREE, Basis, Custom, Hermite, Legendre, Trigonometric
-from qtt.spaces.cellwise import Spline, holding
-from qtt.spaces.columns import real_numbers
-from qtt.spaces.quadrature import collocation
-from qtt.spaces.space import Axis, Space
+from qtt.spaces.bases import Basis, Custom
+from qtt.spaces.columns import real_or_complex
+from qtt.spaces.space import Space
 from qtt.spaces.tree import Tree
 
 if TYPE_CHECKING:
     from qtt.functions.function import Function
 
-NEAR_PRECISION = 1e-13
-
 
 def add(f: Function, g: Function, sign: float = 1.0) -> Function:
-    f, g = aligned(_tidy(f), _tidy(g))
+    f, g = aligned(tidy(f), tidy(g))
     return f.with_network(algebra.add(f.network, g.network, sign), loose=True)
-
-
-def multiply(f: Function, g: Function) -> Function:
-    """The product. Within a cell it is taken at as many nodes as its degree needs."""
-    f, g = aligned(_tidy(f), _tidy(g), for_product=True)
-    axes, first, second, back = {}, {}, {}, {}
-    for column, (one, other) in enumerate(zip(f.space.axes, g.space.axes, strict=True)):
-        if one.basis.size > 1 or other.basis.size > 1:
-            leaf, basis = f.space.leaves[column][-1], _product_basis(one, other)
-            nodes, to_coefficients = collocation(basis)
-            first[leaf], second[leaf] = one.basis(nodes).T, other.basis(nodes).T
-            back[leaf] = to_coefficients / np.sqrt(len(nodes))
-            axes[column] = replace(one, basis=basis)
-    if f.outputs > 1:
-        back[len(f.space.places)] = np.eye(f.outputs) / np.sqrt(f.outputs)
-    product = algebra.multiply(f.network.transformed(first), g.network.transformed(second))
-    return f.with_network(product.transformed(back), axes, loose=True)
 
 
 def power(f: Function, exponent: Any) -> Function:
@@ -63,8 +43,8 @@ def power(f: Function, exponent: Any) -> Function:
         )
     if int(exponent) < 2:
         return f if exponent else shifted(scaled(f, 0), 1)
-    half = _tidy(power(f, exponent // 2))
-    return multiply(multiply(half, half), f) if exponent % 2 else multiply(half, half)
+    half = tidy(power(f, exponent // 2))
+    return product(product(half, half), f) if exponent % 2 else product(half, half)
 
 
 def scaled(f: Function, factors: Any) -> Function:
@@ -89,7 +69,7 @@ def shifted(f: Function, offsets: Any) -> Function:
     """The function plus one number, or one for each output."""
     if not (offsets := numbers(f, offsets)).any():
         return f
-    f = _holding_constants(_tidy(f))
+    f = _holding_constants(tidy(f))
     return f.with_network(_plus_constant(f, offsets), loose=True)
 
 
@@ -111,35 +91,16 @@ def numbers(f: Function, operand: Any) -> Array:
         return np.array([operand], float)
     if callable(operand):
         raise TypeError(
-            "A function can be divided only by numbers, and otherwise combines with numbers and "
-            "other qtt.Functions. Use fit.function for a fit, and qtt.interpolate for the rest."
+            "A function combines with numbers and other qtt.Functions. Use fit.function for a fit, "
+            "and qtt.interpolate for any other callable."
         )
-    values = real_numbers(operand, "The operand")
+    values = real_or_complex(operand, "The operand")
     if values.shape not in ((), (1,), (f.outputs,)):
         raise ValueError(
             f"The operand must be a number, or one for each of the function's {f.outputs} outputs, "
             f"not an array of shape {values.shape}. For values on a grid, use qtt.compress."
         )
     return values.ravel()
-
-
-def _tidy(f: Function) -> Function:
-    return rounded(f, NEAR_PRECISION) if f.loose else f
-
-
-def _product_basis(one: Axis, other: Axis) -> Basis:
-    if are_splines(one, other):
-        assert isinstance(one.basis, Spline) and isinstance(other.basis, Spline)
-        return holding(one.basis, other.basis, one.basis.degree + other.basis.degree)
-    if not isinstance(one.basis, Legendre | Hermite | Trigonometric):
-        return max(one.basis, other.basis, key=lambda basis: basis.size)
-    assert isinstance(other.basis, type(one.basis))
-    if (degree := one.basis.degree + other.basis.degree) > MAX_DEGREE:
-        raise ValueError(
-            f"The product has degree {degree} in {one.variable.name}, over the limit of "
-            f"{MAX_DEGREE}. Round the factors first, or approximate it with qtt.interpolate."
-        )
-    return replace(one.basis, degree=degree)
 
 
 def _holding_constants(f: Function) -> Function:

@@ -83,7 +83,7 @@ class Bisection:
         while len(cells.numbers):
             self.grid = Tensorization(len(levels), 2, self.box)
             x, values, coefficients, errors, special = self._fit(cells)
-            parts = cells.weights * np.hypot.reduce(values[:, :NODES] * roots, axis=1)
+            parts = cells.weights * np.hypot.reduce(np.abs(values[:, :NODES]) * roots, axis=1)
             allowed = self.accuracy * np.hypot.reduce(parts, initial=norm)
             limits = allowed * np.maximum(1, SMALL_CELL / cells.weights) + self._jitter(x, values)
             going = errors > limits
@@ -151,7 +151,10 @@ class Bisection:
     def _jitter(self, x: Array, values: Array) -> Array:
         """The error in each cell's values that the rounding of its points explains."""
         width = (self.box[1] - self.box[0]) / self.grid.count
-        return 2 * np.spacing(np.abs(x[:, -1])) / width * np.ptp(values, axis=1) + (
+        spread = np.ptp(values.real, axis=1)
+        if values.dtype.kind == "c":
+            spread += np.ptp(values.imag, axis=1)
+        return 2 * np.spacing(np.abs(x[:, -1])) / width * spread + (
             8 * np.spacing(np.abs(values).max(axis=1))
         )
 
@@ -176,7 +179,7 @@ class Bisection:
         if len(chosen) > min(len(free) / MERGE_GAIN, columns / 2) or 2 * len(free) < count:
             return cells, None
         kept = np.union1d(free[chosen], np.setdiff1d(np.arange(count), free))
-        mixing = (np.arange(count)[:, None] == kept).astype(float)
+        mixing = (np.arange(count)[:, None] == kept).astype(shares.dtype)
         mixing[free[:, None], np.searchsorted(kept, free[chosen])] = (
             shares * weights[chosen].T / weights
         )
@@ -190,7 +193,7 @@ def _alike(samples: Array, error: float) -> tuple[Array, Array, Array]:
     What only a few cells share may be a jump between the same two samples, at different places.
     """
     chosen, shares = row_skeleton(samples, error)
-    leverage = np.square(np.linalg.qr(shares)[0]).sum(axis=1)
+    leverage = np.square(np.abs(np.linalg.qr(shares)[0])).sum(axis=1)
     rows = np.flatnonzero(leverage <= (LONELY if len(chosen) > 2 else 1 / 2 - 1e-6))
     if 0 < len(rows) < len(samples):
         chosen, shares = row_skeleton(samples[rows], error)

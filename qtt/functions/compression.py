@@ -1,28 +1,24 @@
 """A function from values on a grid."""
 
-from collections.abc import Sequence
-from dataclasses import replace
 from math import ulp
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 
 from qtt.functions.arguments import tolerance, variables_on
 from qtt.functions.function import Function
+from qtt.functions.grids import allowed_error, train_of
+from qtt.functions.layouts import read_digits
 from qtt.kernels.compiler import Array
-from qtt.network import rounding
-from qtt.network.decomposition import decompose
-from qtt.network.network import Network, apply
+from qtt.network.network import apply
 from qtt.spaces.bases import Legendre
 from qtt.spaces.checks import whole_number
-from qtt.spaces.columns import real_numbers
+from qtt.spaces.columns import real_or_complex
 from qtt.spaces.space import Axis, Space
 from qtt.spaces.tensorization import Tensorization
 from qtt.spaces.variables import Variable
 
 MAX_DEGREE = 10  # Polynomials through more equally spaced points swing wildly between them.
-FIRST_PASS = 0.05  # The share of the error spent before all singular values are known.
 
 
 def compress(
@@ -32,13 +28,15 @@ def compress(
     domain: Any = (0.0, 1.0),
     endpoint: bool = True,
     degree: int = 0,
+    digits: str | None = None,
 ) -> Function:
     """A function of low ranks that takes given values on a regular grid.
 
     Parameters
     ----------
     values
-        An array of any shape, with an axis for each variable. It is padded, never resampled.
+        A real or complex array of any shape, with an axis for each variable.
+        It is padded, never resampled.
     tol
         The relative root mean square error allowed at the grid's points.
     domain
@@ -48,6 +46,13 @@ def compress(
     degree
         Each cell holds the polynomial through ``degree + 1`` neighbouring values. At degree 0 the
         function is a staircase, which has no derivative.
+    digits
+        ``"grouped"`` variable by variable, or ``"interleaved"`` from coarse to fine. By default,
+        whichever stores less.
+
+    Returns
+    -------
+    Function
 
     Examples
     --------
@@ -55,17 +60,14 @@ def compress(
     >>> f.level, max(f.ranks.values())
     (17, 2)
     """
-    values, tol = real_numbers(values, "values"), tolerance(tol)
+    values, tol = real_or_complex(values, "values"), tolerance(tol)
     degree = whole_number(degree, "degree", most=MAX_DEGREE)
     if not values.ndim or not values.size:
         raise ValueError(f"values must be an array with entries, not one of shape {values.shape}.")
     is_column = values.shape[1:] == (1,) and len(variables_on(domain)) == 1
     values = values[:, 0] if is_column else values
-    error = tol * scipy.linalg.norm(values.ravel(), check_finite=False)
-    if not np.isfinite(error):
-        raise OverflowError("The norm of the values overflows. Divide by a typical value first.")
 
-    axes, nodes = [], []
+    error, axes, nodes = allowed_error(values, tol), [], []
     for column, variable in enumerate(variables_on(domain, values.ndim)):
         count = values.shape[column]
         axis, places = grid_axis(variable, count, endpoint, min(degree, count - 1))
@@ -73,11 +75,13 @@ def compress(
         axes.append(axis)
         nodes.append(places)
     space = Space(tuple(axes))
-    splits = [(column, size) for (column, _), size in zip(space.places, space.sizes, strict=True)]
-    network = Network.from_cores(decompose(values, splits, FIRST_PASS * error))
-    network = rounding.truncate(network, (1 - FIRST_PASS) * error / (rounding.norm(network) or 1))
-    function = Function.from_train(axes, _as_coefficients(network.cores(), space, nodes))
-    return replace(function, tabular=is_column, precision=tol)
+    to_coefficients = {
+        leaves[-1]: np.linalg.inv(axis.basis(places).T)
+        for axis, leaves, places in zip(axes, space.leaves, nodes, strict=True)
+        if degree
+    }
+    network = train_of(values, space, error, read_digits(digits)).transformed(to_coefficients)
+    return Function(space, network, tabular=is_column, precision=tol)
 
 
 def grid_axis(variable: Variable, count: int, endpoint: bool, degree: int) -> tuple[Axis, Array]:
@@ -107,10 +111,3 @@ def _to_last_cell(values: Array, column: int, axis: Axis) -> Array:
     extrapolation = np.linalg.solve(powers[:size].T, powers[size:].T).T
     filling = apply(extrapolation, values.take(range(-size, 0), column), column)
     return np.concatenate([values, filling], column)
-
-
-def _as_coefficients(cores: list[Array], space: Space, nodes: Sequence[Array]) -> list[Array]:
-    """Turn the local cores from values at a cell's points into polynomial coefficients."""
-    for axis, leaves, places in zip(space.axes, space.leaves, nodes, strict=True):
-        cores[leaves[-1]] = np.linalg.solve(axis.basis(places).T, cores[leaves[-1]])
-    return cores

@@ -27,10 +27,19 @@ def draw_function(function: Function, ax: Axes | None, output: int = 0, name: st
     values = on_mesh(function.values, grids)
     x, *y = (variable.shown(grid) for variable, grid in zip(variables, grids, strict=True))
     if y:
-        draw_surface(ax, x, y[0], values[..., output], [*(v.name for v in variables), name])
+        shown = values[..., output]
+        shown, name = (np.abs(shown), f"|{name}|") if function.is_complex else (shown, name)
+        draw_surface(ax, x, y[0], shown, [*(v.name for v in variables), name])
         return ax
     for column, curve in enumerate(values.T):
-        draw_curve(ax, x, curve, f"output {column}", f"C{len(ax.lines)}")
+        parts = {f"output {column}": curve}
+        if function.is_complex:
+            which = f" of output {column}" * (function.outputs > 1)
+            parts = {f"real part{which}": curve.real, f"imaginary part{which}": curve.imag}
+        for title, part in parts.items():
+            draw_curve(ax, x, part, title, f"C{len(ax.lines)}")
+    if function.is_complex:
+        ax.legend(loc="upper right")
     label(ax, (variables[0].name, name))
     return ax
 

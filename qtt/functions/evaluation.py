@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from qtt.functions.complex_values import as_pairs
 from qtt.functions.tables import CELLWISE, Table, merged_tables
 from qtt.kernels import cells
 from qtt.kernels.compiler import Array, plain
@@ -31,7 +32,7 @@ def computed_at(
     if outside == "nan":
         known = np.isfinite(points).all(axis=1)
         found = compute(points[known])
-        values = np.full((len(points), *found.shape[1:]), np.nan)
+        values = np.full((len(points), *found.shape[1:]), np.nan, np.result_type(found, float))
         values[known] = found
     else:
         values = compute(points)
@@ -42,6 +43,9 @@ class Evaluator:
     """Picks tables by the size of the call alone, so that a call always gives the same bits."""
 
     def __init__(self, space: Space, network: Network) -> None:
+        self.given_as, self.is_complex = (space, network), network.is_complex
+        if self.is_complex:
+            space, network = as_pairs(space, network)
         self.space, self.network = space, network
         self.runs: dict[int, Callable[[Array, Array], Array]] = {}
         self.given = [column for column, axis in enumerate(space.axes) if not _cells_of(axis)]
@@ -56,7 +60,7 @@ class Evaluator:
 
     def __reduce__(self) -> tuple[type, tuple[Space, Network]]:
         """A pickle leaves the tables out."""
-        return Evaluator, (self.space, self.network)
+        return Evaluator, self.given_as
 
     def at_plain_point(self, x: tuple[object, ...]) -> float | None:
         """The value at a number for each variable, or None if they need reading and checking."""
@@ -80,6 +84,10 @@ class Evaluator:
 
     def __call__(self, points: Array) -> Array:
         """The values (n, outputs) at points (n, variables)."""
+        values = self._real(points)
+        return values.view(complex) if self.is_complex else values
+
+    def _real(self, points: Array) -> Array:
         run, axes = self.prepared(len(points)), self.space.axes
         if points.shape[1] != len(axes):
             raise ValueError(f"Expected {len(axes)} variables but got {points.shape[1]}.")

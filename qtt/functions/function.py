@@ -8,13 +8,17 @@ from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from qtt.functions import (
     arithmetic,
+    complex_values,
+    convolution,
     derivatives,
+    dft,
     extrema,
+    fourier,
     integrals,
+    motions,
+    products,
     restriction,
     roots,
     sensitivity,
@@ -26,6 +30,7 @@ from qtt.functions.arguments import (
     column_of,
     columns_of,
     outlined,
+    rank_cap,
     read_values,
     shown_domains,
     shown_point,
@@ -78,7 +83,7 @@ class Function:
     """
 
     space: Space
-    network: Network
+    network: Network = products.Deferred()  # type: ignore[assignment]
     outside: str = "raise"
     tabular: bool = False
     loose: bool = False
@@ -100,43 +105,78 @@ class Function:
         """A function from unchecked cores on the leaves in `order`, digits indexed plainly."""
         space = Space(tuple(axes))
         scaled = [
-            core / np.sqrt(core.shape[1]) if space.is_digit(leaf) else core
+            core / space.gain(leaf)
             for leaf, core in zip(order or range(len(cores)), cores, strict=True)
         ]
         return Function(space, Network.from_cores(scaled, order))
 
     @staticmethod
     def from_cores(
-        cores: Any, domain: Any = (0.0, 1.0), degree: int | None = None, order: str = "msb"
+        cores: Any,
+        domain: Any = None,
+        degree: Any = None,
+        order: str | None = None,
+        *,
+        digits: str | None = None,
+        levels: Any = None,
     ) -> Function:
         """A function from the cores of a tensor train.
+
+        The list that `to_cores` gives knows all the other arguments, and any padding.
 
         Parameters
         ----------
         cores
-            Arrays of shape (left rank, size, right rank). Several variables get equally many each.
+            Real or complex arrays of shape (left rank, size, right rank).
         domain
-            A pair (a, b), one for each variable, or a dict from names to pairs.
+            A pair (a, b), one for each variable, or a dict from names to pairs. By default (0, 1).
         degree
-            If given, each variable's finest core holds coefficients of orthonormal Legendre
-            polynomials. Otherwise every core is a digit, and the function is a staircase.
+            One, or one for each variable. Above 0, a variable's finest core holds coefficients of
+            orthonormal Legendre polynomials. By default every core is a digit of a staircase.
         order
-            Whether a variable's most (``"msb"``) or least (``"lsb"``) significant digit is first.
+            Whether the top digit is first (``"msb"``, the default) or last (``"lsb"``).
+        digits
+            ``"grouped"`` variable by variable (the default), or ``"interleaved"``.
+        levels
+            The number of each variable's digits. By default they have equally many.
+
+        Returns
+        -------
+        Function
 
         Examples
         --------
         >>> float(Function.from_cores([[[[1], [2]]], [[[1], [10]]]])(0.8).round(9))
         20.0
         """
-        return Function.from_train(*read_cores(cores, domain, degree, order))
+        return Function(*read_cores(cores, domain, degree, order, digits, levels))
 
-    def to_cores(self, order: str = "msb") -> list[Array]:
+    def to_cores(
+        self, order: str = "msb", *, digits: str = "grouped", level: Any = None
+    ) -> list[Array]:
         """The cores of a tensor train, as `from_cores` takes them.
 
-        They cover the whole box of cells, ``f.space.axes[k].grid.domain``, which is wider than the
-        domain if a grid was padded. Several outputs add a last core.
+        Parameters
+        ----------
+        order, digits
+            As for `from_cores`.
+        level
+            One, or one for each variable. If given, there are binary cores alone, and they hold
+            the values at the left edges of 2^level cells.
+
+        Returns
+        -------
+        list of ndarray
+            Those of a padded grid cover its whole box, ``f.space.axes[k].grid.domain``. Several
+            outputs add a last core.
+
+        Examples
+        --------
+        >>> import qtt
+        >>> [core.shape[1] for core in qtt.interpolate(np.exp).to_cores(level=3)]
+        [2, 2, 2]
         """
-        return to_cores(self, order)
+        return to_cores(self, order, digits, level)
 
     def __call__(self, *x: Any, outside: str | None = None) -> Any:
         """The values at some points.
@@ -217,6 +257,25 @@ class Function:
         """The representation complexity: the number of entries in all tensors."""
         return complexities.representation(self.shapes)
 
+    @property
+    def is_complex(self) -> bool:
+        """Whether the values are complex numbers."""
+        return self.network.is_complex
+
+    @property
+    def real(self) -> Function:
+        """The real part."""
+        return complex_values.part(self, 0)
+
+    @property
+    def imag(self) -> Function:
+        """The imaginary part."""
+        return complex_values.part(self, 1)
+
+    def conj(self) -> Function:
+        """The complex conjugate."""
+        return self.with_network(self.network.conj(), loose=self.loose)
+
     def __add__(self, other: Any) -> Function:
         if isinstance(other, Function):
             return arithmetic.add(self, other)
@@ -224,7 +283,7 @@ class Function:
 
     def __mul__(self, other: Any) -> Function:
         if isinstance(other, Function):
-            return arithmetic.multiply(self, other)
+            return products.product(self, other)
         return arithmetic.scaled(self, other)
 
     __radd__, __rmul__ = __add__, __mul__
@@ -246,10 +305,74 @@ class Function:
     def __pow__(self, exponent: int) -> Function:
         return arithmetic.power(self, exponent)
 
+    def multiply(
+        self, other: Function, tol: float = 1e-12, max_rank: int | None = None
+    ) -> Function:
+        """The product, truncated as it is formed, so that the ranks are never multiplied.
+
+        Parameters
+        ----------
+        other
+            Another function. Variables are matched by name.
+        tol, max_rank
+            As for `round`.
+
+        Returns
+        -------
+        Function
+
+        Examples
+        --------
+        >>> import qtt
+        >>> wave = qtt.interpolate(lambda x: np.sin(900 * x))
+        >>> print(f"{wave.multiply(wave, tol=1e-8)(0.3) - np.sin(270) ** 2:z.6f}")
+        0.000000
+        """
+        return products.multiply(self, _operand(other), tolerance(tol), rank_cap(max_rank))
+
+    def shift(self, offset: Any) -> Function:
+        """The function x ↦ f(x − offset), on the domain moved by `offset`.
+
+        Parameters
+        ----------
+        offset
+            A number or a duration, one for each variable, or a dict of them by name.
+
+        Returns
+        -------
+        Function
+
+        Examples
+        --------
+        >>> import qtt
+        >>> qtt.interpolate(np.exp).shift(2).domain
+        (2.0, 3.0)
+        """
+        return motions.shift(self, offset)
+
+    def scale(self, factor: Any) -> Function:
+        """The function x ↦ f(x / factor), on the domain multiplied by `factor`.
+
+        Parameters
+        ----------
+        factor
+            A number, one for each variable, or a dict of them by name. A negative one reflects.
+
+        Returns
+        -------
+        Function
+
+        Examples
+        --------
+        >>> import qtt
+        >>> qtt.interpolate(np.exp, (1, 2)).scale(-3).domain
+        (-6.0, -3.0)
+        """
+        return motions.scale(self, factor)
+
     def round(self, tol: float = 1e-12, max_rank: int | None = None) -> Function:
         """A function of lower ranks within relative L² error `tol`, unless `max_rank` cuts more."""
-        cap = None if max_rank is None else whole_number(max_rank, "max_rank", least=1)
-        result = rounded(self, tolerance(tol), cap)
+        result = rounded(self, tolerance(tol), rank_cap(max_rank))
         return replace(result, precision=max(self.precision, float(tol)))
 
     def integrate(self, over: Any = None, *, domain: Any = None) -> Any:
@@ -293,7 +416,7 @@ class Function:
         In one variable the search is exhaustive. In several, this is the best point found.
         """
         part = self._on(domain)
-        check_searchable(part.space)
+        check_searchable(part.space, self.is_complex)
         point, value = extrema.maximum(part)
         return shown_point(self.variables, point), value
 
@@ -308,18 +431,16 @@ class Function:
         A stretch on which it vanishes, to within its own precision, counts once.
         """
         part = self._on(domain)
-        check_searchable(part.space)
+        check_searchable(part.space, self.is_complex)
         return self.variables[0].shown(roots.roots(part))
 
     def norm(self) -> float:
         """The root of the integral of the square, summed over outputs."""
         return integrals.norm(self)
 
-    def inner(self, other: Function) -> float:
-        """The integral of the product with another function, summed over outputs."""
-        if not isinstance(other, Function):
-            raise TypeError(f"inner takes a qtt.Function, such as fit.function, not {other!r}.")
-        return integrals.inner(*aligned(self, other))
+    def inner(self, other: Function) -> Any:
+        """The integral of ``f.conj() * other``, summed over outputs."""
+        return integrals.inner(*aligned(self, _operand(other)))
 
     def derivative(self, along: Any = None, order: int = 1) -> Function:
         """The derivative `along` a variable, given by name or position. Jumps are ignored."""
@@ -329,6 +450,91 @@ class Function:
     def antiderivative(self, along: Any = None) -> Function:
         """The integral `along` a variable, from the lower end of its domain."""
         return antiderivative(self, column_of(self.variables, along))
+
+    def dft(self, tol: float = 1e-12, inverse: bool = False, *, over: Any = None) -> Function:
+        """The discrete Fourier transform of a staircase's values.
+
+        Parameters
+        ----------
+        tol
+            The relative error allowed, in L².
+        inverse
+            Whether to follow `numpy.fft.ifftn` and not `numpy.fft.fftn`.
+        over
+            A variable or several, by name or position. By default, all.
+
+        Returns
+        -------
+        Function
+            On the same cells: cell m holds ``numpy.fft.fftn(values)[m]``. With 2^l cells the
+            time is linear in l. Any other number of cells goes through a dense array.
+
+        Examples
+        --------
+        >>> import qtt
+        >>> f = qtt.compress([1, 2, 3, 4], endpoint=False)
+        >>> print(f"{f.dft()(0.25):.3f}")
+        -2.000+2.000j
+        """
+        return dft.dft(self, columns_of(self.variables, over), tolerance(tol), inverse)
+
+    def fourier(
+        self, band: Any = None, tol: float = 1e-12, inverse: bool = False, *, over: Any = None
+    ) -> Function:
+        """The Fourier transform F(k) = ∫ f(x) exp(−2πikx) dx, over the domain.
+
+        Parameters
+        ----------
+        band
+            The frequencies wanted: a pair (a, b), or one for each variable. By default, all that
+            the function's cells resolve.
+        tol
+            The relative error allowed, in L² over the band.
+        inverse
+            Whether the exponent is +2πikx.
+        over
+            A variable or several, by name or position. By default, all.
+
+        Returns
+        -------
+        Function
+            Of k on the band. Each frequency keeps the name of its variable.
+
+        Examples
+        --------
+        >>> import qtt
+        >>> bell = qtt.interpolate(lambda x: np.exp(-np.pi * x**2), (-6, 6))
+        >>> print(f"{bell.fourier(band=(-3, 3))(1.0).real:.8f} {np.exp(-np.pi):.8f}")
+        0.04321392 0.04321392
+        """
+        columns = columns_of(self.variables, over)
+        return fourier.fourier(self, columns, band, tolerance(tol), inverse)
+
+    def convolve(self, other: Function, periodic: bool = False, tol: float = 1e-12) -> Function:
+        """The convolution ∫ f(t) g(x − t) dt, where each function is zero past its domain.
+
+        Parameters
+        ----------
+        other
+            The function g, of the same variables on any domain.
+        periodic
+            Whether this function repeats past its domain. The result is then on that domain.
+        tol
+            The relative error allowed, in L².
+
+        Returns
+        -------
+        Function
+            On the sum of the two domains, unless it is periodic.
+
+        Examples
+        --------
+        >>> import qtt
+        >>> box = qtt.compress([1.0])
+        >>> box.convolve(box)([0.5, 1, 1.75]).round(9).tolist()
+        [0.5, 1.0, 0.25]
+        """
+        return convolution.convolve(self, _operand(other), periodic, tolerance(tol))
 
     def fix(self, values: dict[Any, Any]) -> Any:
         """The function left when some variables are held at `values`, by name or position."""
@@ -379,3 +585,9 @@ class Function:
     @cached_property
     def _evaluator(self) -> Evaluator:
         return Evaluator(self.space, self.network)
+
+
+def _operand(other: Any) -> Function:
+    if not isinstance(other, Function):
+        raise TypeError(f"The other must be a qtt.Function, such as fit.function, not {other!r}.")
+    return other

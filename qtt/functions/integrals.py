@@ -23,9 +23,11 @@ if TYPE_CHECKING:
 
 def mean(f: Function, columns: Sequence[int]) -> Any:
     """The mean over some variables: a function of the others, or a number if none is left."""
+    if "network" not in vars(f):  # A product that waits.
+        return vars(f)["factors"].mean(columns)
     network, constant = averaged(f, columns), _constant(f.space)
     if len(columns) == len(f.space.axes) and f.outputs == 1:
-        return float(messages_from(network, constant)[-1, 0])
+        return messages_from(network, constant)[-1, 0].item()
     leaves = [leaf for column in columns for leaf in f.space.leaves[column]]
     return reduced(f, network, {leaf: constant[leaf] for leaf in leaves})
 
@@ -36,7 +38,7 @@ def integral(f: Function, columns: Sequence[int]) -> Any:
     average = mean(f, columns)
     if len(columns) < len(f.space.axes):
         return average * ldexp(fraction, exponent)
-    return np.ldexp(fraction * average, exponent)
+    return _times_power_of_two(fraction * average, exponent)
 
 
 def root_mean_square(f: Function) -> float:
@@ -49,10 +51,17 @@ def norm(f: Function) -> float:
     return float(np.ldexp(*_product(factors)))
 
 
-def inner(f: Function, g: Function) -> float:
-    """The integral of the product of two functions on one space and tree."""
+def inner(f: Function, g: Function) -> Any:
+    """The integral of conj(f) g, for two functions on one space and tree."""
     average = algebra.inner(orthonormal_coefficients(f), orthonormal_coefficients(g))
-    return float(np.ldexp(*_product([average, *map(_extent, f.space.axes)])))
+    fraction, exponent = _product(map(_extent, f.space.axes))
+    return _times_power_of_two(fraction * average, exponent).item()
+
+
+def _times_power_of_two(value: Any, exponent: int) -> Any:
+    if np.iscomplexobj(value):
+        return np.ldexp(value.real, exponent) + 1j * np.ldexp(value.imag, exponent)
+    return np.ldexp(value, exponent)
 
 
 @lru_cache(maxsize=64)

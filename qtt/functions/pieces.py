@@ -58,7 +58,7 @@ def joined_levels(levels: Sequence[Level], allowed: float) -> list[Array]:
             halves = np.tensordot(level.mixing, halves, 1)
         weights = level.weights[level.going, None]
         weighted, core = _split(weights[..., None] * halves, size, allowed / len(levels), MAX_RANK)
-        rows = np.zeros((len(level.going), len(core)))
+        rows = np.zeros((len(level.going), len(core)), np.result_type(weighted, level.coefficients))
         rows[:, :size] = level.coefficients[:, :size]
         rows[level.going] = weighted / weights
         cores.append(core)
@@ -92,7 +92,7 @@ def smoothed(cores: Sequence[Array], size: int, noise: float) -> list[Array]:
 
 def _apart(rows: Array, size: int, noise: float) -> tuple[Array, Array]:
     """Rows in a basis of the polynomials and of their own rough parts, and those parts."""
-    norms = np.hypot.reduce(rows[:, size:], axis=1, initial=0)
+    norms = np.hypot.reduce(np.abs(rows[:, size:]), axis=1, initial=0)
     order = np.argsort(norms)
     kept = order[np.hypot.accumulate(norms[order]) > noise]
     mixing, rough = np.eye(len(rows))[:, kept], rows[kept, size:]
@@ -117,4 +117,6 @@ def _split(parts: Array, size: int, error: float, most: int | None = None) -> tu
     smooth, rough = smooth + leftover, rough - leftover @ basis
     is_rough = scipy.linalg.norm(rough.ravel()) > error
     more = row_space(rough, error)[:most] if is_rough else basis[:0]
-    return np.hstack([smooth, rough @ more.T]), np.vstack([basis, more]).reshape(-1, base, rank)
+    return np.hstack([smooth, rough @ more.conj().T]), np.vstack([basis, more]).reshape(
+        -1, base, rank
+    )

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import scipy.linalg
 
+from qtt.functions.arguments import refuse_categories
 from qtt.functions.bisection import Bisection, Hints
 from qtt.functions.integrals import root_mean_square
 from qtt.functions.windows import window_of
@@ -17,8 +18,9 @@ from qtt.kernels.compiler import Array
 from qtt.network import rounding
 from qtt.network.decomposition import decompose
 from qtt.network.network import Network
+from qtt.network.operators import Operator, operate
 from qtt.network.regraft import regraft
-from qtt.network.surgery import Node, assembled, branch_of, hanging, span
+from qtt.network.surgery import Node, assembled, branch_of, hanging, span, without
 from qtt.spaces.bases import Hermite, Legendre, Piecewise, refinement
 from qtt.spaces.quadrature import collocation
 from qtt.spaces.space import Axis, Space
@@ -46,6 +48,44 @@ def refined(f: Function, column: int, level: int) -> Function:
     cores[0] = np.tensordot(f.network.tensors[node].T, cores[0], 1)
     finer = replace(axis, grid=replace(axis.grid, level=level))
     return with_train(f, column, finer, node, [*cores, np.eye(size)[:, :, None]])
+
+
+def at_level(f: Function, column: int, level: int) -> Function:
+    """Piecewise polynomials on finer cells, or their projection on coarser ones."""
+    return refined(coarsened(f, column, level), column, level)
+
+
+def in_binary(f: Function, column: int, what: str) -> Function:
+    """The same function with binary digits and polynomials in a variable, for a transform."""
+    variable = f.variables[column]
+    refuse_categories(variable, what)
+    if not np.isfinite(variable.domain).all():
+        raise ValueError(f"{variable.name} is unbounded: a {what} needs a bounded domain.")
+    axis = (f := in_polynomials(f, column)).space.axes[column]
+    if not axis.grid.level:
+        return f.with_network(f.network, {column: replace(axis, grid=replace(axis.grid, base=2))})
+    if (result := f if axis.grid.base == 2 else moved(f, column, variable.domain)) is None:
+        raise ValueError(f"A {what} needs binary digits along {variable.name}: fit with base 2.")
+    return result
+
+
+def coarsened(f: Function, column: int, level: int) -> Function:
+    """The projection on the piecewise polynomials of a level, unless the function has no more."""
+    axis, leaves = f.space.axes[column], f.space.leaves[column][level:]
+    if level >= axis.grid.level:
+        return f
+    size, base = axis.basis.size, axis.grid.base
+    digit = refinement(size, base)[:, None] / np.sqrt(base)
+    cores = [
+        digit.transpose(1, 0, 2, 3),
+        *[digit] * (len(leaves) - 2),
+        np.eye(size)[:, None, :, None],
+    ]
+    network = operate(f.network, Operator(leaves, cores))
+    network = without(network, dict.fromkeys(leaves[1:], np.ones(1)))
+    return f.with_network(
+        network, {column: replace(axis, grid=replace(axis.grid, level=level))}, True
+    )
 
 
 def in_polynomials(f: Function, column: int) -> Function:

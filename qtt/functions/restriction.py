@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qtt.functions.arguments import read_parts
 from qtt.kernels.compiler import Array
 from qtt.network.network import Network
 from qtt.network.surgery import messages_from, stacked, without
-from qtt.spaces.domains import is_pair, per_variable
 from qtt.spaces.space import Space
 
 if TYPE_CHECKING:
@@ -22,8 +22,7 @@ def narrowed(f: Function, columns: Sequence[int], domain: Any) -> Function:
     """The function on a part of its domain: one pair (a, b) for all `columns`, or one each."""
     if domain is None:
         return f
-    names = [f.variables[column].name for column in columns]
-    parts = [domain] * len(names) if is_pair(domain) else per_variable(domain, names, "domain")
+    parts = read_parts(f.variables, columns, domain, "domain")
     axes = {}
     for column, part in zip(columns, parts, strict=True):
         variable = f.variables[column]
@@ -59,11 +58,13 @@ def output(f: Function, index: int) -> Function:
     return replace(f, space=Space(f.space.axes), network=network)
 
 
-def reduced(f: Function, network: Network, vectors: dict[int, Array]) -> Any:
+def reduced(
+    f: Function, network: Network, vectors: dict[int, Array], space: Space | None = None
+) -> Any:
     """What is left when all the leaves of some variables are contracted with a vector each."""
-    axes = zip(f.space.axes, f.space.leaves, strict=True)
+    axes = zip((space or f.space).axes, f.space.leaves, strict=True)
     kept = tuple(axis for axis, leaves in axes if leaves[0] not in vectors)
     if len(vectors) == len(f.space.sizes):
-        return float(messages_from(network, stacked([*vectors.values()]), vectors)[-1, 0])
+        return messages_from(network, stacked([*vectors.values()]), vectors)[-1, 0].item()
     network = without(network, vectors)
     return replace(f, space=Space(kept, f.outputs), network=network) if kept else network.dense()

@@ -8,7 +8,7 @@ import numpy as np
 
 from qtt.functions.arguments import variables_on
 from qtt.kernels.compiler import Array
-from qtt.spaces.columns import real_numbers
+from qtt.spaces.columns import real_or_complex
 
 MOST_POINTS, MOST_NUMBERS = 2**16, 2**22  # In one call of f, whose arguments and results count.
 MAX_OUTPUTS = 2048
@@ -92,14 +92,14 @@ class Sampler:
         except (TypeError, ValueError) as error:
             error.add_note("f is called on arrays. If it takes only numbers, pass np.vectorize(f).")
             raise
-        values = real_numbers(result, "The result of f", finite=False)
+        values = real_or_complex(result, "The result of f", finite=False)
         if values.ndim > 2 or values.shape[:1] not in ((), (len(points),)) or not values.size:
             raise ValueError(
                 f"f turned {len(points)} points into an array of shape {values.shape}. It must "
                 "give a value, or a row of outputs, for each point. Several variables come as one "
                 "argument each, or as the columns of one array."
             )
-        if (dtype := np.asarray(result).dtype).kind == "f":
+        if (dtype := np.asarray(result).dtype).kind in "fc":
             self.resolution = float(np.finfo(dtype).eps)
         self.outputs = values.shape[1] if values.ndim == 2 else 1
         if self.outputs > MAX_OUTPUTS:

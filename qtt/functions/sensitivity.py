@@ -125,4 +125,4 @@ def _total_shares(f: Function) -> Iterator[float]:
 
 def _mean_square(f: Function) -> float:
     coefficients = orthonormal_coefficients(f)
-    return max(algebra.inner(coefficients, coefficients), 0.0)
+    return max(algebra.inner(coefficients, coefficients).real, 0.0)

@@ -20,8 +20,14 @@ from qtt.spaces.space import Axis
 if TYPE_CHECKING:
     from qtt.functions.function import Function
 
+NEAR_PRECISION = 1e-13
 KEPT_DEGREE = 7  # Derivatives need the low degrees, however little they add to the values.
 LOUD_PADDING = 8  # Padding this much larger than the function would drown it in rounding errors.
+
+
+def tidy(f: Function) -> Function:
+    """An exact sum or product without the ranks that it does not need."""
+    return rounded(f, NEAR_PRECISION) if f.loose else f
 
 
 def rounded(f: Function, tol: float, max_rank: int | None = None) -> Function:

@@ -107,6 +107,11 @@ def without_padding(f: Function) -> Network:
     return _confined(f, padded, _unchanged, 0.0)
 
 
+def cut_off(f: Function, column: int) -> Function:
+    """The function times the indicator of a variable's domain, projected on its cells' features."""
+    return f.with_network(_confined(f, [column], _projection, 0.0))
+
+
 def _confined(f: Function, columns: Iterable[int], local: LocalMatrix, power: float) -> Network:
     network = f.network
     for column in columns:
@@ -121,6 +126,11 @@ def _confined(f: Function, columns: Iterable[int], local: LocalMatrix, power: fl
 def _meets_every_cell(axis: Axis) -> bool:
     window = window_of(axis)
     return (window.first, window.last) == (0, axis.grid.count - 1)
+
+
+def _projection(basis: Basis, start: float, stop: float) -> Array:
+    root = quadrature.gram_root(basis, start, stop)
+    return root.T @ root
 
 
 def _unchanged(basis: Basis, start: float, stop: float) -> Array:

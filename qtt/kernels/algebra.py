@@ -90,15 +90,15 @@ def pass_up(entries: Array, shapes: Array, nodes: Array, inputs: Array, messages
     """Set row `nodes[k]` of `messages` to tensor k fed the rows `inputs[k]`, for each k in turn."""
     at = 0
     for k in range(len(shapes)):
-        weights = np.ones(1)
+        weights = np.ones(1, messages.dtype)
         for axis in range(shapes.shape[1] - 1):
             size, previous = shapes[k, axis], weights
-            weights = np.empty(len(previous) * size)
+            weights = np.empty(len(previous) * size, messages.dtype)
             for i in range(len(previous)):
                 for j in range(size):
                     weights[i * size + j] = previous[i] * messages[inputs[k, axis], j]
         rank = shapes[k, -1]
-        total = np.zeros(rank)
+        total = np.zeros(rank, messages.dtype)
         for weight in weights:
             row = entries[at : at + rank]
             for j in range(rank):

@@ -1,6 +1,7 @@
 """Arithmetic on networks that share a tree."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from typing import Any
 
 import numpy as np
 from scipy.linalg.blas import idamax
@@ -8,22 +9,26 @@ from scipy.linalg.blas import idamax
 from qtt.kernels import algebra as kernels
 from qtt.kernels.compiler import Array
 from qtt.network.capped import capped_entries, capped_product
-from qtt.network.limits import check_finite, check_size
+from qtt.network.limits import MAX_ENTRIES, check_finite, check_size
 from qtt.network.network import Network, apply
 from qtt.network.packing import Packed
+from qtt.network.sketching import contracted
 
 WORTH_CAPPING = 2**20
 SAFE = 1e290  # Entries below this are far from overflow, whatever their number.
 
 
-def add(first: Network, second: Network, factor: float = 1.0) -> Network:
+def add(first: Network, second: Network, factor: complex = 1.0) -> Network:
     """The sum ``first + factor * second``. Ranks add."""
+    if isinstance(factor, complex):
+        return add(first, second.scaled(factor))
     first, second = _alike(first, second)
     shapes = first.packed.shapes + second.packed.shapes * first.layout.ranked
     shapes[-1, -1] = 1  # The terms share the root's rank.
     check_size(entries := _entries(shapes))
-    total = Packed(np.zeros(entries), shapes)
-    kernels.add(*first.packed, *second.packed, *total, float(factor))
+    one, other = _of_one_type(first, second)
+    total = Packed(np.zeros(entries, one.entries.dtype), shapes)
+    kernels.add(*one, *other, *total, float(factor))
     result = first.with_packed(total)
     check_finite(result.tensors[-1])
     return result
@@ -46,16 +51,35 @@ def multiply(first: Network, second: Network) -> Network:
             check_finite(*result.tensors)
             return result
     check_size(entries)
-    product = Packed(np.empty(entries), shapes)
-    kernels.multiply(*first.packed, *second.packed, *product, first.layout.shared)
+    one, other = _of_one_type(first, second)
+    product = Packed(np.empty(entries, one.entries.dtype), shapes)
+    kernels.multiply(*one, *other, *product, first.layout.shared)
     if not _largest(first) * _largest(second) < SAFE:  # Reading the factors is far quicker.
         check_finite(product.entries)
     return first.with_packed(product)
 
 
-def inner(first: Network, second: Network) -> float:
-    """The sum of the products of all entries."""
+def multiply_within(
+    first: Network,
+    second: Network,
+    tol: float,
+    max_rank: int | None = None,
+    summed: Collection[int] = (),
+) -> Network:
+    """As `multiply`, truncated as it is formed. The `summed` leaves are left with one feature."""
     first, second = _alike(first, second)
+    tree, tensors = first.tree, list(first.tensors)
+    for leaf, node in enumerate(tree.leaf_nodes):
+        if leaf not in summed:
+            holder = tree.parents[node] if node in first.bare else node
+            tensors[holder] = np.sqrt(first.sizes[leaf]) * tensors[holder]
+    guess = min(first.largest_rank + second.largest_rank, max_rank or MAX_ENTRIES)
+    return contracted(tensors, second, dict.fromkeys(summed, 1), tol, max_rank, guess)
+
+
+def inner(first: Network, second: Network) -> Any:
+    """The sum of the products of all entries, the first network's conjugated."""
+    first, second = _alike(first.conj(), second)
     grams: dict[int, Array] = {}
     for node in first.layout.nodes.tolist():
         one, other = first.tensors[node], second.tensors[node]
@@ -63,11 +87,16 @@ def inner(first: Network, second: Network) -> float:
             if child in grams:
                 other = apply(grams.pop(child), other, leg)
         grams[node] = one.reshape(-1, one.shape[-1]).T.dot(other.reshape(-1, other.shape[-1]))
-    return float(grams[node][0, 0])
+    return grams[node].item()
 
 
 def _largest(network: Network) -> float:
-    return abs(float(network.packed.entries[idamax(network.packed.entries)]))
+    parts = network.packed.entries.view(float)
+    return abs(float(parts[idamax(parts)]))
+
+
+def _of_one_type(first: Network, second: Network) -> tuple[Packed, Packed]:
+    return first.packed.like(second.packed.entries), second.packed.like(first.packed.entries)
 
 
 def _alike(first: Network, second: Network) -> Iterable[Network]:

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from qtt.kernels.compiler import Array, plain
-from qtt.network.network import Network
+from qtt.kernels.compiler import Array
+from qtt.network.network import Network, numeric
 from qtt.network.rounding import edges_towards
 from qtt.network.waiting import aside
 
@@ -44,7 +44,7 @@ def capped_product(first: Network, second: Network) -> Network:
             rows = moved.reshape(-1, *(each.tensors[node].shape[leg] for each in (first, second)))
             passed[target][tree.leg(target, node)] = rows
             identity = np.eye(len(rows)).reshape(*moved.shape[:-1], -1)
-            tensors[node] = plain(np.moveaxis(identity, -1, leg))
+            tensors[node] = numeric(np.moveaxis(identity, -1, leg))
     tensors[centre] = _product(first, second, centre, passed[centre])
     return first.with_tensors(tensors)
 
@@ -74,4 +74,4 @@ def _product(first: Network, second: Network, node: int, passed: dict[int, Array
             gain *= one.shape[leg] if is_shared else 1
     operands += [np.sqrt(gain) * one, own, other, others, result]
     product = aside(partial(np.einsum, optimize=("optimal", 2**30)), *operands)
-    return plain(product.reshape(shape))
+    return numeric(product.reshape(shape))

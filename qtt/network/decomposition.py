@@ -1,6 +1,6 @@
 """A tensor train from a dense array of any shape, by truncated SVDs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import scipy.linalg
@@ -14,7 +14,9 @@ BLOCK_ROWS = 256  # A narrow block of this many rows stays in the processor's ca
 PREDICTORS = 12  # The fewest numbers that a padding block is predicted from.
 
 
-def decompose(values: Array, splits: Sequence[tuple[int, int]], error: float) -> list[Array]:
+def decompose(
+    values: Array, splits: Sequence[tuple[int, int]], error: float, most: float = np.inf
+) -> list[Array]:
     """Cores whose train is within `error` of an array, in the Frobenius norm.
 
     Core k reads one digit of the index along axis ``splits[k][0]``, in base ``splits[k][1]``; each
@@ -22,21 +24,26 @@ def decompose(values: Array, splits: Sequence[tuple[int, int]], error: float) ->
     train continues the array in a way that keeps its ranks low. The ranks are not minimal:
     round the train, once for each tolerance wanted.
     """
+    return [*last_cores_first(values, splits, error)][::-1]
+
+
+def last_cores_first(
+    values: Array, splits: Sequence[tuple[int, int]], error: float
+) -> Iterator[Array]:
+    """The cores of `decompose`, each as it is found."""
     blocks = values[..., None]  # The last axis holds each block's coordinates in the cores so far.
-    cores: list[Array] = []
-    for axis, base in reversed(splits):
+    for place, (axis, base) in reversed([*enumerate(splits)]):
         rank = blocks.shape[-1]
         blocks = _joined(blocks, axis, base)
         rows = blocks.reshape(-1, base * rank)
-        if len(cores) == len(splits) - 1:
+        if not place:
             basis = rows
         elif base * rank < NARROW or base == 1:
             basis = np.eye(base * rank)
         else:
             basis = row_space(rows, error / np.sqrt(len(splits)))
-            blocks = (rows @ basis.T).reshape(*blocks.shape[:-1], -1)
-        cores.append(basis.reshape(-1, base, rank))
-    return cores[::-1]
+            blocks = (rows @ basis.conj().T).reshape(*blocks.shape[:-1], -1)
+        yield basis.reshape(-1, base, rank)
 
 
 @stoppable
@@ -54,7 +61,7 @@ def row_skeleton(matrix: Array, error: float, most: int | None = None) -> tuple[
     """
     triangle, order = scipy.linalg.qr(matrix.T, mode="r", pivoting=True, check_finite=False)
     rank = needed(np.hypot.reduce(np.abs(triangle[:most]), axis=1), error)
-    mixing = np.zeros((len(matrix), rank))
+    mixing = np.zeros((len(matrix), rank), triangle.dtype)
     if triangle[0, 0]:
         mixing[order] = scipy.linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank]).T
     return order[:rank], mixing

@@ -1,6 +1,8 @@
 """Factorisations of one tensor along one axis: the middle of three, or a matrix's first."""
 
 from contextlib import suppress
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import scipy.linalg
@@ -10,11 +12,16 @@ from qtt.kernels.compiler import Array
 from qtt.network.waiting import LARGE, stoppable
 
 
+def routine(name: str, matrix: Array) -> Any:
+    """LAPACK's routine for a real or a complex matrix."""
+    return getattr(lapack, ("z" if matrix.dtype.kind == "c" else "d") + name)
+
+
 def exceeds(symmetric: Array, least: float) -> bool:
     """Whether all eigenvalues are above `least`, by Cholesky's test."""
     shifted = symmetric.copy()
     shifted.flat[:: len(shifted) + 1] -= least
-    return not lapack.dpotrf(shifted)[1]
+    return not routine("potrf", shifted)(shifted)[1]
 
 
 @stoppable
@@ -22,9 +29,24 @@ def singular_basis(tensor: Array) -> tuple[Array, Array]:
     """The singular values along the middle of three axes, and their vectors as rows."""
     matrix = unfolded(tensor)
     if len(matrix) > (width := matrix.shape[1]) > 16:  # This spares the left singular vectors.
-        matrix = np.triu(lapack.dgeqrf(matrix)[0][:width])
+        matrix = np.triu(routine("geqrf", matrix)(matrix)[0][:width])
     _, values, vectors = svd(matrix)
     return values, np.ascontiguousarray(vectors)
+
+
+@stoppable
+def qr(matrix: Array) -> tuple[Array, Array]:
+    """The thin QR factorisation, at a fraction of the cost of SciPy's call on a small matrix."""
+    rank, work = min(matrix.shape), 32 * matrix.shape[1]
+    packed, factors = routine("geqrf", matrix)(matrix, work)[:2]
+    triangle = packed[:rank] * _upper(rank, matrix.shape[1])
+    expand = lapack.zungqr if matrix.dtype.kind == "c" else lapack.dorgqr
+    return expand(packed[:, :rank], factors, work, True)[0], triangle
+
+
+@lru_cache(maxsize=256)
+def _upper(rows: int, columns: int) -> Array:
+    return ~np.tri(rows, columns, -1, bool)
 
 
 @stoppable
@@ -34,7 +56,7 @@ def svd(matrix: Array) -> tuple[Array, Array, Array]:
         with suppress(np.linalg.LinAlgError):
             return np.linalg.svd(matrix, full_matrices=False)
     else:
-        left, values, right, failed = lapack.dgesdd(matrix, full_matrices=False)
+        left, values, right, failed = routine("gesdd", matrix)(matrix, full_matrices=False)
         if not failed:
             return left, values, right
     # The fast driver, rarely, fails to converge.

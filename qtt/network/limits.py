@@ -7,9 +7,17 @@ from qtt.kernels.compiler import Array
 MAX_ENTRIES = 2**28
 
 
+class SizeError(ValueError):
+    """A result would not fit in memory."""
+
+
+class RankError(Exception):
+    """A rank has passed the most that a trial was allowed."""
+
+
 def check_size(entries: float) -> None:
     if entries > MAX_ENTRIES:
-        raise ValueError(
+        raise SizeError(
             f"The result would hold {entries:.2g} numbers, over the limit of {MAX_ENTRIES:.2g}. "
             "Lower the ranks first, with f.round(tol)."
         )

@@ -17,7 +17,7 @@ from qtt.spaces.tree import Tree
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """A tree with a C-ordered float64 tensor at each node.
+    """A tree with a C-ordered float64 or complex128 tensor at each node.
 
     A leaf's tensor has shape (features, rank), and another node's (*children's ranks, rank).
     The root's rank is 1. A `bare` node is a leaf whose tensor is the identity and stays so: its
@@ -34,9 +34,9 @@ class Network:
         tree = Tree.linear(len(cores))
         if order is not None:
             tree = Tree(tree.grafted(order))
-        tensors = [plain(cores[0][0])]
+        tensors = [numeric(cores[0][0])]
         for core in cores[1:]:
-            tensors += [np.eye(core.shape[1]), plain(core)]
+            tensors += [np.eye(core.shape[1]), numeric(core)]
         return Network(tree, tuple(tensors), frozenset(range(1, len(tensors), 2)))
 
     @staticmethod
@@ -54,7 +54,8 @@ class Network:
     def with_packed(self, packed: Packed) -> Network:
         network = self.with_tensors(packed.unpacked(self.tensors, self.layout))
         # These are the cached properties, which the next operation need not compute again.
-        vars(network).update(packed=packed, layout=self.layout)
+        is_complex = packed.entries.dtype.kind == "c"
+        vars(network).update(packed=packed, layout=self.layout, is_complex=is_complex)
         return network
 
     def baring(self, nodes: Iterable[int]) -> Network:
@@ -66,7 +67,10 @@ class Network:
             tensors[node] = np.eye(len(tensors[node]))
         return Network(self.tree, tuple(tensors), self.bare | nodes)
 
-    def scaled(self, factor: float) -> Network:
+    def conj(self) -> Network:
+        return self.with_tensors(t.conj() for t in self.tensors) if self.is_complex else self
+
+    def scaled(self, factor: complex) -> Network:
         return self.with_tensors((*self.tensors[:-1], factor * self.tensors[-1]))
 
     def transformed(self, matrices: dict[int, Array]) -> Network:
@@ -78,6 +82,10 @@ class Network:
         for node, matrix in nodes.items():
             tensors[node] = matrix @ tensors[node]
         return Network(self.tree, tuple(tensors), self.bare.difference(nodes)).baring(self.bare)
+
+    @cached_property
+    def is_complex(self) -> bool:
+        return any(tensor.dtype.kind == "c" for tensor in self.tensors)
 
     @cached_property
     def sizes(self) -> tuple[int, ...]:
@@ -92,6 +100,11 @@ class Network:
             others = self.tensors[self.tree.parents[node]].size // ranks[node]
             ranks[node] = min(ranks[node], others)
         return tuple(ranks)
+
+    @property
+    def largest_rank(self) -> int:
+        """Over the nodes that are not bare."""
+        return max(t.shape[-1] for node, t in enumerate(self.tensors) if node not in self.bare)
 
     @cached_property
     def shapes(self) -> tuple[tuple[int, ...], ...]:
@@ -121,7 +134,8 @@ class Network:
         messages: list[Array] = []
         for node, tensor in enumerate(self.tensors[: None if last is None else last + 1]):
             if family := self.tree.children[node]:
-                messages.append(contract(tensor, [messages[child] for child in family]))
+                feed = _contract_complex if self.is_complex else contract
+                messages.append(feed(tensor, [messages[child] for child in family]))
             else:
                 values = features(self.tree.leaf_at[node])
                 messages.append(values if node in self.bare else tensor.T @ values)
@@ -138,6 +152,11 @@ class Network:
         return (
             parts[-1].reshape([self.sizes[leaf] for leaf in leaves]).transpose(np.argsort(leaves))
         )
+
+
+def numeric(array: Array) -> Array:
+    """As `plain`, but complex numbers stay complex."""
+    return np.require(array, complex, ["C", "W"]) if array.dtype.kind == "c" else plain(array)
 
 
 def around(tensor: Array, leg: int) -> Array:
@@ -166,3 +185,11 @@ def products(messages: Sequence[Array]) -> Array:
 def contract(tensor: Array, messages: Sequence[Array], leg: int = -1) -> Array:
     """At each point, a tensor of three or more axes fed a message on all of them but `leg`."""
     return tree_kernels.contract(around(tensor, leg), products(messages[:-1]), messages[-1])
+
+
+def _contract_complex(tensor: Array, messages: Sequence[Array]) -> Array:
+    """As `contract` towards the parent. Its kernels are compiled for real numbers alone."""
+    result = tensor.reshape(len(tensor), -1).T @ messages[0]
+    for message in messages[1:]:
+        result = np.einsum("abi,ai->bi", result.reshape(len(message), -1, result.shape[1]), message)
+    return result

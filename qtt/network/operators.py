@@ -11,9 +11,11 @@ from qtt.network.decomposition import row_skeleton
 from qtt.network.limits import check_size
 from qtt.network.network import Network, apply
 from qtt.network.regraft import regraft
+from qtt.network.sketching import contracted
 from qtt.spaces.tree import Nested, Tree
 
 FEW_PAIRS = 64
+_ONE = np.ones(())
 
 
 class Operator:
@@ -21,6 +23,7 @@ class Operator:
 
     def __init__(self, leaves: range, cores: Sequence[Array]) -> None:
         self.leaves, self.cores = leaves, cores
+        self.parts = lru_cache(maxsize=4)(partial(_parts, leaves, cores))
         self.factors = lru_cache(maxsize=4)(partial(_factors, leaves, cores))
 
 
@@ -73,20 +76,40 @@ def operate(network: Network, operator: Operator) -> Network:
     return network.with_tensors(tensors)
 
 
-def _factors(
+def operate_within(network: Network, operator: Operator, tol: float) -> Network:
+    """As `operate`, truncated to the relative error `tol` as it goes."""
+    parts = operator.parts(network.tree, network.bare)
+    tensors = [
+        parts[node] if node in parts else _ONE[(None,) * tensor.ndim]
+        for node, tensor in enumerate(network.tensors)
+    ]
+    rows = {leaf: core.shape[1] for leaf, core in zip(operator.leaves, operator.cores, strict=True)}
+    return contracted(tensors, network, rows, tol, guess=3 * network.largest_rank // 2)
+
+
+def _parts(
     leaves: range, cores: Sequence[Array], tree: Tree, bare: frozenset[int]
-) -> dict[int, _Factor]:
-    """An operator's part at each node above its leaves."""
+) -> dict[int, Array]:
+    """An operator's tensor at each node above its leaves, over the pairs (output, input)."""
     condensed, mixings = zip(*map(_condensed, cores), strict=True)
-    tensors, inputs = _spread(leaves, condensed, tree), {}
-    for leaf, core, mixing in zip(leaves, cores, mixings, strict=True):
+    tensors = _spread(leaves, condensed, tree)
+    for leaf, mixing in zip(leaves, mixings, strict=True):
         node = tree.leaf_nodes[leaf]
-        tensors[node], inputs[node] = mixing @ tensors[node], core.shape[2]
+        tensors[node] = mixing @ tensors[node]
         if node in bare:
             parent = tree.parents[node]
             tensors[parent] = apply(tensors.pop(node), tensors[parent], tree.leg(parent, node))
+    return tensors
+
+
+def _factors(
+    leaves: range, cores: Sequence[Array], tree: Tree, bare: frozenset[int]
+) -> dict[int, _Factor]:
+    inputs = {
+        tree.leaf_nodes[leaf]: core.shape[2] for leaf, core in zip(leaves, cores, strict=True)
+    }
     factors = {}
-    for node, tensor in tensors.items():
+    for node, tensor in _parts(leaves, cores, tree, bare).items():
         fed = [inputs.get(child, 1) if child in bare else 1 for child in tree.children[node]]
         factors[node] = _Factor(tensor, [*(fed or [inputs[node]]), 1])
     return factors

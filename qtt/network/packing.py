@@ -44,6 +44,11 @@ class Packed(NamedTuple):
         stored = [tensors[node] for node in layout.nodes.tolist()]
         return Packed(np.concatenate(stored, None), _padded([each.shape for each in stored], 1))
 
+    def like(self, other: Array) -> "Packed":
+        """Complex if the other array is, as a kernel would compile again for each mix of types."""
+        is_short = other.dtype.kind == "c" != self.entries.dtype.kind
+        return Packed(self.entries.astype(complex), self.shapes) if is_short else self
+
     def unpacked(self, like: Sequence[Array], layout: Layout) -> list[Array]:
         """Views of the tensors, with the bare ones taken from `like`."""
         tensors, start = list(like), 0

@@ -5,7 +5,7 @@ import scipy.linalg
 
 from qtt.kernels.compiler import Array
 from qtt.kernels.gauge import gram_schmidt
-from qtt.network.factors import needed
+from qtt.network.factors import needed, qr
 from qtt.network.waiting import stoppable
 
 LARGE = 2**15  # From this many entries on, LAPACK's blocks beat the kernel.
@@ -13,10 +13,10 @@ LARGE = 2**15  # From this many entries on, LAPACK's blocks beat the kernel.
 
 @stoppable
 def row_basis(rows: Array, noise: float) -> tuple[Array, Array]:
-    """As `gram_schmidt` with each row judged by its own length, at any size."""
-    if rows.size < LARGE:
+    """As `gram_schmidt` with each row judged by its own length, at any size and of any type."""
+    if rows.size < LARGE and rows.dtype.kind != "c":
         return gram_schmidt(rows, noise, True)
-    columns, mixing = scipy.linalg.qr(rows.T, True, mode="economic", check_finite=False)
+    columns, mixing = qr(rows.T)
     return columns.T, mixing
 
 

@@ -7,33 +7,34 @@ from math import prod
 import numpy as np
 import scipy.linalg
 
-from qtt.kernels.compiler import Array, plain
+from qtt.kernels.compiler import Array
 from qtt.network import rounding
 from qtt.network.decomposition import row_space
-from qtt.network.limits import check_size
-from qtt.network.network import Network
+from qtt.network.limits import RankError, check_size
+from qtt.network.network import Network, numeric
 from qtt.spaces.tree import Tree
 
 NOISE = 5e-16  # The rounding error that each tensor adds, relative to the norm.
 
 
-def regraft(network: Network, tree: Tree) -> Network:
+def regraft(network: Network, tree: Tree, most: float = np.inf) -> Network:
     """The network on another tree over the same leaves, exact up to rounding.
 
     The new tree is built from its leaves up. The legs that a new node joins are carried to one
-    tensor of what remains of the old network, and an SVD splits the node off it.
+    tensor of what remains of the old network, and an SVD splits the node off it. A rank above
+    `most` raises `RankError`.
     """
     if network.tree == tree:
         return network
     network = rounding.orthogonalise(network)
-    rest = _Remainder(network, tree)
+    rest = _Remainder(network, tree, most)
     tensors = [
         rest.split_off(family, node) if family else network.tensors[network.tree.leaf_nodes[leaf]]
         for node, (family, leaf) in enumerate(zip(tree.children, tree.leaf_at, strict=True))
     ]
     tensors[-1] = tensors[-1] * rest.centre.tensor.item()
     bare = frozenset(tree.leaf_nodes[network.tree.leaf_at[node]] for node in network.bare)
-    return Network(tree, tuple(map(plain, tensors)), bare)
+    return Network(tree, tuple(map(numeric, tensors)), bare)
 
 
 @dataclass(eq=False)
@@ -59,8 +60,8 @@ class _Piece:
 class _Remainder:
     """The old network's interior nodes, kept orthonormal towards `centre`."""
 
-    def __init__(self, network: Network, target: Tree) -> None:
-        tree = network.tree
+    def __init__(self, network: Network, target: Tree, most: float) -> None:
+        tree, self.most = network.tree, most
         ends: list[Hashable] = []
         for tensor, family, leaf in zip(network.tensors, tree.children, tree.leaf_at, strict=True):
             if not family:
@@ -82,10 +83,15 @@ class _Remainder:
                 self._step(piece, carried)
             carried.append(child)
         matrix, rows, columns = self.centre.unfolded(family)
-        basis = row_space(matrix, self.noise)
-        self.centre.tensor = (matrix @ basis.T).reshape(*rows, -1)
+        basis = self._basis(matrix)
+        self.centre.tensor = (matrix @ basis.conj().T).reshape(*rows, -1)
         self.centre.legs = [*self.centre.others(family), node]
         return basis.T.reshape(*columns, -1)
+
+    def _basis(self, matrix: Array) -> Array:
+        if len(basis := row_space(matrix, self.noise)) > self.most:
+            raise RankError
+        return basis
 
     def _size(self, leg: Hashable) -> int:
         holder = self._path(leg)[-1]
@@ -104,9 +110,9 @@ class _Remainder:
         matrix, rows, columns = source.unfolded(moving)
         staying = source.others(moving)
         if len(staying) > 1:
-            basis = row_space(matrix.T, self.noise)
+            basis = self._basis(matrix.T)
             source.tensor, source.legs = basis.T.reshape(*rows, -1), [*staying, target]
-            matrix, rows, staying = basis @ matrix, [len(basis)], [source]
+            matrix, rows, staying = basis.conj() @ matrix, [len(basis)], [source]
         elif staying and isinstance(beyond := staying[0], _Piece):  # The source is absorbed whole.
             beyond.legs[beyond.legs.index(source)] = target
         other, other_rows, _ = target.unfolded([source])

@@ -7,11 +7,11 @@ from math import prod
 import numpy as np
 import scipy.linalg
 
-from qtt.kernels.compiler import Array, plain
+from qtt.kernels.compiler import Array
 from qtt.kernels.shift import orthogonalise_pair
-from qtt.network.factors import exceeds, singular_basis, unfolded
+from qtt.network.factors import exceeds, qr, singular_basis, unfolded
 from qtt.network.limits import check_finite
-from qtt.network.network import Network, apply, around
+from qtt.network.network import Network, apply, around, numeric
 from qtt.network.pivoting import graded_basis, row_basis
 from qtt.network.waiting import stoppable
 from qtt.spaces.tree import Tree
@@ -34,13 +34,18 @@ def shift(tensors: list[Array], tree: Tree, source: int, target: int, noise: flo
     near, shape = _edge_shapes(tensors[source].shape, tree.leg(source, target))
     far, other_shape = _edge_shapes(tensors[target].shape, tree.leg(target, source))
     view, other = tensors[source].reshape(near), tensors[target].reshape(far)
-    if noise:
-        basis, mixing = row_basis(_rows(view), noise)
+    if noise or "c" in (view.dtype.kind, other.dtype.kind):
+        basis, mixing = row_basis(_rows(view), noise) if noise else _in_order(view)
         new = np.ascontiguousarray(basis.reshape(len(basis), len(view), -1).transpose(1, 0, 2))
         moved = apply(mixing, tensors[target], tree.leg(target, source))
     else:
         new, moved = _orthogonalise_pair(view, other)
     tensors[source], tensors[target] = new.reshape(shape), moved.reshape(other_shape)
+
+
+def _in_order(view: Array) -> tuple[Array, Array]:
+    columns, mixing = qr(unfolded(view))
+    return columns.T, mixing
 
 
 @lru_cache(maxsize=4096)
@@ -78,7 +83,7 @@ def orthonormal(network: Network) -> Network:
     """For a network whose root has an open rank, an orthonormal basis of the tensors it holds."""
     *tensors, root = orthogonalise(network).tensors
     basis = np.linalg.qr(root.reshape(-1, root.shape[-1]))[0]
-    return network.with_tensors([*tensors, plain(basis).reshape(*root.shape[:-1], -1)])
+    return network.with_tensors([*tensors, numeric(basis).reshape(*root.shape[:-1], -1)])
 
 
 def norm(network: Network) -> float:
@@ -110,12 +115,12 @@ def _in_singular_bases(
                 weighted = around(tensor * weight, leg)
             else:
                 weighted = around(apply(weight, tensor, tensor.ndim - 1), leg)
-            if negligible is not None and weighted.shape[1] > NARROW:
+            if negligible is not None and weighted.shape[1] > NARROW and not network.is_complex:
                 spectra[child], weights[child], rotation = graded_basis(_rows(weighted), negligible)
             else:
                 spectra[child], rotation = singular_basis(weighted)
                 weights[child] = spectra[child]
-            tensors[node] = apply(rotation, tensor, leg)
+            tensors[node] = apply(rotation.conj(), tensor, leg)
             tensors[child] = apply(rotation, below, below.ndim - 1)
     return network.with_tensors(tensors), spectra
 
@@ -144,6 +149,11 @@ def leading(network: Network, ranks: dict[int, int]) -> Network:
 def truncate(network: Network, tol: float = 0.0, max_rank: int | None = None) -> Network:
     """A network of lower ranks within relative error `tol`, unless `max_rank` cuts deeper."""
     network = orthogonalise(_narrowed_from_the_root(network), noise=min(REDUNDANT, tol / 100))
+    return cut(network, tol, max_rank)
+
+
+def cut(network: Network, tol: float, max_rank: int | None = None) -> Network:
+    """As `truncate`, for a network that is orthonormal towards its root."""
     check_finite(network.tensors[-1])
     size = scipy.linalg.norm(network.tensors[-1].ravel()) or 1.0
     *others, root = network.tensors
@@ -205,11 +215,11 @@ def _all_above(network: Network, least: float) -> bool:
     grams = {tree.root: np.ones((1, 1))}
     for node in reversed(network.layout.nodes.tolist()):
         tensor = network.tensors[node]
-        weighted = tensor.reshape(-1, len(grams[node])) @ grams[node]
+        weighted = tensor.reshape(-1, len(grams[node])) @ grams[node].conj()
         for leg, child in enumerate(tree.children[node]):
             if child not in network.bare:
                 view = around(tensor, leg)
-                grams[child] = unfolded(view).T @ unfolded(weighted.reshape(view.shape))
+                grams[child] = unfolded(view).conj().T @ unfolded(weighted.reshape(view.shape))
                 if not exceeds(grams[child], least**2):
                     return False
     return True

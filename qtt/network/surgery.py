@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qtt.kernels import algebra as kernels
-from qtt.kernels.compiler import Array, plain
-from qtt.network.network import Network, apply
+from qtt.kernels.compiler import Array
+from qtt.network.network import Network, apply, numeric
 from qtt.spaces.tree import Nested, Tree
 
 
@@ -48,7 +48,7 @@ def assembled(branch: Sequence[Node]) -> Network:
         else:
             orphans.append(numbers[node.label])
     bare = frozenset(place for place, node in enumerate(branch) if node.bare)
-    return Network(Tree(orphans[0]), tuple(plain(node.tensor) for node in branch), bare)
+    return Network(Tree(orphans[0]), tuple(numeric(node.tensor) for node in branch), bare)
 
 
 def span(tree: Tree, node: int) -> slice:
@@ -64,8 +64,8 @@ def messages_from(network: Network, vectors: Array, leaves: Iterable[int] | None
 
     By default every leaf is fed; any other gets zeros.
     """
-    tree, (entries, shapes) = network.tree, network.packed
-    messages = np.zeros((tree.root + 2, max(shapes.max(), vectors.shape[1])))
+    tree, (entries, shapes) = network.tree, network.packed.like(vectors)
+    messages = np.zeros((tree.root + 2, max(shapes.max(), vectors.shape[1])), entries.dtype)
     nodes = np.array(tree.leaf_nodes)
     messages[nodes if leaves is None else nodes[list(leaves)], : vectors.shape[1]] = vectors
     messages[-1, 0] = 1.0  # What the padding axes take.
@@ -96,7 +96,8 @@ def without(network: Network, vectors: dict[int, Array]) -> Network:
 
 def stacked(vectors: Sequence[Array]) -> Array:
     """Vectors as rows, padded with zeros."""
-    rows = np.zeros((len(vectors), max(map(len, vectors), default=0)))
+    kind = complex if any(vector.dtype.kind == "c" for vector in vectors) else float
+    rows = np.zeros((len(vectors), max(map(len, vectors), default=0)), kind)
     for row, vector in zip(rows, vectors, strict=True):
         row[: len(vector)] = vector
     return rows

@@ -1,7 +1,8 @@
 """Letting Ctrl-C through while a large tensor is in LAPACK, which would not return for it."""
 
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent import futures
+from concurrent.futures import Future, wait
 from contextvars import copy_context
 from functools import wraps
 from threading import current_thread, main_thread
@@ -30,7 +31,7 @@ def aside(work: Callable[..., Any], *arguments: Any) -> Any:
     # Ctrl-C reaches only the main thread, and once that has ended no pool takes work.
     if current_thread() is not main_thread() or not main_thread().is_alive():
         return work(*arguments)
-    pool = ThreadPoolExecutor(1)
+    pool = futures.ThreadPoolExecutor(1)
     try:
         return awaited(pool.submit(copy_context().run, work, *arguments))
     finally:

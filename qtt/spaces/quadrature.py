@@ -28,7 +28,7 @@ def is_orthonormal(basis: Basis, low: float, high: float) -> bool:
 def measure(basis: Basis, low: float, high: float) -> float:
     """The length of a range of the local coordinate, or its probability for a normal input."""
     if isinstance(basis, Hermite) and not is_orthonormal(basis, low, high):
-        return float(_rule(basis, low, high)[1].sum())
+        return float(rule(basis, low, high)[1].sum())
     return 1.0 if isinstance(basis, Hermite) else high - low
 
 
@@ -36,7 +36,7 @@ def moments(basis: Basis, low: float, high: float) -> Array:
     """The integral of each feature, as a matrix of one row."""
     if is_orthonormal(basis, low, high):
         return np.eye(1, basis.size)
-    nodes, weights = _rule(basis, low, high)
+    nodes, weights = rule(basis, low, high)
     return (basis(nodes) @ weights)[None]
 
 
@@ -44,7 +44,7 @@ def gram_root(basis: Basis, low: float, high: float) -> Array:
     """A square matrix that takes coefficients to a vector as long as their function's norm."""
     if is_orthonormal(basis, low, high):
         return np.eye(basis.size)
-    nodes, weights = _rule(basis, low, high)
+    nodes, weights = rule(basis, low, high)
     rows = np.vstack([(basis(nodes) * np.sqrt(weights)).T, np.zeros((basis.size, basis.size))])
     return np.asarray(np.linalg.qr(rows, "r"))
 
@@ -52,7 +52,7 @@ def gram_root(basis: Basis, low: float, high: float) -> Array:
 def collocation(basis: Basis) -> tuple[Array, Array]:
     """Some places, and the matrix from values there to coefficients."""
     if isinstance(basis, KnotSplines):
-        nodes, weights = _rule(basis, 0, 1)
+        nodes, weights = rule(basis, 0, 1)
         return nodes, basis(nodes) * weights
     if isinstance(basis, Legendre):
         nodes, weights = gauss_rule(basis.size)
@@ -65,7 +65,7 @@ def collocation(basis: Basis) -> tuple[Array, Array]:
     return nodes, np.linalg.inv((basis(nodes) * roots).T) * roots
 
 
-def _rule(basis: Basis, low: float, high: float) -> tuple[Array, Array]:
+def rule(basis: Basis, low: float, high: float) -> tuple[Array, Array]:
     """Nodes and weights that integrate the product of any two features."""
     breaks: Array
     match basis:

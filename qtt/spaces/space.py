@@ -88,6 +88,10 @@ class Space:
     def is_digit(self, leaf: int) -> bool:
         return leaf < len(self.places) and leaf != self.leaves[self.places[leaf][0]][-1]
 
+    def gain(self, leaf: int) -> float:
+        """A digit's features are its indicators times this. Any other leaf has 1."""
+        return float(self.sizes[leaf] ** 0.5) if self.is_digit(leaf) else 1.0
+
     def features(self, points: Array, leaf: int) -> Array:
         """A leaf's features at points (n, variables), with shape (features, n)."""
         column, place = self.places[leaf]

@@ -11,7 +11,7 @@ from qtt.kernels import cells as cell_kernels
 from qtt.kernels.compiler import Array, plain
 from qtt.spaces.bases import Legendre, gauss_rule
 from qtt.spaces.checks import interval, whole_number
-from qtt.spaces.columns import real_numbers
+from qtt.spaces.columns import real_numbers, real_or_complex
 
 STEPS_PER_CELL = 4  # The fewest floating-point steps of x in a cell.
 MAX_BASE = 256
@@ -153,10 +153,10 @@ def tensorize(
     # Wide cells need more nodes than narrow ones to resolve f.
     nodes, weights = gauss_rule(basis.size + max(4, 64 // grid.count, 16 - grid.level))
     projection = (basis(nodes) * weights).T
-    tensor = np.empty((grid.count, basis.size))
+    blocks = []
     for start in range(0, grid.count, 2**14):
         cells = np.arange(start, min(start + 2**14, grid.count))
         x = grid.points(cells[:, None], nodes).ravel()
-        values = np.broadcast_to(real_numbers(f(x), "f(x)"), x.shape)
-        tensor[cells] = values.reshape(len(cells), -1) @ projection
-    return tensor.reshape((grid.base,) * grid.level + (basis.size,))
+        values = np.broadcast_to(real_or_complex(f(x), "f(x)"), x.shape)
+        blocks.append(values.reshape(len(cells), -1) @ projection)
+    return np.vstack(blocks).reshape((grid.base,) * grid.level + (basis.size,))
