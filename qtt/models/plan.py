@@ -10,11 +10,12 @@ import numpy as np
 from qtt.data.reading import read_bases
 from qtt.data.samples import Samples
 from qtt.kernels.compiler import Array
+from qtt.selection.criterion import Selection
 from qtt.spaces.bases import MAX_DEGREE, Basis, Categories, Custom, Hermite, Legendre
 from qtt.spaces.checks import one_of, whole_number
 from qtt.spaces.domains import per_variable
 from qtt.spaces.space import Axis, Space
-from qtt.spaces.tensorization import MAX_BASE, Tensorization
+from qtt.spaces.tensorization import MAX_BASE, Tensorization, largest_level
 from qtt.spaces.tree import MAX_LEAVES, Tree
 from qtt.spaces.variables import Variable
 
@@ -62,6 +63,12 @@ class Search:
         one_of(self.digits, "digits", ("grouped", "interleaved"))
 
 
+# The published protocol of Michel and Nouy. One variable gets levels from 1 up, of degree 0.
+PAPER_LEVEL = 12
+PAPER_SEARCH = Search(steps=25, exhaustive=True, smoothing=False, sparse=False)
+PAPER_SELECTION = Selection("representation", model_weights=None, calibration="jump", guard=False)
+
+
 @dataclass(frozen=True)
 class Plan:
     """The options of one fit.
@@ -94,6 +101,17 @@ class Plan:
     def is_centred(self) -> bool:
         """Whether models may add a constant: a user's own features need not hold one."""
         return self.search.smoothing and not any(isinstance(basis, Custom) for basis in self.bases)
+
+    @property
+    def smooths(self) -> bool:
+        """Whether families other than the networks of low rank are tried."""
+        return self.method == "auto" and self.is_centred
+
+    @property
+    def probes_digits(self) -> bool:
+        """Whether levels are the search's to choose, from a spectrum of the digits."""
+        is_open = not (self.levels or self.degrees or isinstance(self.tree, Tree))
+        return is_open and self.is_centred and not self.search.exhaustive
 
     def space(self, samples: Samples, levels: Setting, degrees: Setting) -> Space:
         """The space of one setting. A level left open is 0, and a degree the largest."""
@@ -155,6 +173,11 @@ def read_plan(
     periods: Any = None,
 ) -> Plan:
     """Check a fit's options against its samples."""
+    if one_of(method, "method", METHODS) == "paper":
+        search = PAPER_SEARCH if search is None else search
+        if _is_plain_curve(samples, bases):
+            levels = _paper_levels(samples, tree) if levels is None else levels
+            degrees = 0 if degrees is None else degrees
     search = Search() if search is None else search
     if not isinstance(search, Search):
         raise TypeError(f"search must be a qtt.Search, not {search!r}.")
@@ -175,7 +198,7 @@ def read_plan(
         tuple(read_bases(bases, names)),
         tree,
         0 if rng is None else int(np.random.default_rng(rng).integers(2**62)),
-        one_of(method, "method", METHODS),
+        method,
         periods,
     )
     _check_size(plan)
@@ -186,6 +209,20 @@ def read_plan(
         if plan.levels or len(names) > 1:
             plan.first_tree(space)
     return plan
+
+
+def default_selection(method: str) -> Selection:
+    """How a method chooses, unless the user says."""
+    return PAPER_SELECTION if method == "paper" else Selection()
+
+
+def _is_plain_curve(samples: Samples, bases: Any) -> bool:
+    return len(samples.variables) == 1 and not samples.variables[0].categories and bases is None
+
+
+def _paper_levels(samples: Samples, tree: Any) -> list[int] | None:
+    deepest = min(PAPER_LEVEL, largest_level(2, samples.variables[0].domain))
+    return list(range(1, deepest + 1)) or None if isinstance(tree, str) else None
 
 
 def _check_size(plan: Plan) -> None:

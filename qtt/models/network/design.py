@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from math import ceil
@@ -12,6 +12,8 @@ from scipy.linalg import lapack
 
 from qtt.kernels import chain
 from qtt.kernels.compiler import Array, plain
+from qtt.models.network.walsh import characters
+from qtt.network import rounding
 from qtt.network.network import Network
 from qtt.spaces.bases import Basis, Custom, Legendre
 from qtt.spaces.space import Space
@@ -30,7 +32,8 @@ class Design:
     Attributes
     ----------
     mixing
-        For some leaves, the lower triangular matrix that the features are multiplied by.
+        For some leaves, the matrix that the features are multiplied by: lower triangular,
+        unless the leaf is a digit.
     sizes
         The most features that each leaf offers.
     """
@@ -113,6 +116,26 @@ class Design:
             {leaf: matrix[: sizes[leaf], : sizes[leaf]].T for leaf, matrix in self.mixing.items()}
         )
 
+    def mixed(self, network: Network) -> Network:
+        """The inverse of `unmixed`, less any features that are not offered here."""
+        matrices: dict[int, Array] = {}
+        for leaf, (size, most) in enumerate(zip(network.sizes, self.sizes, strict=True)):
+            matrices[leaf] = np.eye(min(size, most), size)
+            if leaf in self.mixing:
+                matrices[leaf] = np.linalg.solve(self.mixing[leaf][:size, :size].T, matrices[leaf])
+        plain = Network(network.tree, network.tensors).transformed(matrices)
+        return rounding.admissible(plain.baring(self.bare_nodes(network.tree)))
+
+    def product(self, sizes: Sequence[int], features: dict[int, int]) -> list[Array]:
+        """For each leaf, the vector that picks the one of its `features`, or the constant."""
+        constants = self.space.constant()
+        return [
+            np.eye(size)[features.get(leaf, 0)]
+            if leaf in features or leaf in self.mixing
+            else constants[leaf][:size]
+            for leaf, size in enumerate(sizes)
+        ]
+
     def space_of(self, network: Network) -> Space:
         """The space with each basis cut to the features that the network uses."""
         sizes, axes = network.sizes, []
@@ -151,7 +174,11 @@ class Design:
     @cached_property
     def _is_curve(self) -> bool:
         axis, *others = self.space.axes
-        return isinstance(axis.basis, Legendre) and self.space.outputs == 1 and not others
+        return (
+            isinstance(axis.basis, Legendre)
+            and self.space.outputs == 1
+            and not (others or self.mixing)
+        )
 
 
 def whitening(space: Space, points: Array) -> dict[int, Array]:
@@ -164,6 +191,15 @@ def whitening(space: Space, points: Array) -> dict[int, Array]:
         leaves[-1]: _whitening(space.features(points, leaves[-1]), axis.basis)
         for axis, leaves in zip(space.axes, space.leaves, strict=True)
         if not axis.grid.level and (len(space.axes) > 1 or isinstance(axis.basis, Custom))
+    }
+
+
+def walsh_factors(space: Space) -> dict[int, Array]:
+    """The `mixing` that makes each digit's features the constant and then the Walsh factors."""
+    return {
+        leaf: characters(size) / np.sqrt(size)
+        for leaf, size in enumerate(space.sizes)
+        if space.is_digit(leaf)
     }
 
 

@@ -16,19 +16,28 @@ from qtt.network.network import Network
 SIGNIFICANT = 2.5  # How many times what noise would put there a direction must hold.
 
 
-def enriched(problem: Problem, model: Model, wide: bool, rng: np.random.Generator) -> Network:
+def enriched(
+    problem: Problem,
+    model: Model,
+    wide: bool,
+    rng: np.random.Generator,
+    hint: dict[int, int] | None,
+) -> Network:
     """The model's network plus a rank-one fit to its residual: every rank rises by one.
 
     Unless `wide`, a shrunk correction keeps to the features that matter in the model.
     """
-    network, constants = model.network, problem.design.space.constant()
+    network, design = model.network, problem.design
     guided = problem.shrinks and not wide
     widths = _widths(network) if guided else [np.ones(size) for size in network.sizes]
+    widths = [
+        np.ones(len(w)) if design.space.is_digit(leaf) else w for leaf, w in enumerate(widths)
+    ]
     # From the constant itself, a fitted residual has no gradient.
     vectors = [
-        constant[: len(width)]
+        constant
         + (0.1 if wide else 0.5) * width * rng.normal(size=len(width)) / np.linalg.norm(width)
-        for constant, width in zip(constants, widths, strict=True)
+        for constant, width in zip(design.product(network.sizes, {}), widths, strict=True)
     ]
 
     def ridge(node: int, tensor: Array) -> Array:
@@ -40,12 +49,8 @@ def enriched(problem: Problem, model: Model, wide: bool, rng: np.random.Generato
     if not problem.shrinks:
         return add(network, sweep(rest, start, 2))
     corrections = [sweep(rest, start, 3, ridge=ridge)]
-    if pair := _strongest_pair(problem, model):
-        vectors = [
-            np.eye(size)[1] if leaf in pair else constants[leaf][:size]
-            for leaf, size in enumerate(network.sizes)
-        ]
-        start = Network.rank_one(network.tree, vectors, network.bare)
+    if hint := hint or dict.fromkeys(_strongest_pair(problem, model), 1):
+        start = Network.rank_one(network.tree, design.product(network.sizes, hint), network.bare)
         corrections.append(sweep(rest, start, 1, ridge=ridge))
     return add(network, min(corrections, key=lambda each: rest.model(each, 0.0).squares))
 

@@ -12,7 +12,7 @@ from qtt.functions.function import Function
 from qtt.inference.estimates import Estimate
 from qtt.kernels.compiler import Array
 from qtt.models.network import growth, starts, uncertainty
-from qtt.models.network.design import Design, whitening
+from qtt.models.network.design import Design, walsh_factors, whitening
 from qtt.models.network.features import best_sizes, next_size, resized
 from qtt.models.network.newton import polish
 from qtt.models.network.problem import Model, Problem
@@ -28,13 +28,16 @@ from qtt.spaces.tree import Tree
 NEWTON_LIMIT = 1000  # The most degrees of freedom for which a joint step beats sweeps.
 SCOUT_ROWS = 4000  # As many as whiten features, and as a candidate keeps for its variance.
 MOST_ENTRIES, MOST_ENRICHED = 2**12, 2**22  # In one tensor, that is fitted or only truncated.
+# In nats, how much better than a linear coefficient each fits pure noise: an entry that shrinkage
+# holds near zero, and a degree of freedom in a product over digits.
+HIDDEN_ENTRY, DIGIT_ENTRY = 1 / 8, 1 / 2
 CONVERGED = 0.05  # A step that gains less than this share of the squares is the last.
 
 
 class Learner:
     """Fits networks to some samples in one space, of which adaptive variables may use a part.
 
-    With `smoothing`, a model of several variables has a constant of its own and shrunk entries.
+    If it `shrinks`, a model has a constant of its own and shrunk entries.
     """
 
     def __init__(
@@ -42,18 +45,17 @@ class Learner:
         samples: Samples,
         space: Space,
         adaptive: list[bool],
-        smoothing: bool,
+        shrinks: bool,
         seed: int,
         mixing: dict[int, Array] | None = None,
     ) -> None:
         self.samples, self._few = samples, samples.thinned(SCOUT_ROWS)
         if mixing is None:
-            mixing = whitening(space, self._few.x)
+            mixing = whitening(space, self._few.x) | (walsh_factors(space) if shrinks else {})
         self.design = Design(space, samples.x, mixing)
         self._alike = partial(
-            Learner, space=space, adaptive=adaptive, smoothing=smoothing, seed=seed, mixing=mixing
+            Learner, space=space, adaptive=adaptive, shrinks=shrinks, seed=seed, mixing=mixing
         )
-        shrinks = smoothing and len(space.axes) > 1
         self.problem = Problem.of(
             self.design, samples, fits_offset=shrinks and space.outputs == 1, shrinks=shrinks
         )
@@ -66,22 +68,27 @@ class Learner:
             if adapts
         }
 
-    def first(self, tree: Tree) -> Model:
-        """The best model of rank one."""
+    def first(self, tree: Tree, hint: dict[int, int] | None = None) -> Model:
+        """The best model of rank one, from the constant or a `hint`: a feature for some leaves."""
         problem, sizes = self.problem, list(self.design.sizes)
         most = np.clip(self.design.count / (4 * len(self.design.space.axes)), 1, 3)
         for leaf, offered in self.options.items():
             sizes[leaf] = max(size for size in offered if size <= most)
-        start = starts.constant(self.design, tree, sizes)
+        start = starts.product(self.design, tree, sizes, {})
         # A product of factors keeps one sign, so try an origin on either side of the values.
         sides = [problem.targets.min() - 0.5, problem.targets.max() + 0.5]
         models = [
             problem.model(sweep(problem.shifted(offset), start.scaled(-offset or 1.0), 2), offset)
             for offset in [0.0, *sides * problem.fits_offset]
         ]
+        if hint:
+            start = starts.product(self.design, tree, sizes, hint)
+            models.append(problem.model(sweep(problem, start, 2), 0.0))
         return self.settled(min(models, key=lambda model: model.squares))
 
-    def grown(self, model: Model, bold: bool, wide: bool) -> Model | None:
+    def grown(
+        self, model: Model, bold: bool, wide: bool, hint: dict[int, int] | None = None
+    ) -> Model | None:
         """A fitted model of higher ranks, if there is one.
 
         If `bold`, all ranks rise and those that do not pay fall again; else only the worst rise.
@@ -96,13 +103,15 @@ class Learner:
             rank = model.network.ranks[model.network.tree.leaf_nodes[leaf]]
             sizes[leaf] = max(sizes[leaf], next_size(offered, rank + 5 * wide))
         roomy = resized(model.network, sizes)
-        enriched = growth.enriched(self.problem, replace(model, network=roomy), wide, self.rng)
+        enriched = growth.enriched(
+            self.problem, replace(model, network=roomy), wide, self.rng, hint
+        )
         network = rounding.admissible(enriched) if bold else growth.worst_raised(roomy, enriched)
         if network is None or max(tensor.size for tensor in network.tensors) > MOST_ENTRIES:
             return None
         if self.problem.shrinks:  # A new direction may have far to turn, which sweeps do better.
             network = self._swept(replace(model, network=network), 2, slack=1.0)
-        return self.settled(self._moved(model, network), bold)
+        return self.settled(self.moved(model, network), bold)
 
     def settled(self, model: Model, prunes: bool = False) -> Model:
         """Fit a model, give each variable as many features as pay, and perhaps lower its ranks."""
@@ -115,7 +124,7 @@ class Learner:
                 network = growth.pruned(network, self.problem.significance(model))
             if network.shapes == model.network.shapes:
                 break
-            model = self.fitted(self._moved(model, rounding.admissible(network)), 3)
+            model = self.fitted(self.moved(model, rounding.admissible(network)), 3)
             if model.squares > before / 4:
                 break
         return model
@@ -135,7 +144,7 @@ class Learner:
         network = rounding.admissible(rearranged(model.network, floor, top, self.rng))
         if network.tree == tree or dimension(network.shapes) > dimension(model.network.shapes):
             return model
-        return self._moved(model, network.baring(self.design.bare_nodes(network.tree)))
+        return self.moved(model, network.baring(self.design.bare_nodes(network.tree)))
 
     def estimate(self, model: Model, model_weight: float) -> Estimate:
         """A model as a candidate. `model_weight` pays for what was adapted outside this learner."""
@@ -150,11 +159,8 @@ class Learner:
         steps = [offered.index(network.sizes[leaf]) for leaf, offered in self.options.items()]
         model_weight += weights.of_counts(ranks) + weights.of_counts(steps)
         # Shrinkage hides entries from `dof`, though the data chose how far to shrink them.
-        model_weight += max(dimension(network.shapes) - model.dof, 0) / 8
-        if self.design.space.is_tensorized:
-            model_weight += (
-                model.dof / 2
-            )  # Measured: a product over digits fits noise this much better.
+        surcharge = max(dimension(network.shapes) - model.dof, 0) * HIDDEN_ENTRY
+        surcharge += model.dof * DIGIT_ENTRY * self.design.space.is_tensorized
         risk = samples.risk(samples.y - model.residuals.reshape(samples.outputs, -1).T)
         shrinkage = self.problem.shrinkage(model)
         linear = uncertainty.Linearised(*self._part, network, shrinkage)
@@ -166,10 +172,15 @@ class Learner:
             linear.inflation,
             partial(_function, linear.problem.design, network, model.offset),
             partial(linear.variance, self.problem.noise(model)),
+            surcharge=surcharge,
             refit=refit,
+            noise=samples.noise,
         )
 
-    def _moved(self, model: Model, network: Network) -> Model:
+    def function(self, network: Network) -> Function:
+        return _function(self.design, network, 0.0)
+
+    def moved(self, model: Model, network: Network) -> Model:
         """A model with another network, yet to be fitted. New entries count once they are."""
         moved = self.problem.model(network, model.offset)
         return replace(moved, dof=min(moved.dof, model.dof))

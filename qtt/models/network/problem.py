@@ -37,6 +37,8 @@ class Problem:
     ----------
     n, scatter
         The number of observed values, and their squares about the targets.
+    known_noise
+        The variance of the noise, or 0 if the residuals must tell.
     fits_offset, shrinks
         Whether a model has a constant of its own, and whether its entries are shrunk.
     """
@@ -47,6 +49,7 @@ class Problem:
     targets: Array
     n: float
     scatter: float
+    known_noise: float
     fits_offset: bool = False
     shrinks: bool = False
 
@@ -54,7 +57,9 @@ class Problem:
     def of(design: Design, samples: Samples, **options: bool) -> Problem:
         weights, counts = (np.tile(a, samples.outputs) for a in (samples.weights, samples.counts))
         n, scatter = samples.n * samples.outputs, float(samples.scatter.sum())
-        return Problem(design, weights, counts, samples.y.T.flatten(), n, scatter, **options)
+        return Problem(
+            design, weights, counts, samples.y.T.flatten(), n, scatter, samples.noise, **options
+        )
 
     def shifted(self, offset: float) -> Problem:
         """The problem that is left for the network."""
@@ -70,7 +75,8 @@ class Problem:
         return max(self.n - model.dof, self.n / 20)
 
     def noise(self, model: Model) -> float:
-        return max((model.squares + self.scatter) / self.freedom(model), ROUNDING_RISK)
+        left = (model.squares + self.scatter) / self.freedom(model)
+        return self.known_noise or max(left, ROUNDING_RISK)
 
     def resolution(self, model: Model) -> float:
         """About the variance with which the samples fix one entry."""

@@ -108,7 +108,8 @@ class RankGrowth:
         space = self.plan.space(self.samples, level, self.degrees)
         pairs = zip(self.degrees, self.plan.bases, strict=True)
         adaptive = [degree is None or basis is not None for degree, basis in pairs]
-        return Learner(self.samples, space, adaptive, self.plan.is_centred, self.plan.seed)
+        shrinks = self.plan.is_centred and len(space.axes) > 1
+        return Learner(self.samples, space, adaptive, shrinks, self.plan.seed)
 
     def _rank_stopping(self, levels: int) -> EarlyStopping:
         # Low ranks seldom catch a smoother on noisy data. On precise data they often leap past.

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from math import log
 
 import numpy as np
 
 from qtt.data.samples import Samples
-from qtt.inference.estimates import Estimate
+from qtt.inference.estimates import CandidateTable, Estimate
+from qtt.models.network import structure
 from qtt.models.network.learner import SCOUT_ROWS
 from qtt.models.network.problem import Model
 from qtt.models.network.rank_growth import RankGrowth, Step
@@ -23,7 +25,9 @@ LEEWAY = 1.1  # How far behind its rival a model on fewer rows may be, and still
 GROWTH_NUMBERS, FEWEST_LEAVES = 1_000_000, 10  # Rows times leaves that growth keeps in memory.
 
 
-def jobs(samples: Samples, plan: Plan, rival: Estimate | None) -> list[Iterator[Estimate]]:
+def jobs(
+    samples: Samples, plan: Plan, rival: Estimate | None, smoother: structure.Smoother | None = None
+) -> list[Iterator[Estimate]]:
     """Independent parts of the search. They give up if they cannot beat the `rival`."""
     unset = (None,) * len(samples.variables)
     levels = plan.levels or _natural_levels(samples, plan)
@@ -33,11 +37,28 @@ def jobs(samples: Samples, plan: Plan, rival: Estimate | None) -> list[Iterator[
     ahead = Rival(rival.score(samples.n * samples.outputs), rival.dof) if rival else Rival()
     model_weight = log(len(levels) * len(degrees))
     paths = [levels] if lone and not plan.search.exhaustive else [[level] for level in levels]
-    return [
+    climbs = [
         _estimates(RankGrowth(samples, plan, degree, ahead, model_weight), path)
         for degree in degrees
         for path in paths
     ]
+    if not plan.probes_digits or samples.outputs > 1:
+        return climbs
+    if rival:
+        return [*climbs, structure.estimates(samples, plan, rival, smoother)]
+    return [_then_probing(samples, plan, climbs)]
+
+
+def _then_probing(
+    samples: Samples, plan: Plan, climbs: list[Iterator[Estimate]]
+) -> Iterator[Estimate]:
+    """With no other family to beat, the best of the climb is the probe's rival."""
+    table = CandidateTable(samples.n, samples.scale, samples.offset)
+    for estimate in chain(*climbs):
+        table.estimates.append(estimate)
+        yield estimate
+    if rival := table.best():
+        yield from structure.estimates(samples, plan, rival)
 
 
 def is_promising(samples: Samples, plan: Plan) -> bool:

@@ -13,10 +13,9 @@ from qtt.spaces.bases import refinement
 from qtt.spaces.tree import Tree
 
 
-def constant(design: Design, tree: Tree, sizes: Sequence[int]) -> Network:
-    """The function 1, on the first `sizes` features of each leaf."""
-    vectors = [vector[:size] for vector, size in zip(design.space.constant(), sizes, strict=True)]
-    return Network.rank_one(tree, vectors, design.bare_nodes(tree))
+def product(design: Design, tree: Tree, sizes: Sequence[int], features: dict[int, int]) -> Network:
+    """The product of one feature from each of some leaves, in a space of these `sizes`."""
+    return Network.rank_one(tree, design.product(sizes, features), design.bare_nodes(tree))
 
 
 def smooth_train(ranks: Sequence[int], base: int, size: int) -> Network:

@@ -11,6 +11,7 @@ from qtt.selection import criterion
 
 EXACT = 1e-29  # No model improves on this score.
 HOPE = 4  # A search goes on if it would catch its rival in this many more spells like its last.
+HOPEFUL = 1.5  # A model with a score over so many times its rival's is far behind.
 MOST_DOF = 3000
 
 
@@ -45,8 +46,10 @@ class EarlyStopping:
     def score(self, estimate: Estimate) -> float:
         """An estimate's score; if it is far behind, less its inflation, which is costly to find."""
         risk = np.mean(estimate.risk)
-        least = float(criterion.score(risk, estimate.dof, estimate.model_weight, 0.0, self.n))
-        return least if least > 1.5 * self.rival.score else estimate.score(self.n)
+        least = float(
+            criterion.score(risk, estimate.dof, estimate.charge, 0.0, self.n, noise=estimate.noise)
+        )
+        return least if least > HOPEFUL * self.rival.score else estimate.score(self.n)
 
     def goes_on(self, estimate: Estimate) -> bool:
         """Take in the latest model, and say whether to fit a larger one."""

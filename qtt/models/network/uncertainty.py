@@ -12,7 +12,7 @@ from qtt.models.network.newton import Penalty, linearise
 from qtt.models.network.problem import Problem
 from qtt.models.network.shrinkage import Shrinkage
 from qtt.models.network.tangent import Tangent, surroundings
-from qtt.network.network import Network, products
+from qtt.network.network import Network, apply, products
 from qtt.spaces.space import Space
 
 DRAWS = 64
@@ -78,7 +78,10 @@ class Linearised:
             leverages = np.einsum("ki,ki->i", jacobian, jacobian)
             left_out += counts @ (leverages / np.maximum(1 - leverages, 1e-12))
         result = left_out / problem.counts.sum()
-        if len(space.axes) == 1 or space.is_tensorized:
+        is_filled = all(axis.grid.domain == axis.variable.domain for axis in space.axes)
+        if (len(space.axes) == 1 and not space.is_tensorized) or (
+            space.is_tensorized and is_filled
+        ):
             integral = np.square(factor[: tangent.size, : tangent.size] * tangent.lengths).sum()
             result = max(result, integral / space.outputs)
         elif (gaps := problem.design.in_gaps).count:
@@ -94,12 +97,16 @@ class Linearised:
         if len(steps) > DRAWS:
             mixture = np.linalg.qr(np.random.default_rng(0).normal(size=(len(steps), DRAWS)))[0]
             steps = steps @ mixture * np.sqrt(len(steps) / DRAWS)
-        network, draws = tangent.network, []
+        network, tree, draws = tangent.network, self.network.tree, []
         for node, tensor in enumerate(network.tensors):
             change = tangent.change(node, steps) if node in tangent.ranges else np.empty((0, 0))
-            if change.size and (leaf := network.tree.leaf_at[node]) in design.mixing:
-                mixing = design.mixing[leaf][: len(tensor), : len(tensor)]
-                change = (mixing.T @ change.reshape(len(tensor), -1)).reshape(change.shape)
+            # A tensor reads its own leaf's features, and those of its bare children.
+            read = [(leg, c) for leg, c in enumerate(tree.children[node]) if c in network.bare]
+            for leg, source in [(0, node), *read] if change.size else []:
+                if (leaf := tree.leaf_at[source]) in design.mixing:
+                    mixing = design.mixing[leaf][: tensor.shape[leg], : tensor.shape[leg]]
+                    change = apply(mixing.T, change.reshape(*tensor.shape, -1), leg)
+                    change = change.reshape(tensor.size, -1)
             draws.append(change)
         space, offset_draws = design.space_of(network), steps[tangent.size :]
         return TangentVariance(space, design.unmixed(network), tuple(draws), offset_draws)

@@ -1,0 +1,75 @@
+"""Sums of models that are fitted together by backfitting (Hastie and Tibshirani, 1990)."""
+
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from operator import add
+
+import numpy as np
+
+from qtt.data.samples import Samples
+from qtt.inference.estimates import Estimate, Part, Variance
+from qtt.kernels.compiler import Array
+
+MOST_ROUNDS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class AddedVariance:
+    """The variance of a sum of parts that the samples tell apart well, and so are independent."""
+
+    parts: tuple[Variance, ...]
+
+    def __call__(self, points: Array) -> Array:
+        return reduce(add, (part(points) for part in self.parts))
+
+
+def less(samples: Samples, *estimates: Estimate) -> Samples:
+    """The samples with their partial residuals for targets."""
+    fitted = sum(estimate.function().values(samples.x) for estimate in estimates)
+    return replace(samples, y=samples.y - np.reshape(fitted, (-1, 1)))
+
+
+def summed(samples: Samples, terms: dict[str, Estimate]) -> Estimate:
+    """The sum of named estimates of one output, as they stand. What they share counts twice."""
+    each = list(terms.values())
+    return Estimate(
+        " + ".join(term.family for term in each),
+        float(less(samples, *each).risk(np.zeros(len(samples.x)))[0]),
+        sum(term.dof for term in each),
+        sum(term.model_weight for term in each),
+        lambda: sum(term.inflation() for term in each),
+        lambda: reduce(add, (term.function() for term in each)),
+        lambda: AddedVariance(tuple(term.variance() for term in each)),
+        surcharge=sum(term.surcharge for term in each),
+        parts=lambda: tuple(part for name, term in terms.items() for part in _parts(name, term)),
+        periods=tuple(period for term in each for period in term.periods),
+        jumps=tuple(jump for term in each for jump in term.jumps),
+        noise=samples.noise,
+        refit=partial(backfitted, terms=terms, units=(samples.scale, samples.offset)),
+    )
+
+
+def backfitted(
+    samples: Samples, terms: dict[str, Estimate], units: tuple[Array, Array] | None = None
+) -> Estimate:
+    """Refit each term in turn to what the others leave, until the sum stops gaining.
+
+    `units` are the terms' scale and offset, if not those of the samples.
+    """
+    terms, risk = dict(terms), np.inf
+    ratio = float(units[0][0] / samples.scale[0]) if units else 1.0
+    fitted = {name: ratio * term.function().values(samples.x) for name, term in terms.items()}
+    for _ in range(MOST_ROUNDS):
+        for name, term in terms.items():
+            others = sum(values for other, values in fitted.items() if other != name)
+            assert term.refit
+            terms[name] = term.refit(replace(samples, y=samples.y - np.reshape(others, (-1, 1))))
+            fitted[name] = terms[name].function().values(samples.x)
+        before, risk = risk, float(samples.risk(reduce(add, fitted.values()))[0])
+        if (before - risk) * samples.n < 2 * risk:  # Under one nat.
+            break
+    return summed(samples, terms)
+
+
+def _parts(name: str, term: Estimate) -> tuple[Part, ...]:
+    return term.parts() or (Part(name, term.function()),)

@@ -1,0 +1,161 @@
+"""Networks that start at the level where a probe finds structure in the digits.
+
+Such structure gives no gradual signal: it looks like noise at every coarser level. So the search
+takes its levels from the peaks of a Walsh spectrum, and each new rank starts from a peak.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from qtt.data.samples import Samples
+from qtt.functions.function import Function
+from qtt.functions.regridding import refined
+from qtt.inference.estimates import Estimate
+from qtt.models.network.growth import pruned
+from qtt.models.network.learner import Learner
+from qtt.models.network.levels import coarsened
+from qtt.models.network.problem import Model
+from qtt.models.network.stopping import HOPEFUL, EarlyStopping, Rival
+from qtt.models.network.walsh import Peak, Probe
+from qtt.models.plan import Plan
+from qtt.network.regraft import regraft
+from qtt.selection import weights
+from qtt.spaces.bases import Legendre
+from qtt.spaces.space import Space
+
+MOST_DEGREE = 12  # In a cell.
+PATIENCE = 2
+TRIAL = 4  # Structure in the digits is of low rank: so many steps must come near the rival.
+SLACK = 20  # The nats that one level may lose on the way to a coarser one that gains.
+
+
+class Step(NamedTuple):
+    learner: Learner
+    model: Model
+    estimate: Estimate
+
+
+@dataclass(frozen=True, eq=False)
+class DigitSearch:
+    """Rank growth on the digits of a probe's grids, in the plan's layout.
+
+    Attributes
+    ----------
+    peaks
+        Those that set the first levels. The first model starts from the first.
+    model_weight
+        What pays for the choice of the grids and of the layout.
+    """
+
+    samples: Samples
+    plan: Plan
+    probe: Probe
+    peaks: list[Peak]
+    rival: Rival
+    model_weight: float
+
+    def growing(self) -> Iterator[Step]:
+        """A model of rank one at the peaks' levels, and ever larger ones."""
+        learner = self._learner(_deepest([0] * len(self.samples.variables), self.peaks))
+        space = learner.design.space
+        model = learner.first(self.plan.first_tree(space), _features(space, self.peaks[0]))
+        yield (step := self._step(learner, model))
+        yield from self._grown(step, False)
+
+    def coarsening(self, start: Step) -> Iterator[Step]:
+        """Drop last digits while polynomials do as well, and then try higher ranks once more."""
+        if self.score(start) > HOPEFUL * self.rival.score:
+            return
+        best, slack = start, np.exp(2 * SLACK / self.samples.n)
+        for column in self.probe.grids:
+            step = best
+            while _levels(step)[column] and self.score(step) <= slack * self.score(best):
+                step = self._coarser(step, column)
+                best = min(best, step, key=self.score)
+        if best is not start:
+            yield best
+        yield from self._grown(best, True)
+
+    def score(self, step: Step) -> float:
+        return self._stopping().score(step.estimate)
+
+    def _grown(self, step: Step, wide: bool) -> Iterator[Step]:
+        """Go on until a step gains nothing and leaves no peak, or the rival is out of reach."""
+        stopping = self._stopping()
+        for count in range(self.plan.search.steps - 1):
+            learner, model, estimate = step
+            goes_on, peaks = stopping.goes_on(estimate), self.probe.peaks(model.residuals)
+            least = min(stopping.scores)
+            is_late = count >= TRIAL and least > HOPEFUL * self.rival.score
+            if not goes_on or is_late or (not peaks and stopping.scores[-1] > least):
+                return
+            levels = _levels(step)
+            if stopping.is_slow and _deepest(levels, peaks) != levels:
+                function, levels = learner.function(model.network), _deepest(levels, peaks)
+                for column, level in enumerate(levels):
+                    function = refined(function, column, level)
+                learner, model = self._adopting(function, model)
+            held = [peak for peak in peaks if _deepest(levels, [peak]) == levels]
+            hint = _features(learner.design.space, held[0]) if held else {}
+            if (grown := learner.grown(model, True, wide, hint)) is None:
+                return
+            yield (step := self._step(learner, grown))
+            wide = stopping.is_slow and not wide
+
+    def _coarser(self, step: Step, column: int) -> Step:
+        function = step.learner.function(step.model.network)
+        size = min(function.space.axes[column].basis.size + 2, MOST_DEGREE + 1)
+        learner, model = self._adopting(coarsened(function, column, size), step.model)
+        network = pruned(model.network, step.learner.problem.significance(step.model))
+        model = learner.moved(model, network)
+        return self._step(learner, learner.settled(model, prunes=True))
+
+    def _adopting(self, function: Function, model: Model) -> tuple[Learner, Model]:
+        """The learner for a function's levels, and the function there in place of a network."""
+        learner = self._learner([axis.grid.level for axis in function.space.axes])
+        network = regraft(function.network, self.plan.first_tree(learner.design.space))
+        return learner, learner.moved(model, learner.design.mixed(network))
+
+    def _learner(self, levels: list[int]) -> Learner:
+        plan, count = self.plan, len(levels)
+        axes = list(plan.space(self.samples, (0,) * count, (None,) * count).axes)
+        for column, grid in self.probe.grids.items():
+            # A cell of a lattice's grid holds only so many distinct inputs.
+            room = grid.base ** (grid.level - levels[column]) - 1
+            basis = Legendre(min(MOST_DEGREE, room)) if levels[column] else axes[column].basis
+            own = replace(grid, level=levels[column])
+            axes[column] = replace(axes[column], grid=own, basis=basis)
+        return Learner(self.samples, Space(tuple(axes)), [True] * count, True, plan.seed)
+
+    def _step(self, learner: Learner, model: Model) -> Step:
+        levels = [axis.grid.level for axis in learner.design.space.axes]
+        weight = self.model_weight + weights.of_counts(levels)
+        return Step(learner, model, learner.estimate(model, weight))
+
+    def _stopping(self) -> EarlyStopping:
+        return EarlyStopping(self.samples.n, len(self.samples.x), self.rival, PATIENCE)
+
+
+def _levels(step: Step) -> list[int]:
+    return [axis.grid.level for axis in step.learner.design.space.axes]
+
+
+def _deepest(levels: list[int], peaks: list[Peak]) -> list[int]:
+    """The least levels from these up that hold all the peaks."""
+    return [
+        max([level, *(len(peak.factors.get(column, ())) for peak in peaks)])
+        for column, level in enumerate(levels)
+    ]
+
+
+def _features(space: Space, peak: Peak) -> dict[int, int]:
+    """The feature that a peak takes from each leaf where that is not the constant."""
+    return {
+        space.leaves[column][place]: row
+        for column, rows in peak.factors.items()
+        for place, row in enumerate(rows)
+        if row
+    }

@@ -1,0 +1,131 @@
+"""Looking for structure in the digits that the best model so far has missed."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import chain
+from math import log
+from typing import TypeAlias
+
+import numpy as np
+
+from qtt.data.samples import Samples
+from qtt.inference import sums
+from qtt.inference.estimates import Estimate
+from qtt.kernels.compiler import Array
+from qtt.models.network.digits import DigitSearch, Step
+from qtt.models.network.grids import probes
+from qtt.models.network.stopping import HOPEFUL, Rival
+from qtt.models.network.walsh import Peak, Probe
+from qtt.models.plan import Plan
+
+Smoother: TypeAlias = Callable[[Samples], Estimate]
+
+FEWEST_ROWS, MOST_ROWS = 50, 2**14
+# Each of these trades time on ordinary data against faint structure that is missed.
+PRECISE = 1e-7  # Below this score, a residual shows only the rival's own knots and rounding.
+FINE = 16  # A peak on fewer cells is only the shape of a smooth function.
+COSTLY = 100  # A rival of more parameters and nats may have spent them on digits, one at a time.
+MATERIAL = 0.05  # The share of the variance that peaks must hold to unseat or refit a rival.
+MOST_SHAPED = 3  # In more variables, only a residual is probed.
+MOST_PROBES, FAIR_CHANCE = 2, 3  # The grids that race, and the steps that each surely takes.
+PLAIN_RANK = 4  # Up to this rank, a network holds its own trend cheaply.
+
+
+def estimates(
+    samples: Samples, plan: Plan, rival: Estimate, smoother: Smoother | None = None
+) -> Iterator[Estimate]:
+    """Networks alone and, given a `smoother`, beside a trend; none if the spectra are flat."""
+    few = samples.thinned(MOST_ROWS)
+    if len(few.x) < FEWEST_ROWS or not (searches := _searches(few, plan, rival, samples.n)):
+        return
+    search, steps = _race(searches)
+    best = min(steps, key=search.score)
+    if few is samples:
+        yield from (step.estimate for step in steps)
+    elif search.score(best) < HOPEFUL * search.rival.score and best.estimate.refit:
+        yield best.estimate.refit(samples)
+    is_ahead = search.score(best) < search.rival.score
+    if smoother and not (is_ahead and max(best.model.network.ranks) <= PLAIN_RANK):
+        yield from _beside_trend(samples, searches[0], rival, smoother)
+
+
+def _searches(samples: Samples, plan: Plan, rival: Estimate, n: float) -> list[DigitSearch]:
+    """A search in each layout on the grids with the strongest peaks, the strongest first."""
+    ahead = Rival(rival.score(n), rival.dof)
+    is_costly = rival.dof + rival.model_weight > min(COSTLY, len(samples.x) / 4)
+    is_shaped = is_costly and len(samples.variables) <= MOST_SHAPED
+    is_precise = ahead.score < PRECISE
+    if is_precise and len(rival.jumps) < FINE / 2:
+        return []
+    offered, residuals, found = list(probes(samples, plan)), sums.less(samples, rival).y[:, 0], []
+    for probe in offered:
+        missed = [] if is_precise else _fine_peaks(probe, residuals)
+        held = _fine_peaks(probe, samples.y[:, 0]) if is_shaped else []
+        if missed or _share(held) > MATERIAL:
+            found.append(((_share(missed), _share(held)), probe, missed + held))
+    return [
+        DigitSearch(samples, laid, probe, peaks, ahead, log(2 * len(offered)))
+        for _, probe, peaks in sorted(found, key=lambda each: each[0], reverse=True)[:MOST_PROBES]
+        for laid in _layouts(plan, peaks)
+    ]
+
+
+def _fine_peaks(probe: Probe, values: Array) -> list[Peak]:
+    return [peak for peak in probe.peaks(values) if probe.base**peak.depth >= FINE]
+
+
+def _share(peaks: list[Peak]) -> float:
+    return sum(peak.share for peak in peaks)
+
+
+def _layouts(plan: Plan, peaks: list[Peak]) -> list[Plan]:
+    columns = {column for peak in peaks for column in peak.factors}
+    if len(columns) == 1 or plan.search.digits == "interleaved":
+        return [plan]
+    return [plan, replace(plan, search=replace(plan.search, digits="interleaved"))]
+
+
+def _race(searches: list[DigitSearch]) -> tuple[DigitSearch, list[Step]]:
+    """The search that wins, and its steps. The one with the smallest model always moves next.
+
+    A search is dropped once another has done better with fewer degrees of freedom.
+    """
+    running = {search: search.growing() for search in searches}
+    steps = {search: [next(growing)] for search, growing in running.items()}
+    while running:
+        search = min(running, key=lambda each: steps[each][-1].model.dof)
+        least, dof = min(map(search.score, steps[search])), steps[search][-1].model.dof
+        is_beaten = len(steps[search]) >= FAIR_CHANCE and any(
+            step.model.dof < dof and search.score(step) < least for step in chain(*steps.values())
+        )
+        if not is_beaten and (step := next(running[search], None)):
+            steps[search].append(step)
+        else:
+            del running[search]
+    winner = min(searches, key=lambda each: min(map(each.score, steps[each])))
+    return winner, [*steps[winner], *winner.coarsening(min(steps[winner], key=winner.score))]
+
+
+def _beside_trend(
+    samples: Samples, search: DigitSearch, trend: Estimate, smoother: Smoother
+) -> Iterator[Estimate]:
+    """A network and a trend, each found on what the other leaves.
+
+    The given `trend` may have taken a part of the digits for its own, which backfitting is slow to
+    undo. So the peaks that stand out in the samples themselves are taken from them first.
+    """
+    few, probe = search.samples, search.probe
+    missed = _fine_peaks(probe, sums.less(few, trend).y[:, 0])
+    if _share(missed) < MATERIAL or trend.dof > len(few.x) / 2:
+        return
+    if plain := probe.pursuit(few.y[:, 0], [peak.factors for peak in missed]):
+        columns = np.transpose([probe.function(peak.factors) for peak in plain])
+        columns -= np.average(columns, axis=0, weights=few.weights)
+        roots = np.sqrt(few.weights)[:, None]
+        explained = columns @ np.linalg.lstsq(roots * columns, roots * few.y)[0]
+        trend = smoother(replace(few, y=few.y - explained))
+    search = replace(search, samples=sums.less(few, trend), peaks=missed, rival=Rival())
+    digits = min(_race([search])[1], key=search.score).estimate
+    trend = smoother(sums.less(samples, digits))
+    assert digits.refit
+    yield sums.summed(samples, {"trend": trend, "digits": digits.refit(sums.less(samples, trend))})
