@@ -115,7 +115,7 @@ def _tests(kind: type) -> dict[str, Test]:
 def _test(hint: Any) -> Test:
     """What tells whether a value is of the type that an annotation names."""
     origin, arguments = get_origin(hint) or hint, get_args(hint)
-    if hint is Any:
+    if hint is Any or (getattr(hint, "_is_protocol", False) and hint is not Variance):
         return lambda value: True
     if hint is Variance:  # Only the plausible candidates of a regression have one.
         return lambda value: (

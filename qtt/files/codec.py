@@ -12,7 +12,7 @@ import numpy as np
 from qtt.files.checks import _tests, check_fields, check_rules, check_types
 from qtt.files.pooling import Pooled
 from qtt.files.recipes import RECIPE_NAMES, giving, path_of, recipe
-from qtt.files.schema import Kind
+from qtt.files.schema import Field, Kind
 from qtt.files.schemas import KINDS, RECIPES, WITH_ROWS
 from qtt.kernels.compiler import Array
 
@@ -98,17 +98,24 @@ class Decoder:
             if record["kind"] not in self.kinds:
                 raise ValueError(f"{record['kind']!r} is unknown, unless a newer qtt wrote it")
             self.sizes.append(1)
-            values = {name: self._decode(code) for name, code in record["fields"].items()}
+            kind = self.kinds[record["kind"]]
+            values = {
+                name: self._decode(code, kind.fields.get(name, Field()).is_finite)
+                for name, code in record["fields"].items()
+            }
             self.objects.append(self._build(record["kind"], values))
         return self.objects[-1]
 
-    def _decode(self, code: Any) -> Any:
+    def _decode(self, code: Any, is_finite: bool = True) -> Any:
         if type(code) is list:
             return tuple(map(self._decode, code))
         if type(code) is not dict:
             return code
         if "shape" in code:
-            return self._array(**code)
+            array = self._array(**code)
+            if not (np.isfinite(array) if is_finite else ~np.isnan(array)).all():
+                raise ValueError("an array is not finite")
+            return array
         if "record" in code and (place := code["record"]) >= 0:
             self._count(self.sizes[place])
             return self.objects[place]
@@ -131,14 +138,9 @@ class Decoder:
         if not is_placed or dtype not in (*DTYPES.values(), SINGLE) or min(shape, default=0) < 0:
             raise ValueError("an array has a wrong place, type or shape")
         self._count(prod(shape))
-        array: Array = (
-            np.ndarray(shape, dtype, self.numbers, start)
-            if fill is None
-            else np.full(shape, fill, float)
-        )
-        if not np.isfinite(array).all():
-            raise ValueError("an array is not finite")
-        return array
+        if fill is None:
+            return np.ndarray(shape, dtype, self.numbers, start)
+        return np.full(shape, fill, float)
 
     def _build(self, name: str, values: dict[str, Any]) -> Any:
         kind = self.kinds[name]

@@ -25,6 +25,8 @@ class Field:
         Its name in the class, if that is not its name in the file.
     is_lazy
         Whether the class holds a function that gives it.
+    is_finite
+        Whether its arrays are free of infinities. None may hold NaN.
     """
 
     axes: str = ""
@@ -32,6 +34,7 @@ class Field:
     default: Any = REQUIRED
     attribute: str = ""
     is_lazy: bool = False
+    is_finite: bool = True
 
 
 class Kind:

@@ -51,14 +51,14 @@ FITS = {
         "fits.classifier.Classifier",
         f"{_SELECTED} dtype",
         labels=Field("O"),
-        akaike_penalty=Field(attribute="price"),
+        akaike_constant=Field(least=0),
     ),
     "density": Kind(
         "fits.density.Density",
         _SELECTED,
         unit=Field(least=POSITIVE),
         mixtures=Field("C"),
-        akaike_penalty=Field(attribute="price"),
+        akaike_constant=Field(least=0),
     ),
     "table": Kind(
         "inference.stored.StoredTable",
@@ -72,7 +72,7 @@ FITS = {
     ),
     "estimate": Kind(
         "inference.estimates.Estimate",
-        "family risk dof model_weight surcharge freedom noise periods jumps",
+        "family risk dof model_weight surcharge freedom noise periods jumps is_network non_zeros",
         inflation=LAZY,
         function=LAZY,
         variance=LAZY,
@@ -129,6 +129,34 @@ DENSITIES = {
 }
 
 VARIANCES = {
+    "spline variance": Kind(
+        "models.spline.variance.SplineVariance",
+        "variable depth shape",
+        members=Field("m"),
+        shares=Field("m", 0),
+    ),
+    "random curve": Kind("models.spline.curve.RandomCurve", "mean factor spline_root dense_root"),
+    "curve": Kind("models.spline.curve.Curve", "splines parts spline dense"),
+    "curve splines": Kind("models.spline.splines.Splines", "inner_edges degree warp"),
+    "warp": Kind("models.spline.warp.Warp", "place width"),
+    "steps": Kind("models.spline.steps.Steps", "ramps"),
+    "wave": Kind("models.spline.waves.Wave", "frequency size span"),
+    "power": Kind("models.spline.ends.Power", "end exponent"),
+    "shape": Kind("models.spline.shape.Shape", "direction low high"),
+    "periodic variance": Kind(
+        "models.periodic.variance.PeriodicVariance",
+        "expansion tolerance",
+        variables=Field("V"),
+        root=Field("uu"),
+    ),
+    "expansion": Kind("models.periodic.expansion.Expansion", "coordinates atoms coefficients", logs=Field(is_finite=False)),
+    "coordinate": Kind(
+        "models.periodic.atoms.Coordinate",
+        "periodic doubt weight jumps",
+        frequency=Field("V"),
+        origin=Field("V"),
+        spans=Field("V"),
+    ),
     "curve variance": Kind("models.spline.variance.CurveVariance", "points values"),
     "grid variance": Kind(
         "models.grid.candidates.GridVariance",

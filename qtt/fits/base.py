@@ -18,6 +18,7 @@ from qtt.functions.function import Function
 from qtt.inference.estimates import CandidateTable
 from qtt.inference.stored import StoredTable
 from qtt.kernels.compiler import Array
+from qtt.selection.complexities import Ranks
 from qtt.selection.criterion import Pilot, Selection, Verdict, select
 from qtt.selection.weights import Tabulated
 from qtt.spaces.tree import Tree
@@ -49,8 +50,7 @@ class Selected:
     def verdict(self) -> Verdict:
         if isinstance(self.table, StoredTable) and self.table.selection == self.selection:
             return self.table.verdict
-        selection = replace(self.selection, guard=self.selection.guard and self.is_guarded)
-        return select(self.table, selection, self.pilot, self.risk_unit)
+        return select(self.table, self.selection, self.pilot, self.risk_unit, self.is_guarded)
 
     @cached_property
     def pilot(self) -> Pilot:
@@ -77,7 +77,7 @@ class Selected:
         return 1.0
 
     @cached_property
-    def candidates(self) -> tuple[Candidate, ...]:
+    def candidates(self) -> Candidates:
         """Every model that was tried. Printed, they make a table."""
         return Candidates(Candidate(self, row) for row in range(len(self.table.estimates)))
 
@@ -92,24 +92,33 @@ class Selected:
         return self.candidates[self.index].function
 
     @property
+    def latent(self) -> Function:
+        """The selected function before any link, such as the logarithm of a rate."""
+        return self.candidates[self.index].latent
+
+    def mean_of(self, latent: Function) -> Function:
+        """A latent function taken through the link, if there is one."""
+        return latent
+
+    @property
     def level(self) -> Any:
         """The number of digits, or a tuple with one for each variable."""
-        return self.function.level
+        return self.latent.level
 
     @property
     def degree(self) -> Any:
         """The degree within a cell, or a tuple with one for each variable."""
-        return self.function.degree
+        return self.latent.degree
 
     @property
-    def ranks(self) -> dict[tuple[int, ...], int]:
+    def ranks(self) -> Ranks:
         """The rank of each node of `tree`."""
-        return self.function.ranks
+        return self.candidates[self.index].ranks
 
     @property
     def tree(self) -> Tree:
         """The tree over the leaves: variable by variable, its digits and then its local leaf."""
-        return self.function.tree
+        return self.latent.tree
 
     @property
     def complexity(self) -> float:
@@ -123,7 +132,8 @@ class Selected:
     def plot_selection(self, ax: Any = None) -> Axes:
         """Draw risk against complexity with the choice marked, and the complexity jump beside it.
 
-        `ax` is one axes, which is split, or a pair. Returns the first.
+        Networks are coloured by level, and other models are grey. `ax` is one axes, which is split,
+        or a pair. Returns the first.
         """
         from qtt.plots.selection import draw_criterion, two_panels
 
@@ -133,7 +143,10 @@ class Selected:
             unit = 1.0  # Squares of the user's units are past floating point.
         risks, penalties = unit * choice.risks, unit * self.verdict.penalties
         name = f"{self.selection.complexity} complexity"
-        draw_criterion(choice.complexities, risks, risks + penalties, self.index, name, left)
+        levels = np.array([np.max(c.level) if c.is_network else np.nan for c in self.candidates])
+        draw_criterion(
+            choice.complexities, risks, risks + penalties, levels, self.index, name, left
+        )
         replace(choice, risks=risks, constant=unit * choice.constant).plot(right)
         return left
 
@@ -141,7 +154,7 @@ class Selected:
         """Draw the tree with the rank of each node. Returns the axes."""
         from qtt.plots.trees import draw_tree
 
-        tree, names = self.tree, self.function.space.leaf_names()
+        tree, names = self.tree, self.latent.space.leaf_names()
         labels = [names[leaf] for leaf in tree.leaves]
         return draw_tree(tree.children, list(self.ranks.values()), labels, ax)
 
@@ -188,13 +201,15 @@ class Selected:
 
     def facts(self) -> dict[str, str]:
         """The other lines of the summary, by their headings."""
-        estimate, function, rule = self.table.estimates[self.index], self.function, self.selection
+        estimate, function, rule = self.table.estimates[self.index], self.latent, self.selection
         calibration = rule.calibration if isinstance(rule.calibration, str) else "given"
+        network = f"{_resolution(function)}, ranks up to {max(self.ranks.values())}"
+        model = f"{estimate.family} with {network}" if estimate.is_network else estimate.family
+        storage = "that network," if estimate.is_network else f"a network with {network};"
         return {
             "inputs": _inputs(function),
-            "model": f"{estimate.family}; {_resolution(function)}",
-            "size": f"ranks up to {max(self.ranks.values())}, {function.complexity} numbers, "
-            f"{estimate.dof:.1f} degrees of freedom",
+            "model": f"{model}; {estimate.dof:.1f} degrees of freedom",
+            "stored as": f"{storage} {function.complexity} numbers",
             "selection": f"best of {len(self.candidates)} by {rule.complexity} complexity, "
             f"{rule.shape} penalty, {calibration} calibration",
         }

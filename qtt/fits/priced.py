@@ -1,28 +1,3 @@
-"""What densities and classifiers share."""
+from qtt.fits.akaike import AkaikeFit as Priced
 
-from dataclasses import dataclass
-
-from qtt.fits.base import Selected
-from qtt.inference.akaike import pilot
-from qtt.selection.criterion import Pilot
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Priced(Selected):
-    """A fit whose empirical risk flatters it by `price`/n for each degree of freedom."""
-
-    price: float
-
-    is_guarded = False  # The guard is for the noise of least squares.
-
-    @property
-    def risk(self) -> float:
-        """The estimated mean contrast on new samples."""
-        return self.risk_unit * float(self.new_risk(self.index)[0])
-
-    def _find_pilot(self) -> Pilot:
-        return Pilot(pilot(self.table, self.price), self.price)
-
-    def _estimate_risk(self, row: int) -> float:
-        estimate = self.table.estimates[row]
-        return float(estimate.risk + self.price * estimate.dof / self.table.n)
+__all__ = ["Priced"]

@@ -1,10 +1,7 @@
-"""Selection for a contrast whose search says what a degree of freedom costs.
+"""Selection by Akaike's penalty λ(C + x)/n, for a contrast whose constant λ is known.
 
-Least squares reads that price off the residuals. For log loss it is 1, and for the L² contrast
-twice the density's squared norm.
+For log loss λ is 1, and for the L² contrast twice the density's squared norm.
 """
-
-from dataclasses import replace
 
 from qtt.inference.estimates import CandidateTable, Estimate
 from qtt.selection.criterion import Pilot, Selection, Verdict, select
@@ -12,15 +9,12 @@ from qtt.selection.criterion import Pilot, Selection, Verdict, select
 estimate = Estimate.without_bands
 
 
-def pilot(table: CandidateTable, price: float) -> int:
-    """The row of the least risk + price·(dof + choices)/n."""
-    sizes = table.column("effective") + table.column("model_weight")
-    return int((table.column("risk") + price * sizes / table.n).argmin())
+def pilot(table: CandidateTable, constant: float) -> int:
+    """The row of the least risk + λ(C + x + surcharge)/n."""
+    sizes = table.column("effective") + table.column("charge")
+    return int((table.column("risk") + constant * sizes / table.n).argmin())
 
 
-def select_at(
-    price: float, table: CandidateTable, selection: Selection, risk_unit: float = 1.0
-) -> Verdict:
-    """Apply a selection. "auto" scales its shape to cost the pilot `price` a degree of freedom."""
-    selection = replace(selection, guard=False)  # The guard is for the noise of least squares.
-    return select(table, selection, Pilot(pilot(table, price), price), risk_unit)
+def select_at(constant: float, table: CandidateTable, selection: Selection) -> Verdict:
+    """Apply a selection, whose default calibration is Akaike's."""
+    return select(table, selection, Pilot(pilot(table, constant), constant), has_guards=False)

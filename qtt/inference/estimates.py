@@ -44,7 +44,8 @@ class Estimate:
     dof
         The effective complexity: the trace of the linearised hat matrix.
     model_weight
-        The model weight: the nats spent on all that was adapted and that `dof` does not count.
+        The model weight x: the length in nats of a code that names it within its family. Over all
+        the models that a family could yield, Σ exp(−x) is at most 1 (Kraft's inequality).
     inflation
         Gives the mean variance at new points over the noise variance: about dof/n if well posed.
     function, variance
@@ -68,6 +69,10 @@ class Estimate:
         Whether it found the noise to be uneven, and weighted the samples by it.
     noise
         The variance of the noise if it is known. If 0, it is read from the residuals.
+    is_network
+        Whether the level, degree and ranks of `function` define the model, or only store it.
+    non_zeros
+        How many coefficients it has in a basis of its own, such as a spline on a pruned partition.
     """
 
     family: str
@@ -87,6 +92,8 @@ class Estimate:
     leverages: Array | None = None
     weighs_noise: bool = False
     noise: float = 0.0
+    is_network: bool = False
+    non_zeros: int | None = None
 
     def __post_init__(self) -> None:
         for name in ("inflation", "function", "variance", "parts"):
@@ -111,9 +118,12 @@ class Estimate:
 
     def score(self, n: float) -> float:
         """Its estimated risk on new samples, given n observed values."""
-        risk, inflation = np.mean(self.risk), self.inflation()
-        known = self.freedom, self.noise
-        return float(criterion.score(risk, self.dof, self.charge, inflation, n, *known))
+        return float(criterion.score(*self.numbers(n)))
+
+    def numbers(self, n: float) -> tuple[Any, ...]:
+        """The arguments of `criterion.score` and `criterion.guards`."""
+        risk = np.mean(self.risk)
+        return risk, self.dof, self.charge, self.inflation(), n, self.freedom, self.noise
 
 
 def by_evidence(estimates: Sequence[Estimate], evidences: Array, n: float) -> list[Estimate]:
@@ -124,7 +134,7 @@ def by_evidence(estimates: Sequence[Estimate], evidences: Array, n: float) -> li
     least, ranked = estimates[int(evidences.argmax())].score(n), []
     for each, lag in zip(estimates, evidences.max() - evidences, strict=True):
         ahead = max(n - each.dof, each.freedom) / 2 * np.log(least / each.score(n))
-        ranked.append(replace(each, surcharge=max(lag + ahead, 0)))
+        ranked.append(replace(each, surcharge=each.surcharge + max(lag + ahead, 0)))
     return ranked
 
 
@@ -140,7 +150,9 @@ def _non_zeros(function: Function) -> int:
 _COLUMNS: dict[str, Callable[[Estimate], Any]] = {
     "risk": lambda estimate: np.mean(estimate.risk),
     "effective": lambda estimate: estimate.dof,
-    "model_weight": lambda estimate: estimate.charge,
+    "model_weight": lambda estimate: estimate.model_weight,
+    "surcharge": lambda estimate: estimate.surcharge,
+    "charge": lambda estimate: estimate.charge,
     "freedom": lambda estimate: estimate.freedom,
     "noise": lambda estimate: estimate.noise,
 }
@@ -180,14 +192,11 @@ class CandidateTable:
         return self.estimates[row].score(self.n)
 
     def guards(self, row: int) -> dict[str, float]:
-        return {"guard": max(self.score(row) - self._mallows()[row], 0.0)}
+        terms = criterion.guards(*self.estimates[row].numbers(self.n))
+        return {name: float(term) for name, term in terms.items()}
 
     def least_guards(self) -> Array:
-        return np.maximum(criterion.least_scores(self) - self._mallows(), 0)
-
-    def _mallows(self) -> Array:
-        sizes = self.column("effective") + self.column("model_weight")
-        return self.column("risk") + 2 * criterion.pilot(self)[1] * sizes / self.n
+        return np.sum(list(criterion.guards(*criterion.uninflated(self)).values()), axis=0)
 
     def plausible(self) -> tuple[tuple[int, float], ...]:
         """The rows of the few best, with shares that fall by e for every two nats of lag."""
@@ -206,6 +215,9 @@ class CandidateTable:
     def column(self, name: str) -> Array:
         if name in _COLUMNS:
             return np.array([_COLUMNS[name](estimate) for estimate in self.estimates], float)
-        return np.array(
+        sizes = np.array(
             [SIZES[name](self.function(row)) for row in range(len(self.estimates))], float
         )
+        if name == "sparse":
+            return np.minimum(sizes, [each.non_zeros or np.inf for each in self.estimates])
+        return sizes

@@ -3,12 +3,16 @@
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 from matplotlib.ticker import LogLocator, NullFormatter
 from mpl_toolkits.axes_grid1 import make_axes_locatable
 
 from qtt.kernels.compiler import Array
 from qtt.plots.canvas import axes, label
+
+MOST_KEYS = 8  # Levels in the legend. More would hide the points.
 
 
 def two_panels(ax: Any) -> tuple[Axes, Axes]:
@@ -21,13 +25,25 @@ def two_panels(ax: Any) -> tuple[Axes, Axes]:
 
 
 def draw_criterion(
-    complexities: Array, risks: Array, criteria: Array, chosen: int, name: str, ax: Axes
+    complexities: Array,
+    risks: Array,
+    criteria: Array,
+    levels: Array,
+    chosen: int,
+    name: str,
+    ax: Axes,
 ) -> None:
+    """Each model's risk without and with its penalty, coloured by its level, or grey for NaN."""
     sizes = np.maximum(complexities, 0.5)
     # The guard puts a model that explodes far off the chart.
     shown = criteria <= risks.max() + 3 * (criteria[chosen] - risks.min()) + abs(risks.max())
-    ax.plot(sizes, risks, ".", color="C0", label="empirical risk")
-    ax.plot(sizes[shown], criteria[shown], "+", color="C1", label="with penalty")
+    known = np.unique(levels[~np.isnan(levels)])
+    palette = colormaps["viridis"](np.linspace(0, 0.92, len(known)))
+    colours = np.vstack([palette, to_rgba("0.6")])[np.searchsorted(known, levels)]
+    ax.scatter(sizes, risks, 14, colours)
+    ax.scatter(sizes[shown], criteria[shown], 36, colours[shown], marker="+", linewidths=1)
+    ax.plot([], [], ".", color="k", label="empirical risk")
+    ax.plot([], [], "+", color="k", label="with penalty")
     ax.plot(sizes[chosen], criteria[chosen], "o", ms=11, mfc="none", color="k", label="selected")
     ax.set(xscale="log", yscale="log" if risks.min() > 0 else "linear")
     if risks.min() > 0:  # A model through every sample would squeeze the others into a line.
@@ -36,7 +52,11 @@ def draw_criterion(
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if np.ptp(np.log10(sizes)) < 2 else (1,)))
     ax.xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
     label(ax, (name, "risk"))
-    ax.legend()
+    for level, colour in list(zip(known, palette, strict=True))[:: len(known) // MOST_KEYS + 1]:
+        ax.plot([], [], "s", color=colour, label=f"level {level:.0f}")
+    if np.isnan(levels).any():
+        ax.plot([], [], "s", color="0.6", label="smoothers")
+    ax.legend(fontsize="small", ncols=1 + (len(known) > 3), columnspacing=0.5, handletextpad=0.2)
 
 
 def draw_jump(breakpoints: Array, complexities: Array, constant: float, ax: Axes | None) -> Axes:

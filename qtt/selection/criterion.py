@@ -18,13 +18,15 @@ ROUNDING_RISK = 1e-30  # Risks of standardised values cannot be told apart below
 
 @dataclass(frozen=True)
 class Selection:
-    """How `qtt.fit_select` chooses among its candidates: by the least risk + λ·shape + guard.
+    """How `qtt.fit_select` chooses among its candidates: by the least risk + penalty.
+
+    The penalty is ``complexity_term``, which is λ·shape, plus the terms that `guard` adds.
 
     Parameters
     ----------
     complexity
         The measure C: ``"effective"`` (degrees of freedom), ``"representation"`` (entries of the
-        tensors), ``"sparse"`` (non-zero entries) or ``"neurons"`` (the sum of the ranks).
+        tensors), ``"sparse"`` (non-zero coefficients) or ``"neurons"`` (the sum of the ranks).
     shape
         ``"linear"``, (C + x)/n; ``"sqrt"``, √(C/n) + √(x/n); or ``"log"``, that of the
         least-squares theorem.
@@ -35,7 +37,19 @@ class Selection:
         How λ is found: ``"auto"``, from the estimated noise; ``"jump"``, ``"threshold"`` or
         ``"slope"``, as in `qtt.slope_heuristics`; or λ itself, in the units of the risk.
     guard
-        Whether to charge a model for its variance between the samples.
+        Whether to add three terms. ``surcharge`` is what a model pays where its risk is known to
+        flatter it. In a regression, ``guard`` is its variance between the samples beyond that at
+        them, and ``small_sample`` pays for reading the noise from few residuals.
+
+    Examples
+    --------
+    >>> import qtt
+    >>> x = np.linspace(0, 1, 50)
+    >>> fit = qtt.fit_select(x, np.sin(3 * x) + 0.1 * np.sin(999 * x))
+    >>> list(fit.candidates[0].terms)
+    ['complexity_term', 'surcharge', 'guard', 'small_sample']
+    >>> list(fit.reselect(Selection(guard=False)).candidates[0].terms)
+    ['complexity_term']
     """
 
     complexity: str = "effective"
@@ -72,7 +86,7 @@ class Table(Protocol):
         """One model's `score`."""
 
     def column(self, name: str) -> Array:
-        """A complexity, or "risk", "model_weight", "noise", "freedom" or "nodes"."""
+        """A complexity, or "risk", "model_weight", "surcharge", "charge", "noise" and so on."""
 
     def guards(self, row: int) -> dict[str, float]:
         """The terms that guard against one model, by name. They may be costly to find."""
@@ -122,7 +136,13 @@ def by_name(terms: Callable[[int], dict[str, float]], count: int) -> dict[str, A
     return {name: np.array([row[name] for row in rows], float) for name in rows[0]}
 
 
-def select(table: Table, selection: Selection, pilot: Pilot, risk_unit: float = 1.0) -> Verdict:
+def select(
+    table: Table,
+    selection: Selection,
+    pilot: Pilot,
+    risk_unit: float = 1.0,
+    has_guards: bool = True,
+) -> Verdict:
     """Apply a selection. `risk_unit` is what a risk of 1 in the table is in the user's units."""
     n, risks, sizes = table.n, table.column("risk"), table.column(selection.complexity)
     weights = _weights(table, selection, sizes)
@@ -144,11 +164,12 @@ def select(table: Table, selection: Selection, pilot: Pilot, risk_unit: float = 
     threshold = min(n / np.log(max(n, 3)), sizes.max() / 2)
     choice = slope_heuristics(risks, shapes, method, complexities=sizes, threshold=threshold)
 
-    terms = {"complexity": choice.constant * shapes}
+    terms = {"complexity_term": choice.constant * shapes}
     if not selection.guard:
         return Verdict(choice, weights, terms)
-    verdict = Verdict(choice, weights, terms, table.guards)
-    bounds = risks + (sum(terms.values()) + table.least_guards())
+    terms["surcharge"] = pilot.constant * table.column("surcharge") / n
+    verdict = Verdict(choice, weights, terms, table.guards if has_guards else None)
+    bounds = risks + (sum(terms.values()) + (table.least_guards() if has_guards else 0))
     index = _least(bounds, lambda row: risks[row] + verdict.penalty(row), shapes)
     return replace(verdict, choice=replace(choice, index=index))
 
@@ -158,32 +179,51 @@ def residual_variance(risk: Any, dof: Any, n: float) -> Array:
     return np.maximum(risk, ROUNDING_RISK) * n / np.maximum(n - dof, 1e-3)
 
 
-def score(
-    risk: Any,
-    dof: Any,
-    model_weight: Any,
-    inflation: Any,
-    n: float,
-    freedom: Any = 0.0,
-    noise: Any = 0.0,
-) -> Array:
-    """A model's risk on new samples, were its own residual the noise.
+def guards(
+    risk: Any, dof: Any, charge: Any, inflation: Any, n: float, freedom: Any = 0.0, noise: Any = 0.0
+) -> dict[str, Array]:
+    """What Akaike's penalty misses of a model's risk on new samples.
 
-    It needs no calibration, so it can steer a search. The exponential pays for the model's
-    choices, and for the luck that a residual with few degrees of freedom may have had. Where the
-    `noise` is known there is no such luck, and the score is Mallows's.
+    With I the `inflation`, x the `charge` and s² the known `noise` or else the residual variance:
+    guard = s²(I − C/n) and small_sample = s²[(1 + I)(`_luck` − 1) − 2x/n], neither below 0.
+    """
+    inflation = np.maximum(inflation, dof / n)
+    variance = np.where(noise, noise, residual_variance(risk, dof, n))
+    beyond = (1 + inflation) * (_luck(dof, charge, n, freedom) - 1) - 2 * charge / n
+    rounding = np.maximum(ROUNDING_RISK - risk, 0)  # Rounding errors must not decide.
+    return {
+        "guard": variance * (inflation - dof / n) + rounding,
+        "small_sample": np.where(noise, 0, variance * np.maximum(beyond, 0)),
+    }
+
+
+def score(
+    risk: Any, dof: Any, charge: Any, inflation: Any, n: float, freedom: Any = 0.0, noise: Any = 0.0
+) -> Array:
+    """A model's risk on new samples, were its own residual the noise, unless `noise` is known.
+
+    It is the default criterion with the model as its own pilot. So it needs no other model, and
+    can steer a search.
+    """
+    inflation = np.maximum(inflation, dof / n)
+    mallows = risk + noise * (inflation + (dof + 2 * charge) / n)
+    own = residual_variance(risk, dof, n) * (1 + inflation) * _luck(dof, charge, n, freedom)
+    return np.where(noise, mallows, own)[()]
+
+
+def _luck(dof: Any, charge: Any, n: float, freedom: Any) -> Array:
+    """How far the least of exp(x) residual variances may fall short: exp(2(x + 1)/ν).
+
+    Each has ν degrees of freedom.
     """
     freedom = np.maximum(np.maximum(n - dof, freedom), 1e-3)
-    luck = np.exp(np.minimum(2 * (np.add(model_weight, 1)) / freedom, 200))
-    inflation = np.maximum(inflation, dof / n)
-    mallows = risk + noise * (inflation + (dof + 2 * model_weight) / n)
-    return np.where(noise, mallows, residual_variance(risk, dof, n) * (1 + inflation) * luck)[()]
+    return np.exp(np.minimum(2 * np.add(charge, 1) / freedom, 200))
 
 
 def pilot(table: Table) -> tuple[int, float]:
     """The row with the best score, and the noise variance that it shows."""
     risks, dofs = table.column("risk"), table.column("effective")
-    row = _least(least_scores(table), table.score, dofs)
+    row = _least(_least_scores(table), table.score, dofs)
     return row, float(
         table.column("noise")[row] or residual_variance(risks[row], dofs[row], table.n)
     )
@@ -191,16 +231,19 @@ def pilot(table: Table) -> tuple[int, float]:
 
 def within(table: Table, limit: float) -> list[int]:
     """The rows whose scores are at most `limit`, the best first."""
-    hopeful = np.flatnonzero(least_scores(table) <= limit).tolist()
+    hopeful = np.flatnonzero(_least_scores(table) <= limit).tolist()
     return sorted((row for row in hopeful if table.score(row) <= limit), key=table.score)
 
 
-def least_scores(table: Table) -> Array:
+def _least_scores(table: Table) -> Array:
     """Lower bounds on the scores. They need no inflation, which is costly."""
-    risks, dofs, model_weight, freedoms = map(
-        table.column, ("risk", "effective", "model_weight", "freedom")
-    )
-    return score(risks, dofs, model_weight, 0.0, table.n, freedoms, table.column("noise"))
+    return score(*uninflated(table))
+
+
+def uninflated(table: Table) -> tuple[Any, ...]:
+    """The arguments of `score` and `guards` for all rows, with no inflation."""
+    risks, dofs, charges = map(table.column, ("risk", "effective", "charge"))
+    return risks, dofs, charges, 0.0, table.n, table.column("freedom"), table.column("noise")
 
 
 def _least(bounds: Array, value: Callable[[int], float], sizes: Array) -> int:

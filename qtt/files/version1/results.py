@@ -15,12 +15,15 @@ from qtt.inference.estimates import SIZES, CandidateTable
 from qtt.inference.stored import StoredTable
 from qtt.kernels.compiler import Array
 
+NETWORKS = ("low rank", "projection", "truncated grid")  # The families that are networks.
+
 
 def converted(kind: Kind, board: CandidateTable, price: float | None = None, **own: Any) -> Any:
     """A regression, or with a `price` a density or a classifier."""
     if price is not None:
-        own[kind.attributes["akaike_penalty"]] = price
+        own["akaike_constant"] = price
     check_types(kind.holder, {"table": board, **own})
+    networks = [replace(each, is_network=each.family in NETWORKS) for each in board.estimates]
     rows = range(len(board.estimates))
     columns = {name: board.column(name) for name in SIZES}
     columns["sparse"] = np.array([_non_zeros(board.function(row)) for row in rows], float)
@@ -31,7 +34,7 @@ def converted(kind: Kind, board: CandidateTable, price: float | None = None, **o
             n=board.n,
             scale=board.scale,
             offset=board.offset,
-            estimates=board.estimates,
+            estimates=networks,
             columns=columns,
             **found,
             **unsettled,
