@@ -1,10 +1,16 @@
 """The slope heuristics on bare tables, and each option of a selection on a real one."""
 
+from dataclasses import replace
+from itertools import product
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import qtt
+from qtt.inference.estimates import CandidateTable, Estimate
+from qtt.selection import weights
+from qtt.selection.criterion import Pilot, select
 from qtt.selection.slope import path
 
 METHODS = ["jump", "threshold", "slope"]
@@ -115,3 +121,40 @@ def test_empirical_risks_are_in_the_users_units(fit):
 def test_bad_options(option):
     with pytest.raises(ValueError, match=next(iter(option))):
         qtt.Selection(**option)
+
+
+def test_the_default_penalty_is_mallows_plus_terms_that_are_never_negative(fit):
+    for candidate in fit.candidates:
+        terms, size = candidate.terms, candidate.complexity + candidate.weight
+        assert terms["complexity_term"] == pytest.approx(2 * fit.noise**2 * size / 300, rel=0.02)
+        assert min(terms.values()) >= 0
+        assert sum(terms.values()) == pytest.approx(candidate.penalty)
+
+
+def test_an_overfitted_model_pays_for_its_size_at_the_common_noise():
+    """Its own residual is smaller than the noise, and earns it no discount."""
+    table = CandidateTable(1000, np.ones(1), np.zeros(1))
+    for risk, dof in ((0.99, 10), (0.7, 200)):
+        table.estimates.append(Estimate.without_bands("", risk, dof, 0.0, None))
+    terms = select(table, qtt.Selection(), Pilot(0, 2.0)).terms(1)
+    assert terms["complexity_term"] == pytest.approx(2 * 200 / 1000)
+    assert terms["guard"] == terms["misfit"] == 0 and terms["small_sample"] < 0.003
+
+
+def test_the_codes_satisfy_krafts_inequality():
+    assert sum(np.exp(-weights.of_count(k)) for k in range(1000)) == pytest.approx(1 - 1 / 1001)
+    triples = [counts for counts in product(range(20), repeat=3) if sum(counts) < 20]
+    assert sum(np.exp(-weights.of_counts(each)) for each in triples) == pytest.approx(1 - 1 / 21)
+    assert np.exp([weights.of_binary_trees(d) for d in (2, 3, 4, 5)]) == pytest.approx([1, 3, 15, 105])
+
+
+def test_the_weights_of_a_search_over_networks_sum_to_at_most_one(fit):
+    assert len(fit.candidates) > 50
+    assert sum(np.exp(-candidate.weight) for candidate in fit.candidates) <= 1
+
+
+def test_the_sparse_complexity_counts_a_models_own_coefficients(fit):
+    largest = max(fit.table.estimates, key=lambda each: each.function().complexity)
+    table = replace(fit.table, estimates=[largest, replace(largest, non_zeros=7)])
+    sparse = replace(fit, table=table).reselect(qtt.Selection("sparse"))
+    assert sparse.index == 1 and sparse.complexity == 7 < sparse.candidates[0].complexity

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 import qtt
 from qtt.estimators import QTTRegressor
+from qtt.selection.complexities import Ranks
 
 RNG = np.random.default_rng(0)
 X = RNG.random(60)
@@ -28,6 +29,25 @@ def test_the_candidates_make_a_table_that_marks_the_choice(fit):
     _, *rows = repr(fit.candidates).splitlines()
     assert [row[0] == "*" for row in rows] == [k == fit.index for k in range(len(fit.candidates))]
     assert float(rows[-1].split()[-1]) == pytest.approx(fit.candidates[-1].penalty, rel=1e-3)
+
+
+def test_the_candidates_convert_to_a_data_frame(fit):
+    frame = pd.DataFrame(fit.candidates)
+    assert frame.equals(fit.candidates.to_frame())
+    assert list(frame.columns[:6]) == "family level degree max_rank complexity weight".split()
+    assert (frame.empirical_risk + frame.penalty).idxmin() == fit.index == frame.selected.idxmax()
+    assert frame[list(fit.candidates[0].terms)].sum(axis=1).values == pytest.approx(frame.penalty)
+
+
+def test_a_summary_tells_the_model_from_its_storage():
+    facts = qtt.fit_select(X, np.sqrt(X) + 1e-3 * np.sin(1e4 * X), domain=(0, 1)).facts()
+    assert "level" not in facts["model"] and "level" in facts["stored as"]
+
+
+def test_ranks_print_as_a_short_list_and_stay_a_dict():
+    ranks = Ranks({(0,): 2, (1,): 2, (0, 1): 3, (2,): 2, (0, 1, 2): 1}, {1, 3})
+    assert repr(ranks) == "[2, 3, 1]" and ranks[0, 1] == 3
+    assert len(repr(Ranks({(node,): node for node in range(200)}))) < 80
 
 
 def test_habits_from_other_libraries_get_a_pointer(fit):

@@ -1,6 +1,7 @@
 """A fit reduced to its results: every choice made, and only what its answers still need."""
 
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -35,7 +36,7 @@ def settled(fit: AnyFit) -> AnyFit:
         table.offset,
         estimates,
         columns={name: table.column(name) for name in sizes},
-        guard_terms=by_name(table.guards, count) if fit.is_guarded else {},
+        guard_terms=by_name(partial(table.guards, fit.pilot), count) if fit.is_guarded else {},
         pilot_row=fit.pilot.row,
         constant=fit.pilot.constant,
         new_risks=np.array([fit.new_risk(row) for row in range(count)]),

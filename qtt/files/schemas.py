@@ -149,7 +149,11 @@ VARIANCES = {
         variables=Field("V"),
         root=Field("uu"),
     ),
-    "expansion": Kind("models.periodic.expansion.Expansion", "coordinates atoms coefficients", logs=Field(is_finite=False)),
+    "expansion": Kind(
+        "models.periodic.expansion.Expansion",
+        "coordinates atoms coefficients",
+        logs=Field(is_finite=False),
+    ),
     "coordinate": Kind(
         "models.periodic.atoms.Coordinate",
         "periodic doubt weight jumps",

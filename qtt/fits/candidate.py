@@ -25,6 +25,7 @@ COLUMNS = {
     "weight": "x",
     "empirical_risk": "risk",
 }
+HEADINGS = COLUMNS | {"complexity_term": "λ·shape"}
 WIDE = ("empirical_risk", "penalty")  # These decide, so they show more digits.
 
 
@@ -153,7 +154,7 @@ class Candidates(tuple[Candidate, ...]):
 
     def __repr__(self) -> str:
         names = [name for name in self[0] if name != "selected"]
-        rows = [["", *(COLUMNS.get(name, name) for name in names)]]
+        rows = [["", *(HEADINGS.get(name, name) for name in names)]]
         for row, each in enumerate(self):
             rows.append([f"{'*' * each.selected:1}{row:3}", *(_cell(each, name) for name in names)])
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

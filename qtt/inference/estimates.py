@@ -191,12 +191,13 @@ class CandidateTable:
     def score(self, row: int) -> float:
         return self.estimates[row].score(self.n)
 
-    def guards(self, row: int) -> dict[str, float]:
-        terms = criterion.guards(*self.estimates[row].numbers(self.n))
+    def guards(self, pilot: criterion.Pilot, row: int) -> dict[str, float]:
+        terms = criterion.guards(pilot.constant, *self.estimates[row].numbers(self.n))
         return {name: float(term) for name, term in terms.items()}
 
-    def least_guards(self) -> Array:
-        return np.sum(list(criterion.guards(*criterion.uninflated(self)).values()), axis=0)
+    def least_guards(self, pilot: criterion.Pilot) -> Array:
+        terms = criterion.guards(pilot.constant, *criterion.uninflated(self))
+        return np.sum(list(terms.values()), axis=0)
 
     def plausible(self) -> tuple[tuple[int, float], ...]:
         """The rows of the few best, with shares that fall by e for every two nats of lag."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from qtt.inference.estimates import CandidateTable
 from qtt.kernels.compiler import Array
-from qtt.selection.criterion import Selection, Verdict
+from qtt.selection.criterion import Pilot, Selection, Verdict
 
 
 @dataclass(eq=False, kw_only=True)
@@ -39,10 +39,10 @@ class StoredTable(CandidateTable):
     def column(self, name: str) -> Array:
         return self.columns[name] if name in self.columns else super().column(name)
 
-    def guards(self, row: int) -> dict[str, float]:
+    def guards(self, pilot: Pilot, row: int) -> dict[str, float]:
         return {name: float(column[row]) for name, column in self.guard_terms.items()}
 
-    def least_guards(self) -> Array:
+    def least_guards(self, pilot: Pilot) -> Array:
         return np.zeros(len(self.estimates))
 
     def plausible(self) -> tuple[tuple[int, float], ...]:

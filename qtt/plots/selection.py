@@ -3,16 +3,16 @@
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize, to_rgba
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from mpl_toolkits.axes_grid1 import make_axes_locatable
 
 from qtt.kernels.compiler import Array
 from qtt.plots.canvas import axes, label
 
-MOST_KEYS = 8  # Levels in the legend. More would hide the points.
+GREY = "0.6"
 
 
 def two_panels(ax: Any) -> tuple[Axes, Axes]:
@@ -37,9 +37,8 @@ def draw_criterion(
     sizes = np.maximum(complexities, 0.5)
     # The guard puts a model that explodes far off the chart.
     shown = criteria <= risks.max() + 3 * (criteria[chosen] - risks.min()) + abs(risks.max())
-    known = np.unique(levels[~np.isnan(levels)])
-    palette = colormaps["viridis"](np.linspace(0, 0.92, len(known)))
-    colours = np.vstack([palette, to_rgba("0.6")])[np.searchsorted(known, levels)]
+    scale = ScalarMappable(Normalize(0, np.nanmax([1, *levels])), "viridis")
+    colours = np.where(np.isnan(levels)[:, None], to_rgba(GREY), scale.to_rgba(levels))
     ax.scatter(sizes, risks, 14, colours)
     ax.scatter(sizes[shown], criteria[shown], 36, colours[shown], marker="+", linewidths=1)
     ax.plot([], [], ".", color="k", label="empirical risk")
@@ -52,11 +51,12 @@ def draw_criterion(
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if np.ptp(np.log10(sizes)) < 2 else (1,)))
     ax.xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
     label(ax, (name, "risk"))
-    for level, colour in list(zip(known, palette, strict=True))[:: len(known) // MOST_KEYS + 1]:
-        ax.plot([], [], "s", color=colour, label=f"level {level:.0f}")
     if np.isnan(levels).any():
-        ax.plot([], [], "s", color="0.6", label="smoothers")
-    ax.legend(fontsize="small", ncols=1 + (len(known) > 3), columnspacing=0.5, handletextpad=0.2)
+        ax.plot([], [], "s", color=GREY, label="smoothers")
+    ax.legend(fontsize="small")
+    if not np.isnan(levels).all():
+        bar, ticks = ax.inset_axes((0.2, 1.02, 0.6, 0.03)), MaxNLocator(integer=True)
+        ax.figure.colorbar(scale, bar, location="top", ticks=ticks, label="level of a network")
 
 
 def draw_jump(breakpoints: Array, complexities: Array, constant: float, ax: Axes | None) -> Axes:

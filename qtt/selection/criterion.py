@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -37,9 +37,10 @@ class Selection:
         How λ is found: ``"auto"``, from the estimated noise; ``"jump"``, ``"threshold"`` or
         ``"slope"``, as in `qtt.slope_heuristics`; or λ itself, in the units of the risk.
     guard
-        Whether to add three terms. ``surcharge`` is what a model pays where its risk is known to
-        flatter it. In a regression, ``guard`` is its variance between the samples beyond that at
-        them, and ``small_sample`` pays for reading the noise from few residuals.
+        Whether to add the terms that λ·shape misses. ``surcharge`` is what a model pays where its
+        risk is known to flatter it. A regression has three more: ``guard``, the variance between
+        the samples beyond that at them; ``misfit``, the variance that comes from what the model
+        cannot represent; and ``small_sample``, for reading the noise from few residuals.
 
     Examples
     --------
@@ -47,7 +48,7 @@ class Selection:
     >>> x = np.linspace(0, 1, 50)
     >>> fit = qtt.fit_select(x, np.sin(3 * x) + 0.1 * np.sin(999 * x))
     >>> list(fit.candidates[0].terms)
-    ['complexity_term', 'surcharge', 'guard', 'small_sample']
+    ['complexity_term', 'surcharge', 'guard', 'misfit', 'small_sample']
     >>> list(fit.reselect(Selection(guard=False)).candidates[0].terms)
     ['complexity_term']
     """
@@ -75,6 +76,13 @@ class Selection:
         return option or Selection()
 
 
+class Pilot(NamedTuple):
+    """The row of a good model, and the constant λ of Akaike's penalty λC/n that it shows."""
+
+    row: int
+    constant: float
+
+
 class Table(Protocol):
     """Fitted models, a row each."""
 
@@ -88,18 +96,11 @@ class Table(Protocol):
     def column(self, name: str) -> Array:
         """A complexity, or "risk", "model_weight", "surcharge", "charge", "noise" and so on."""
 
-    def guards(self, row: int) -> dict[str, float]:
+    def guards(self, pilot: Pilot, row: int) -> dict[str, float]:
         """The terms that guard against one model, by name. They may be costly to find."""
 
-    def least_guards(self) -> Array:
+    def least_guards(self, pilot: Pilot) -> Array:
         """For each model, a lower bound on the sum of its guards that is quick to find."""
-
-
-class Pilot(NamedTuple):
-    """The row of a good model, and the constant λ of Akaike's penalty λC/n that it shows."""
-
-    row: int
-    constant: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,8 +169,8 @@ def select(
     if not selection.guard:
         return Verdict(choice, weights, terms)
     terms["surcharge"] = pilot.constant * table.column("surcharge") / n
-    verdict = Verdict(choice, weights, terms, table.guards if has_guards else None)
-    bounds = risks + (sum(terms.values()) + (table.least_guards() if has_guards else 0))
+    verdict = Verdict(choice, weights, terms, partial(table.guards, pilot) if has_guards else None)
+    bounds = risks + (sum(terms.values()) + (table.least_guards(pilot) if has_guards else 0))
     index = _least(bounds, lambda row: risks[row] + verdict.penalty(row), shapes)
     return replace(verdict, choice=replace(choice, index=index))
 
@@ -180,12 +181,24 @@ def residual_variance(risk: Any, dof: Any, n: float) -> Array:
 
 
 def guards(
-    risk: Any, dof: Any, charge: Any, inflation: Any, n: float, freedom: Any = 0.0, noise: Any = 0.0
+    constant: float,
+    risk: Any,
+    dof: Any,
+    charge: Any,
+    inflation: Any,
+    n: float,
+    freedom: Any,
+    noise: Any,
 ) -> dict[str, Array]:
-    """What Akaike's penalty misses of a model's risk on new samples.
+    """What Akaike's penalty, with this `constant` 2σ², misses of a model's risk on new samples.
 
-    With I the `inflation`, x the `charge` and s² the known `noise` or else the residual variance:
-    guard = s²(I − C/n) and small_sample = s²[(1 + I)(`_luck` − 1) − 2x/n], neither below 0.
+    With I the `inflation`, x the `charge`, and s² the known `noise` or else the residual variance,
+    these terms are never below 0:
+
+    - guard = s²(I − C/n), the variance between the samples beyond that at them;
+    - misfit = 2(s² − σ²)(C + x)/n, as what a model cannot represent acts on it like more noise
+      (the excess bias of Rosset and Tibshirani, 2020);
+    - small_sample = s²[(1 + I)(`_luck` − 1) − 2x/n], for a residual that is small by chance.
     """
     inflation = np.maximum(inflation, dof / n)
     variance = np.where(noise, noise, residual_variance(risk, dof, n))
@@ -193,6 +206,7 @@ def guards(
     rounding = np.maximum(ROUNDING_RISK - risk, 0)  # Rounding errors must not decide.
     return {
         "guard": variance * (inflation - dof / n) + rounding,
+        "misfit": np.maximum(2 * variance - constant, 0) * (dof + charge) / n,
         "small_sample": np.where(noise, 0, variance * np.maximum(beyond, 0)),
     }
 
