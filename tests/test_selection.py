@@ -135,7 +135,7 @@ def test_an_overfitted_model_pays_for_its_size_at_the_common_noise():
     """Its own residual is smaller than the noise, and earns it no discount."""
     table = CandidateTable(1000, np.ones(1), np.zeros(1))
     for risk, dof in ((0.99, 10), (0.7, 200)):
-        table.estimates.append(Estimate.without_bands("", risk, dof, 0.0, None))
+        table.estimates.append(Estimate.without_bands("", risk, dof, 0.0, tuple))
     terms = select(table, qtt.Selection(), Pilot(0, 2.0)).terms(1)
     assert terms["complexity_term"] == pytest.approx(2 * 200 / 1000)
     assert terms["guard"] == terms["misfit"] == 0 and terms["small_sample"] < 0.003
@@ -145,7 +145,9 @@ def test_the_codes_satisfy_krafts_inequality():
     assert sum(np.exp(-weights.of_count(k)) for k in range(1000)) == pytest.approx(1 - 1 / 1001)
     triples = [counts for counts in product(range(20), repeat=3) if sum(counts) < 20]
     assert sum(np.exp(-weights.of_counts(each)) for each in triples) == pytest.approx(1 - 1 / 21)
-    assert np.exp([weights.of_binary_trees(d) for d in (2, 3, 4, 5)]) == pytest.approx([1, 3, 15, 105])
+    assert np.exp([weights.of_binary_trees(d) for d in (2, 3, 4, 5)]) == pytest.approx(
+        [1, 3, 15, 105]
+    )
 
 
 def test_the_weights_of_a_search_over_networks_sum_to_at_most_one(fit):

@@ -34,7 +34,14 @@ def test_the_candidates_make_a_table_that_marks_the_choice(fit):
 def test_the_candidates_convert_to_a_data_frame(fit):
     frame = pd.DataFrame(fit.candidates)
     assert frame.equals(fit.candidates.to_frame())
-    assert list(frame.columns[:6]) == "family level degree max_rank complexity weight".split()
+    assert list(frame.columns[:6]) == [
+        "family",
+        "level",
+        "degree",
+        "max_rank",
+        "complexity",
+        "weight",
+    ]
     assert (frame.empirical_risk + frame.penalty).idxmin() == fit.index == frame.selected.idxmax()
     assert frame[list(fit.candidates[0].terms)].sum(axis=1).values == pytest.approx(frame.penalty)
 
