@@ -161,6 +161,7 @@ VARIANCES = {
         origin=Field("V"),
         spans=Field("V"),
     ),
+    "added variance": Kind("inference.sums.AddedVariance", parts=Field("k")),
     "curve variance": Kind("models.spline.variance.CurveVariance", "points values"),
     "grid variance": Kind(
         "models.grid.candidates.GridVariance",
