@@ -1,14 +1,17 @@
 """Estimators for scikit-learn, which they need: ``pip install ".[sklearn]"`` in a checkout.
 
 Their parameters are the keywords of `qtt.fit_select`, `qtt.fit_classifier` and `qtt.fit_density`,
-with `random_state` for `rng`. `sample_weight` is `counts`, and the attribute `fit_` is the result.
+with `random_state` for `rng`. So that new rows always get a prediction, the regressor and the
+classifier have ``outside="extend"`` and ``missing="learn"`` by default.
+`sample_weight` is `counts`, and the attribute `fit_` is the result.
 """
 
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import ndtri
 from sklearn.base import BaseEstimator, ClassifierMixin, DensityMixin, RegressorMixin
-from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils import Tags, check_array, check_random_state, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -44,7 +47,7 @@ class _Estimator(BaseEstimator):
         options = self.get_params(deep=False)
         seed = options.pop("random_state")
         rng = None if seed is None else check_random_state(seed).randint(2**31)
-        if sample_weight is not None:
+        if sample_weight is not None and np.ndim(np.asarray(sample_weight)):
             refuse_masked(sample_weight, "sample_weight")
             sample_weight = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
         return options | {"counts": sample_weight, "rng": rng, "progress": False}
@@ -54,7 +57,11 @@ class _Estimator(BaseEstimator):
         if not reset:
             check_is_fitted(self)
         refuse_masked(X, "X")
-        return validate_data(self, X, reset=reset, skip_check_array=hasattr(X, "columns"))
+        finite = "allow-nan" if get_tags(self).input_tags.allow_nan else True
+        is_table = hasattr(X, "columns")
+        return validate_data(
+            self, X, reset=reset, skip_check_array=is_table, ensure_all_finite=finite
+        )
 
 
 class _Supervised(_Estimator):
@@ -62,6 +69,8 @@ class _Supervised(_Estimator):
         self,
         *,
         domain: Any = None,
+        outside: str = "extend",
+        missing: str = "learn",
         levels: Any = None,
         degrees: Any = None,
         bases: Any = None,
@@ -72,13 +81,14 @@ class _Supervised(_Estimator):
         workers: int | None = None,
     ) -> None:
         self.domain, self.levels, self.degrees, self.tree = domain, levels, degrees, tree
+        self.outside, self.missing = outside, missing
         self.bases, self.search, self.selection = bases, search, selection
         self.random_state, self.workers = random_state, workers
 
-    def predict(self, X: Any) -> Array:
-        """The prediction for each row. Inputs past the domain are clipped to it."""
-        X = self._inputs(X)
-        return self.fit_(X)
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.missing != "raise"
+        return tags
 
 
 class QTTRegressor(RegressorMixin, _Supervised):
@@ -91,16 +101,67 @@ class QTTRegressor(RegressorMixin, _Supervised):
     array([0.25])
     """
 
+    def __init__(
+        self,
+        *,
+        method: str = "auto",
+        periods: Any = None,
+        domain: Any = None,
+        outside: str = "extend",
+        missing: str = "learn",
+        levels: Any = None,
+        degrees: Any = None,
+        bases: Any = None,
+        tree: Any = "auto",
+        search: Search | None = None,
+        selection: Selection | None = None,
+        random_state: Any = None,
+        workers: int | None = None,
+    ) -> None:
+        self.method, self.periods = method, periods
+        self.domain, self.levels, self.degrees, self.tree = domain, levels, degrees, tree
+        self.outside, self.missing = outside, missing
+        self.bases, self.search, self.selection = bases, search, selection
+        self.random_state, self.workers = random_state, workers
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         refuse_masked(y, "y")
         checked = validate_data(self, y=y, multi_output=True, y_numeric=True)
         X, self._output_shape = self._inputs(X, reset=True), checked.shape[1:]
         y = y if hasattr(y, "name") or hasattr(y, "columns") else checked  # Keep the names.
-        self.fit_ = fit_select(X, y, outside="clip", **self._options(sample_weight))
+        self.fit_ = fit_select(X, y, **self._options(sample_weight))
         return self
 
-    def predict(self, X: Any) -> Array:
-        return super().predict(X).reshape(-1, *self._output_shape)
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The mean of y for each row.
+
+        Parameters
+        ----------
+        X
+            The rows, with the columns that `fit` was given.
+        return_std
+            Whether to give the standard deviation of a new observation too, as `BayesianRidge`
+            does. It is the width of the 95% prediction interval, over 2 × 1.96.
+
+        Returns
+        -------
+        mean, or (mean, std)
+            Each shaped like the y that `fit` was given.
+
+        Examples
+        --------
+        >>> x, noise = np.random.default_rng(0).normal(size=(2, 500))
+        >>> mean, std = QTTRegressor().fit(x[:, None], x + noise / 2).predict([[1]], True)
+        >>> print(mean.round(), std.round(1))
+        [1.] [0.5]
+        """
+        X = self._inputs(X)
+        shape = (-1, *self._output_shape)
+        mean = self.fit_(X).reshape(shape)
+        if not return_std:
+            return mean
+        low, high = self.fit_.interval(X, 0.95, "prediction")
+        return mean, (high - low).reshape(shape) / (2 * ndtri(0.975))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -123,14 +184,22 @@ class QTTClassifier(ClassifierMixin, _Supervised):
         y = validate_data(self, y=y)
         check_classification_targets(y)
         X = self._inputs(X, reset=True)
-        self.fit_ = fit_classifier(X, y, outside="clip", **self._options(sample_weight))
-        self.classes_ = self.fit_.classes.astype(y.dtype)
+        self.fit_ = fit_classifier(X, y, **self._options(sample_weight))
+        self.classes_ = np.unique(y)
         return self
 
+    def predict(self, X: Any) -> Array:
+        """The likeliest class for each row."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
     def predict_proba(self, X: Any) -> Array:
-        """The probability of each of `classes_`, for each row."""
+        """The probability of each of `classes_`, for each row. A class of no weight has 1e-308."""
         X = self._inputs(X)
-        return self.fit_.probabilities(X)
+        found = self.fit_.probabilities(X)
+        chances = np.full((len(found), len(self.classes_)), np.finfo(float).tiny)
+        chances[:, np.isin(self.classes_, self.fit_.classes)] = found
+        return chances
 
     def predict_log_proba(self, X: Any) -> Array:
         return np.log(self.predict_proba(X))

@@ -35,10 +35,29 @@ def test_tables_keep_their_categories_and_inputs_are_clipped():
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"size": rng.random(100), "kind": rng.choice(["a", "b"], 100)})
     y = np.c_[table["size"] + (table.kind == "b"), 2 * table["size"]]
-    model = QTTRegressor(domain={"size": (0, 1)}).fit(table, y)
+    model = QTTRegressor(domain={"size": (0, 1)}, outside="clip").fit(table, y)
     new = pd.DataFrame({"size": [0.5, 7], "kind": ["b", "a"]})
     assert model.predict(new) == pytest.approx(np.array([[1.5, 1], [1, 2]]), abs=1e-3)
     assert isinstance(model.fit_, qtt.Fit) and list(model.feature_names_in_) == ["size", "kind"]
+
+
+def test_a_class_of_no_weight_is_still_a_class_and_one_weight_serves_all_rows():
+    x = np.linspace(0, 1, 60)[:, None]
+    y = np.array([*"abc"]).repeat(20)
+    model = QTTClassifier().fit(x, y, sample_weight=y != "b")
+    assert model.classes_.tolist() == [*"abc"] and model.predict([[0], [1]]).tolist() == [*"ac"]
+    assert (model.predict_log_proba(x)[:, 1] < -100).all()
+    assert QTTClassifier().fit(x, y, sample_weight=2).score(x, y) > 0.9
+
+
+def test_a_missing_input_is_a_value_of_its_own():
+    rng = np.random.default_rng(0)
+    x = np.where(rng.random((150, 2)) < [0.2, 0], np.nan, rng.random((150, 2)))
+    y = np.nan_to_num(x[:, 0], nan=3) + x[:, 1] + 0.01 * rng.normal(size=150)
+    new = [[np.nan, 0.5], [0.2, 0.5], [0.2, np.nan]]
+    model = pickle.loads(pickle.dumps(QTTRegressor().fit(x, y)))
+    assert model.predict(new) == pytest.approx([3.5, 0.7, 0.2 + np.median(x[:, 1])], abs=0.02)
+    assert QTTClassifier().fit(x, y > 2.5).predict(new).tolist() == [True, False, False]
 
 
 def test_qtt_alone_does_not_import_scikit_learn():

@@ -11,7 +11,7 @@ from qtt.spaces.categories import ABSENT, categorised, places_among
 from qtt.spaces.columns import as_array, named_columns, real_numbers, refuse, time_zone, unparsed
 from qtt.spaces.dates import as_dates
 
-OUTSIDE = ("raise", "clip", "nan")
+OUTSIDE = ("raise", "clip", "nan", "extend")
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class Variable:
         The name of another variable, if this one only says where that is missing.
     named
         Whether the user gave its name.
+    periods
+        Those with which a function of this variable goes on past its domain.
     """
 
     name: str = "x"
@@ -38,13 +40,14 @@ class Variable:
     fill: float | None = None
     flags: str = ""
     named: bool = field(default=True, compare=False)
+    periods: tuple[float, ...] = field(default=(), compare=False)
 
-    def read(self, values: Any, finite: bool = True) -> Array:
-        """A user's values as numbers. An unknown category is NaN unless they must be `finite`."""
+    def read(self, values: Any, finite: bool = True, unseen: bool = False) -> Array:
+        """A user's values as numbers. An unknown category is NaN if `unseen` or not `finite`."""
         if self.flags:
             return np.isnan(real_numbers(values, self.flags, finite=False)).astype(float)
         if self.categories:
-            return self._codes(values, finite)
+            return self._codes(values, finite, unseen)
         array = as_array(values, self.name)
         numbers = real_numbers(array, self.name, finite=False)
         if (self.dates or array.dtype.kind == "M") and not np.isnan(numbers).all():
@@ -66,16 +69,17 @@ class Variable:
                 f"Give them one, as with pandas' tz_localize({self.zone!r})."
             )
 
-    def _codes(self, values: Any, finite: bool) -> Array:
+    def _codes(self, values: Any, finite: bool, unseen: bool) -> Array:
         labels, places = categorised(values, self.name)
         if finite and self.fill is None:
             refuse(places < 0, f"{self.name} is missing")
         labels.append(ABSENT)  # At the place −1.
         codes = places_among(self.categories, labels)[places]
-        if finite and (codes < 0).any():
+        if finite and not unseen and (codes < 0).any():
             raise ValueError(
                 f"{self.name} = {labels[np.asarray(places)[codes < 0][0]]!r} is none of the "
-                f'categories {self.categories}. Pass outside="nan", or fit with samples of it.'
+                f'categories {self.categories}. Pass outside="extend" to take an average one, '
+                "or fit with samples of it."
             )
         return np.where(codes < 0, np.nan, codes)
 
@@ -103,23 +107,28 @@ class Variable:
         low, high = self.domain
         if not numbers.size or (low <= numbers.min() and numbers.max() <= high):
             return numbers
-        if outside == "clip":
+        if outside in ("clip", "extend"):
             return np.clip(numbers, low, high)
         beyond = (numbers < low) | (numbers > high)
         if outside == "raise":
             raise ValueError(
                 f"{self.name} = {self.text(numbers[beyond][0])} is outside the domain, "
-                f'{self.describe()}. Pass outside="clip" or outside="nan", or use a wider domain.'
+                f'{self.describe()}. Pass outside="clip", "extend" or "nan", or use a wider domain.'
             )
         return np.where(beyond, np.nan, numbers)
 
 
 def read_points(
-    variables: Sequence[Variable], arguments: Sequence[Any], outside: str, tabular: bool
+    variables: Sequence[Variable],
+    arguments: Sequence[Any],
+    outside: str,
+    tabular: bool,
+    may_depart: bool = False,
 ) -> tuple[Array, tuple[int, ...]]:
     """The arguments of a call as an array (points, variables), and the shape of the result.
 
-    With `tabular`, a column of shape (n, 1) counts as n rows of one variable.
+    With `tabular`, a column of shape (n, 1) counts as n rows of one variable. With `may_depart`,
+    "extend" leaves points past the domain, and only "raise" refuses an unseen category: it is NaN.
     """
     names = list(dict.fromkeys(variable.flags or variable.name for variable in variables))
     columns = arguments if len(arguments) != 1 else _columns(names, arguments[0], tabular)
@@ -128,10 +137,12 @@ def read_points(
             f"Expected {len(names)} variables ({', '.join(names)}) but "
             f"got {len(columns)}. Pass an array with a column for each, or an argument for each."
         )
-    given, finite = dict(zip(names, columns, strict=True)), outside != "nan"
-    numbers = np.broadcast_arrays(
-        *(own.confine(own.read(given[own.flags or own.name], finite), outside) for own in variables)
-    )
+    given, numbers = dict(zip(names, columns, strict=True)), []
+    for own in variables:
+        unseen = may_depart and outside != "raise"
+        read = own.read(given[own.flags or own.name], outside != "nan", unseen)
+        numbers.append(read if may_depart and outside == "extend" else own.confine(read, outside))
+    numbers = list(np.broadcast_arrays(*numbers))
     stacked = numbers[0] if len(numbers) == 1 else np.stack(numbers)
     return stacked.reshape(len(numbers), numbers[0].size).T, numbers[0].shape
 
