@@ -179,7 +179,7 @@ VARIANCES = {
         "models.lattice.Lattice", "base digits", variables=Field("V"), points=Field("V")
     ),
     "lattice variance": Kind(
-        "models.lattice.LatticeVariance", "lattice powers", table=Field(least=0), midway=Field("V")
+        "models.lattice_variance.LatticeVariance", "lattice powers", table=Field(least=0), midway=Field("V")
     ),
     "patch variance": Kind(
         "models.gaussian_process.patches.LatticeVariance",
