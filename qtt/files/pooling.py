@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from qtt.functions.function import Function
 from qtt.inference.estimates import Variance
 from qtt.inference.gaussian import FunctionSpace
 from qtt.inference.marginal_likelihood import neighbourhoods
@@ -31,6 +33,8 @@ class Pooled:
 
     @staticmethod
     def of(exact: Any) -> Pooled:
+        if np.size(getattr(exact, "mixing", ())):  # It rests on inducing points, which can move.
+            return Pooled(exact.without_rows(), np.zeros(1), np.zeros(1))
         kernel, rows = exact.kernel, exact.points
         curves, *factors = embedded = kernel.embed(rows)
         places = np.hstack([curves, *(np.sqrt(kernel.amplitude) * part for part in factors)])
@@ -54,3 +58,9 @@ class Pooled:
     def __call__(self, points: Array) -> Array:
         logs = np.log(np.maximum(self.posterior(points), TINY))
         return np.exp(logs + np.interp(logs, self.levels, self.shifts))
+
+    @property
+    def draw(self) -> Callable[[np.random.Generator], Function]:
+        """Draws of the usual size. It is missing where the posterior has none."""
+        draw = self.posterior.draw  # type: ignore[attr-defined]
+        return lambda rng: draw(rng) * float(np.exp(np.median(self.shifts) / 2))

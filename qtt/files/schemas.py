@@ -25,6 +25,7 @@ FUNCTIONS = {
         fill=Field(default=None),
         flags=Field(default=""),
         named=Field(default=True),
+        periods=Field(default=()),
     ),
     "tensorization": Kind("spaces.tensorization.Tensorization", "level base domain"),
     "categories": Kind("spaces.bases.Categories", "count"),
@@ -179,7 +180,10 @@ VARIANCES = {
         "models.lattice.Lattice", "base digits", variables=Field("V"), points=Field("V")
     ),
     "lattice variance": Kind(
-        "models.lattice_variance.LatticeVariance", "lattice powers", table=Field(least=0), midway=Field("V")
+        "models.lattice_variance.LatticeVariance",
+        "lattice powers",
+        table=Field(least=0),
+        midway=Field("V"),
     ),
     "patch variance": Kind(
         "models.gaussian_process.patches.LatticeVariance",
