@@ -2,6 +2,7 @@
 
 Past the nearest point c of the domain, f(c + t) = f(c) + (t/s)·(f(c) − f(c − s)) with
 s = t/(1 + |t|/h). So it leaves along its tangent, and turns to its mean slope over the last h.
+As a damped trend does, it levels off, by as much as the slopes behind the edge disagree.
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ from qtt.spaces.variables import OUTSIDE, read_points
 if TYPE_CHECKING:
     from qtt.functions.function import Function
 
-REACH = 0.25  # h, in widths of the domain. Less follows the edge more closely, and its errors too.
+REACH = 0.5  # h, in widths of the domain. Less follows the edge more closely, and its errors too.
 SLOPES = 8  # So many, over 2h, show how much the slope may change.
 MOST_COMBINATIONS, AT_ONCE = 256, 2**16
 
@@ -52,7 +53,7 @@ def evaluated(function: Function, x: Sequence[Any], outside: str | None) -> Any:
         if (anchors := _anchors(function, points)) is points:
             return function.values(points)
         rows, found = (anchors != points).any(axis=1), function.values(anchors)
-        found[rows] = _beyond(function, points[rows], False)[0].reshape(found[rows].shape)
+        found[rows] = _beyond(function, points[rows])[0].reshape(found[rows].shape)
         return found
 
     return _at_points(function, compute, x, outside)
@@ -70,7 +71,7 @@ def with_departures(
         anchors, shape = _anchors(function, points), (len(points), function.outputs)
         departure = Departure(np.zeros(shape), np.zeros(shape), np.ones((len(points), 1)))
         if (rows := (anchors != points).any(axis=1)).any():
-            found, departure.variance[rows] = _beyond(function, points[rows], True)
+            found, departure.variance[rows] = _beyond(function, points[rows])
             departure.shift[rows] = found - _columns(function)(anchors[rows])
             distances = _distances(function, points[rows] - anchors[rows])
             departure.growth[rows] += distances**2 + np.isnan(points[rows]).any(1, keepdims=True)
@@ -121,7 +122,7 @@ def _distances(function: Function, steps: Array) -> Array:
     return np.abs(np.nan_to_num(steps) / widths).max(axis=1, keepdims=True) / REACH
 
 
-def _beyond(function: Function, points: Array, with_variance: bool) -> tuple[Array, Array]:
+def _beyond(function: Function, points: Array) -> tuple[Array, Array]:
     """Values and their added variance. Unseen categories, which are NaN, are averaged over."""
     mean, variance = _blank(function, points)
     patterns, owners = np.unique(np.isnan(points), axis=0, return_inverse=True)
@@ -131,7 +132,7 @@ def _beyond(function: Function, points: Array, with_variance: bool) -> tuple[Arr
         for rows in np.array_split(own, min(1 + len(own) * len(codes) // AT_ONCE, len(own))):
             filled = np.repeat(points[rows], len(codes), axis=0)
             filled[:, unseen] = np.tile(codes, (len(rows), 1))
-            found = _continued(function, filled, with_variance)
+            found = _continued(function, filled)
             found = found.reshape(2, len(rows), len(codes), -1)
             mean[rows], variance[rows] = found[0].mean(1), found[1].mean(1) + found[0].var(1)
     return mean, variance
@@ -145,30 +146,32 @@ def _combinations(counts: list[int]) -> Array:
     return np.column_stack([rng.permutation(size) * count // size for count in counts])
 
 
-def _continued(function: Function, points: Array, with_variance: bool) -> Array:
+def _continued(function: Function, points: Array) -> Array:
     """Values and their added variance, stacked. Seasons repeat, and the rest goes straight on."""
     values, (variable, *others) = _columns(function), function.variables
     if others or not variable.periods:
-        return _straight(function, values, points, with_variance)
+        return _straight(function, values, points)
     found = _blank(function, points)
     for is_late in np.unique(late := points[:, 0] > variable.domain[1]):
         rows = late == is_late
         season = seasons(values, variable.periods, variable.domain, is_late)
-        found[:, rows] = _straight(function, less(values, season), points[rows], with_variance)
+        found[:, rows] = _straight(function, less(values, season), points[rows])
         found[0, rows] += season(points[rows])
     return found
 
 
-def _straight(function: Function, values: Values, points: Array, with_variance: bool) -> Array:
+def _straight(function: Function, values: Values, points: Array) -> Array:
     ends = _ends(function)
     anchors = points.clip(*ends)
     steps, edge = points - anchors, values(anchors)
     distances = _distances(function, steps)
-    found = edge + (1 + distances) * (edge - values(anchors - steps / (1 + distances)))
-    if not with_variance:
-        return np.array([found, 0 * edge])
+    gain = (1 + distances) * (edge - values(anchors - steps / (1 + distances)))
     stride = steps / np.maximum(distances, 1e-300) * (2 / SLOPES)
     profile = [values((anchors - k * stride).clip(*ends)) for k in range(SLOPES + 1)]
-    # What each slope behind the edge would add over the distance; a steady one may ease too.
-    gains = np.diff(profile, axis=0) * (distances * SLOPES / 2)
-    return np.array([found, gains.var(axis=0) + (gains.mean(axis=0) / 4) ** 2])
+    slopes = np.diff(profile, axis=0) * (SLOPES / 2)
+    size = np.abs(slopes).max(axis=0) + 1e-300
+    steady, varying = np.abs(slopes.mean(axis=0) / size) ** 2, (slopes / size).var(axis=0)
+    damping = 1 + distances * varying / (steady + varying + 1e-300)
+    with np.errstate(over="ignore"):  # A steady slope may ease too: by a quarter, say.
+        variance = (distances * size * np.sqrt(varying + steady / 4**2)) ** 2
+    return np.array([edge + gain / damping, variance])
