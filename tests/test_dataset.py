@@ -133,6 +133,24 @@ def test_error_bars_are_weights_and_an_adjustment_reaches_every_block(monkeypatc
         Dataset.read(read_source(x, sigma=x))
 
 
+def test_complex_outputs_are_read_as_their_parts():
+    y = np.array([[1 + 2j, 3], [4j, 5]])
+    for given in (y, y.tolist(), {"y0": y[:, 0], "y1": [3, 5]}):
+        dataset = Dataset.read(read_source([0, 1], given, may_be_complex=True))
+        assert dataset.held.y.tolist() == [[1, 2, 3, 0], [0, 4, 5, 0]]
+        assert dataset.layout.outputs == ("Re y0", "Im y0", "Re y1", "Im y1")
+
+
+def test_a_varied_draw_keeps_a_rare_category_and_a_rare_flag(monkeypatch):
+    monkeypatch.setattr(source, "BLOCK_ROWS", 4096)
+    u = np.random.default_rng(0).random(30_000)
+    x = {"u": u, "flag": np.arange(len(u)) % 5000 == 7, "kind": np.where(u < 3e-4, "rare", "a")}
+    dataset = Dataset.read(read_source(x, u), 0, 2000)
+    assert dataset.varied(500).x[:, 1:].sum(axis=0).tolist() == [6, (u < 3e-4).sum()]
+    some = Dataset.read(read_source(x, u)).samples.varied(500, reweighted=True)
+    assert np.average(some.x[:, 1], weights=some.weights) == pytest.approx(1 / 5000, 0.01)
+
+
 def test_categories_that_look_like_dates_stay_categories_in_blocks(monkeypatch):
     monkeypatch.setattr("qtt.search.large.regression.MANY_ROWS", 100)
     months = ["2020-01", "2020-02", "2020-03"]

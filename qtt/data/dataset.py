@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from operator import add
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from qtt.data import rarity
 from qtt.data.inputs import Inputs
 from qtt.data.samples import Samples
 from qtt.data.source import Layout, Source
@@ -161,6 +162,20 @@ class Dataset:
             adjustments=(*self.adjustments, job),
         )
 
+    def reread(self, most: float, draws: int = DRAWN_ROWS) -> Dataset:
+        """The same samples, with more of them held: the arguments are as for `read`."""
+        return reduce(Dataset.adjusted, self.adjustments, Dataset.read(self.source, most, draws))
+
+    def varied(self, rows: int) -> Samples:
+        """Like `drawn`, with the rows of rare categories and levels. They may take a pass."""
+        held, x = self.drawn(self.rows), self.samples.x
+        if not self.is_whole and (columns := rarity.discrete_columns(held.variables, x)):
+            tallies = (np.unique(x[:, column], return_counts=True) for column in columns)
+            usual = {k: v[n >= rarity.ENOUGH] for k, (v, n) in zip(columns, tallies, strict=True)}
+            rare = self.total(partial(_unusual, usual), partial(_together, rows))
+            held = held.taken(_is_usual(usual, x)).joined(rare).tidied()
+        return held.varied(rows)
+
     def in_units(self, scale: Array, offset: Array) -> Dataset:
         """With its samples and blocks standardised by this scale and offset."""
         return replace(self, samples=self.samples.in_units(scale, offset))
@@ -187,6 +202,18 @@ def finished(reduced: Samples) -> Samples:
     factor = reduced.n / reduced.weights.sum()
     scaled = replace(reduced, weights=factor * reduced.weights, scatter=factor * reduced.scatter)
     return scaled.tidied().standardised()
+
+
+def _is_usual(usual: dict[int, Array], x: Array) -> Array:
+    return np.all([np.isin(x[:, column], values) for column, values in usual.items()], axis=0)
+
+
+def _unusual(usual: dict[int, Array], block: Samples) -> Samples:
+    return block.taken(~_is_usual(usual, block.x))
+
+
+def _together(rows: int, first: Samples, second: Samples) -> Samples:
+    return first.joined(second).varied(rows)
 
 
 def _on_block(reader: Reader, job: Callable[[Samples], Total], _: int, block: Array) -> Any:

@@ -1,6 +1,7 @@
 """From the arguments of a fit to a `Source`: names, kinds and shapes are read here, not values."""
 
 from dataclasses import replace
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from qtt.spaces.columns import (
     is_lazy,
     named_columns,
     real_numbers,
+    real_or_complex,
     time_zone,
     unparsed,
 )
@@ -53,6 +55,7 @@ def read_source(
     bases: Any = None,
     missing: str = "raise",
     has_outputs: bool = True,
+    may_be_complex: bool = False,
 ) -> Source:
     """The samples in any of the forms that `qtt.fit_select` takes."""
     one_of(missing, "missing", MISSING)
@@ -75,6 +78,8 @@ def read_source(
         for (variable, _), pair, basis in zip(kinds, pairs, bases, strict=True)
     ]
     outputs, values = _output_columns(y) if has_outputs else ([], [])
+    if is_complex := any(part.dtype.kind == "c" for part in values):
+        outputs, values = _in_parts(outputs, values, may_be_complex)
     given, rows = {"weights": weights, "sigma": sigma, "counts": counts}, len(parts[0])
     factors = {name: _factor(own, name, rows) for name, own in given.items() if own is not None}
     layout = Layout(
@@ -85,6 +90,7 @@ def read_source(
         np.array([_limits(v, part) for v, (_, part) in zip(variables, kinds, strict=True)]).T,
         tabular,
         missing,
+        is_complex,
     )
     labelled = [*zip(names, parts, strict=False), *factors.items()]
     _check_lengths([*zip(outputs, values, strict=False), *labelled], has_outputs)
@@ -193,7 +199,7 @@ def _limits(variable: Variable, values: Any) -> tuple[float, float]:
 
 def _output_columns(y: Any) -> tuple[list[str], list[Any]]:
     if table := named_columns(y):
-        parts = [_numbers(_flat(_sliceable(own, name), name), name) for name, own in table.items()]
+        parts = [_outputs(_flat(_sliceable(own, name), name), name) for name, own in table.items()]
         return list(table), parts
     name = _name(y) or "y"
     values = _sliceable(y, name)
@@ -204,7 +210,19 @@ def _output_columns(y: Any) -> tuple[list[str], list[Any]]:
             f"y has {count} outputs, and the limit is {MAX_OUTPUTS}. "
             "Put the samples in rows and the outputs in columns."
         )
-    return [name] if count == 1 else [f"y{k}" for k in range(count)], [_numbers(values, name)]
+    return [name] if count == 1 else [f"y{k}" for k in range(count)], [_outputs(values, name)]
+
+
+def _in_parts(names: list[str], values: list[Any], allowed: bool) -> tuple[list[str], list[Any]]:
+    """The real and the imaginary part of each output, in turn."""
+    if not allowed:
+        raise ValueError("y is complex: pass its real and imaginary parts separately.")
+    pairs = [
+        np.stack([own.real, own.imag], -1)
+        for own in (real_or_complex(v, "y", False) for v in values)
+    ]
+    parts = [f"{part} {name}" for name in names for part in ("Re", "Im")]
+    return parts, [pair.reshape(len(pair), prod(pair.shape[1:])) for pair in pairs]
 
 
 def _factor(values: Any, name: str, rows: int) -> Any:
@@ -218,6 +236,10 @@ def _factor(values: Any, name: str, rows: int) -> Any:
 
 def _numbers(values: Any, name: str) -> Any:
     return values if values.dtype.kind in "biufmM" else real_numbers(values, name, finite=False)
+
+
+def _outputs(values: Any, name: str) -> Any:
+    return values if values.dtype.kind in "biufmM" else real_or_complex(values, name, finite=False)
 
 
 def _flat(values: Any, name: str) -> Any:

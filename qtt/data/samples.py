@@ -8,6 +8,7 @@ from math import prod
 
 import numpy as np
 
+from qtt.data import rarity
 from qtt.kernels.compiler import Array
 from qtt.spaces.variables import Variable
 
@@ -137,6 +138,24 @@ class Samples:
             return self
         kept = np.sort(np.random.default_rng(0).choice(len(self.x), rows, replace=False))
         return self.taken(kept)
+
+    def varied(self, rows: int, reweighted: bool = False) -> Samples:
+        """Like `thinned`, and with the rows of rare categories and levels besides.
+
+        If `reweighted`, those count no more than their share in sums over the rows.
+        """
+        if len(self.x) <= rows:
+            return self
+        rng, share = np.random.default_rng(0), rows / len(self.x)
+        drawn = rng.choice(len(self.x), rows, replace=False)
+        chances = rarity.chances(self.x[:, rarity.discrete_columns(self.variables, self.x)], rows)
+        kept = np.union1d(drawn, np.flatnonzero(rng.random(len(self.x)) < chances))
+        some, factors = self.taken(kept), share / (share + (1 - share) * chances[kept])
+        if not reweighted:
+            return some
+        return replace(
+            some, weights=factors * some.weights, scatter=factors[:, None] * some.scatter
+        )
 
     def taken(self, rows: Array) -> Samples:
         """Some of the rows, with their weights unchanged."""

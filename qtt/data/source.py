@@ -36,6 +36,8 @@ class Layout:
         The least and the greatest value that each input may have: shape (2, variables).
     tabular
         Whether the inputs came as a table.
+    is_complex
+        Whether each pair of outputs is the real and the imaginary part of one.
     """
 
     variables: tuple[Variable, ...]
@@ -45,6 +47,7 @@ class Layout:
     limits: Array
     tabular: bool
     missing: str
+    is_complex: bool
 
     @property
     def names(self) -> list[str]:
