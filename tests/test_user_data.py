@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 
 import qtt
 from qtt.estimators import QTTClassifier, QTTRegressor
+from qtt.spaces.domains import natural_domain
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -249,6 +250,17 @@ def test_results_keep_the_shape_of_the_query(entry):
             assert np.shape(plane.interval(np.full((*shape, 2), 50))) == (2, *shape)
         if entry == "density":
             assert np.shape(fit.cdf(np.full(shape, 50))) == shape
+
+
+def test_the_default_domain_widens_only_as_far_as_the_gaps_justify():
+    rng = np.random.default_rng(0)
+    for n in (30, 400) * 20:
+        assert natural_domain(rng.random(n)) == (0, 1)
+        assert natural_domain(rng.uniform(-300, 500, 5 * n)) == (-300, 500)
+        low, high = natural_domain(np.r_[0, rng.uniform(0, 246, 50), 246])
+        assert low == 0 and high == 250
+    for design in (np.geomspace(0.3, 7e5, 30), np.array([0.5, 1, 2, 4, 8, 12, 24, 48, 72])):
+        assert natural_domain(design) == (design[0], design[-1])
 
 
 @pytest.mark.parametrize("n", [200, 2**20 + 1])

@@ -112,33 +112,45 @@ def report(steps: int = 0) -> None:
 @contextmanager
 def running(workers: int | None, progress: bool | None) -> Iterator[Executor]:
     count = _cores() if workers is None else whole_number(workers, "workers", 1)
+    # Once it has freed so large a block, glibc reuses smaller ones and spares their page faults.
+    np.empty(2**21)
+    with progress_bar(progress, "qtt: fitting for {elapsed}, steps done: {n}") as bar:
+        executor = Executor(1, futures.Executor(), bar)
+        with suppress(RuntimeError):  # Once the main thread has ended, no pool can be imported.
+            executor = Executor(count, futures.ThreadPoolExecutor(count), bar)
+        token = _current.set(executor)
+        try:
+            with interruptible(), one_blas_thread():
+                yield executor
+        finally:
+            # After Ctrl-C nobody waits: running jobs end at their next report.
+            executor.stopped.set()
+            executor.pool.shutdown(wait=False, cancel_futures=True)
+            _current.reset(token)
+
+
+@contextmanager
+def progress_bar(progress: bool | None, text: str) -> Iterator[Any]:
+    """A tqdm bar with this format. By default it appears only on long work that someone watches."""
     # A notebook shows stderr as a warning, and a log file should hold no bar that nobody asked for.
     file = sys.stdout if "ipykernel" in sys.modules else sys.stderr
     is_watched = file is not sys.stderr or getattr(file, "isatty", bool)()
     bar = _bar_class()(
-        bar_format="qtt: fitting for {elapsed}, steps done: {n}",
+        bar_format=text,
         file=file,
         disable=not (is_watched if progress is None else progress),
         delay=0 if progress else LONG_WORK,
         leave=bool(progress),
         miniters=0,
     )
-    # Once it has freed so large a block, glibc reuses smaller ones and spares their page faults.
-    np.empty(2**21)
-    executor = Executor(1, futures.Executor(), bar)
-    with suppress(RuntimeError):  # Once the main thread has ended, no pool can be imported.
-        executor = Executor(count, futures.ThreadPoolExecutor(count), bar)
-    token = _current.set(executor)
+    ended = Event()
     if not bar.disable:
-        Thread(target=_tick, args=(executor,), daemon=True).start()
+        Thread(target=_tick, args=(bar, ended), daemon=True).start()
     try:
-        with interruptible(), one_blas_thread(), bar:
-            yield executor
+        with bar:
+            yield bar
     finally:
-        # After Ctrl-C nobody waits: running jobs end at their next report.
-        executor.stopped.set()
-        executor.pool.shutdown(wait=False, cancel_futures=True)
-        _current.reset(token)
+        ended.set()
 
 
 @cache
@@ -149,10 +161,10 @@ def _bar_class() -> Any:
     return type("Bar", (tqdm,), {"_lock": TqdmDefaultWriteLock.th_lock, "monitor_interval": 0})
 
 
-def _tick(executor: Executor) -> None:
+def _tick(bar: Any, ended: Event) -> None:
     """Keep the clock going through a long step, such as compiling."""
-    while not executor.stopped.wait(0.5):
-        executor.bar.update(0)
+    while not ended.wait(0.5):
+        bar.update(0)
 
 
 def _cores() -> int:

@@ -1,7 +1,7 @@
 """A variable's domain: the one given, or one that suits its samples."""
 
-from collections.abc import Sequence
-from math import ceil, log10
+from collections.abc import Iterator, Sequence
+from math import ceil, log, log10
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,11 @@ from qtt.spaces.checks import interval
 from qtt.spaces.columns import as_array, named_columns, real_numbers, time_zone
 from qtt.spaces.variables import Variable
 
-ROOM = 10  # Fewer than one sample in 20,000 leaves this many mean gaps empty at an end.
+ROOM = 12  # Fewer than one sample in 10,000 leaves this many of its last gaps empty at an end.
+# In nats. Too narrow a domain refuses new points, and too wide a one enters integrals and means.
+ROUNDNESS, EMPTINESS, WIDENING = 4.0, 0.4, 13.0
+NEAR_GAPS = 20  # More would measure the spacing better, and less near the end.
+FEWEST_IN_DESIGN = 6  # So many random values have ordered gaps once in 60 times.
 
 
 def is_pair(domain: Any) -> bool:
@@ -56,29 +60,56 @@ def per_variable(option: Any, names: Sequence[str], what: str) -> list[Any]:
 
 
 def natural_domain(values: Array) -> tuple[float, float]:
-    """The samples' range, widened to round numbers where they leave room. A grid leaves none."""
+    """The samples' range, widened to round numbers where they leave room.
+
+    A design leaves none: an even grid, or one whose gaps only grow or only shrink.
+    """
     distinct = np.unique(values)
     low, high = float(distinct[0]), float(distinct[-1])
     if low == high:
         return low - max(abs(low), 1) / 2, high + max(abs(high), 1) / 2
     interval((low, high), "The range of the samples")
     gaps = distinct[1:] - distinct[:-1]
-    if gaps.max() < 1.001 * gaps.min():
+    if gaps.max() < 1.001 * gaps.min() or len(distinct) >= FEWEST_IN_DESIGN and _is_ordered(gaps):
         return low, high
-    # Where the samples thin out, as in the tails of a normal input, their own spacing counts.
-    mean_gap, last = (high - low) / len(distinct), min(ROOM, len(distinct) - 1)
-    below = min(max(ROOM * mean_gap, float(distinct[last]) - low), (high - low) / 2)
-    above = min(max(ROOM * mean_gap, high - float(distinct[-1 - last])), (high - low) / 2)
-    return 0.0 - roundest(-low, below), roundest(high, above)
+    first, last = gaps[:NEAR_GAPS].tolist(), gaps[::-1][:NEAR_GAPS].tolist()
+    return 0.0 - _end(-low, first, high - low), _end(high, last, high - low) + 0.0
 
 
-def roundest(least: float, room: float) -> float:
-    """The number with the fewest digits from `least` to `least + room`."""
+def _is_ordered(gaps: Array) -> bool:
+    return any((own[:-1] < 1.001 * own[1:]).all() for own in (gaps, gaps[::-1]))
+
+
+def _end(last: float, gaps: list[float], width: float) -> float:
+    """The best end of a domain, given its last sample and the gaps from there inwards.
+
+    A round number gains by the log of its unit. The stretch d that it adds costs in proportion
+    to d/gap, as it stayed empty with the chance exp(−d/gap), and to its share of the width.
+    """
+    # Where the samples thin out, as in the tails of a normal input, the last few gaps count.
+    gap = max(sum(gaps) / len(gaps), sum(gaps[:3]) / len(gaps[:3]))
+    room, scores = min(ROOM * gap, width / 2), {last: -np.inf}
+    for unit, end in _round_numbers(last, room):
+        is_power_of_ten = end == 0 or abs(end) == unit == 10.0 ** round(log10(unit))
+        roundness = log(min(unit, width / 2) * (1 + is_power_of_ten))
+        score = ROUNDNESS * roundness - (end - last) * (EMPTINESS / gap + WIDENING / width)
+        scores.setdefault(end, score)
+    return max(scores, key=scores.__getitem__)
+
+
+def _round_numbers(least: float, room: float) -> Iterator[tuple[float, float]]:
+    """For ever smaller units, the first multiple from `least` to `least + room`, if any."""
     top = int(log10(max(abs(least), room))) + 1
     for exponent in range(min(top, 307), max(top - 15, -307), -1):
         for unit in (10, 5, 2):
             multiple = ceil(least / (unit * 10.0**exponent))
             rounded = float(f"{multiple * unit}e{exponent}")
             if least <= rounded <= least + room:
-                return rounded
-    return least
+                yield float(f"{unit}e{exponent}"), rounded
+                if rounded - least < room / 100:
+                    return  # One less round cannot be nearer by enough to matter.
+
+
+def roundest(least: float, room: float) -> float:
+    """The number with the fewest digits from `least` to `least + room`."""
+    return next(_round_numbers(least, room), (0, least))[1]
