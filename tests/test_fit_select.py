@@ -87,7 +87,7 @@ def test_given_levels_and_degrees_bind_every_candidate(base):
 def test_constant_values(n, value):
     fit = qtt.fit_select(np.linspace(0, 1, n), np.full(n, value), domain=(0, 1))
     assert_allclose(fit(QUERY), value, atol=1e-14)
-    assert np.isfinite(fit.interval(QUERY)).all()
+    assert np.isfinite(fit.interval(QUERY)).all() == (n > 1)
 
 
 def test_past_the_domain(fit):

@@ -84,7 +84,7 @@ def test_a_constant_in_several_variables_leaves_no_nan(n, outputs):
         rng = np.random.default_rng(seed)
         x = rng.integers(3, size=(n, 3)) + [0, 1e-12, 1] * rng.random((n, 3))
         fit = qtt.fit_select(x, np.full((n, outputs), 7), weights=rng.random(n))
-        assert_allclose(fit.interval(x), 7)
+        assert_allclose(fit.interval(x) if n > 1 else fit(x), 7)
 
 
 BASES = [

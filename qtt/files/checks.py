@@ -38,6 +38,13 @@ def _has_bands(fit: Any) -> bool:
     return bool(rivals) and all(variance is not None and share >= 0 for variance, share in rivals)
 
 
+def _has_columns(fit: Any) -> bool:
+    inputs, outputs = len(fit.latent.variables), len(fit.outputs)
+    if fit.rows and fit.rows.aside.shape[1:] != (inputs + outputs,):
+        return False
+    return all(f.column < inputs and f.output < outputs for f in fit.noise_model.factors)
+
+
 _FIT: list[tuple[Test, str]] = [
     (lambda fit: fit.outside in OUTSIDE, "outside is unknown"),
     (lambda fit: fit.selection == fit.table.selection, "the verdict is of another selection"),
@@ -48,7 +55,11 @@ _FIT: list[tuple[Test, str]] = [
 RULES: dict[str, list[tuple[Test, str]]] = {
     "classifier": _FIT,
     "density": _FIT,
-    "fit": [*_FIT, (_has_bands, "a plausible candidate has no variance")],
+    "fit": [
+        *_FIT,
+        (_has_bands, "a plausible candidate has no variance"),
+        (_has_columns, "the noise or the rows do not match the variables"),
+    ],
     "function": [(lambda f: f.outputs >= 1, "a function has no output")],
     "mixture": [
         (lambda m: abs(m.weights.sum() - 1) < 1e-6, "a mixture's weights are no probabilities"),

@@ -63,7 +63,7 @@ class Encoder:
     def _record(self, value: Any) -> dict[str, int] | None:
         if (name := NAMES.get(path_of(type(value)))) is None:
             raise TypeError(f"The file format has no kind for {path_of(type(value))}.")
-        if not self.samples and name == "samples":
+        if not self.samples and name in ("samples", "rows"):
             return None
         if not self.samples and name in WITH_ROWS and id(value) not in self._pooled:
             return self.encode(Pooled.of(value))

@@ -47,7 +47,9 @@ FUNCTIONS = {
 
 _SELECTED = "table selection outside tabular samples"
 FITS = {
-    "fit": Kind("fits.regression.Fit", f"{_SELECTED} noise_model", outputs=Field("O")),
+    "fit": Kind(
+        "fits.regression.Fit", f"{_SELECTED} noise_model findings rows", outputs=Field("O")
+    ),
     "classifier": Kind(
         "fits.classifier.Classifier",
         f"{_SELECTED} dtype",
@@ -78,7 +80,7 @@ FITS = {
         function=LAZY,
         variance=LAZY,
         parts=LAZY,
-        dropped=("left_out", "leverages", "refit", "weighs_noise"),
+        dropped=("left_out", "leverages", "refit", "from_blocks", "weighs_noise"),
     ),
     "part": Kind("inference.estimates.Part", "name function"),
     "selection": Kind(
@@ -107,12 +109,37 @@ FITS = {
         offset=Field("O"),
         dropped=("noise",),
     ),
+}
+
+_LIKELIHOODS = "inference.likelihoods"
+FINDINGS = {
     "noise": Kind(
-        "inference.bands.Noise",
-        variance=Field("O", 0),
-        freedom=Field(least=POSITIVE),
+        "inference.noise.Noise", "factors", variance=Field("O", 0), freedom=Field(least=POSITIVE)
+    ),
+    "noise factor": Kind(
+        "inference.noise.Factor",
+        output=Field(least=0),
+        column=Field(least=-1),
         points=Field("p"),
-        ratios=Field(least=0),
+        ratios=Field("p", 0),
+    ),
+    "findings": Kind(
+        "fits.findings.Findings",
+        "likelihood excess deviation copies outliers chi_square is_blind",
+        checks=LAZY,
+    ),
+    "checks": Kind(
+        "inference.checks.Checks", "trend", risk=Field(least=0), inflation=Field(least=0)
+    ),
+    "trend": Kind("inference.checks.Trend", "correlation function variance"),
+    "rows": Kind("fits.findings.Rows", "aside outliers", count=Field(least=1), table=LAZY),
+    "bernoulli": Kind(f"{_LIKELIHOODS}.bernoulli.Bernoulli"),
+    "correlated": Kind(f"{_LIKELIHOODS}.correlated.Correlated", "neighbours"),
+    "gamma": Kind(f"{_LIKELIHOODS}.gamma.Gamma"),
+    "normal": Kind(f"{_LIKELIHOODS}.normal.Normal"),
+    "poisson": Kind(f"{_LIKELIHOODS}.poisson.Poisson"),
+    "student": Kind(
+        f"{_LIKELIHOODS}.student.Student", tail=Field(least=1), width=Field(least=POSITIVE)
     ),
 }
 
@@ -244,7 +271,7 @@ FIRST_VARIANCES = {
     "v1 widened variance": Kind(f"{_V1}.Widened", "known", factor=Field(least=0)),
 }
 
-KINDS = FUNCTIONS | FITS | DENSITIES | VARIANCES | FIRST_VARIANCES
+KINDS = FUNCTIONS | FITS | FINDINGS | DENSITIES | VARIANCES | FIRST_VARIANCES
 
 # A lazy field that is a `functools.partial` of one of these is stored as its arguments. They are
 # smaller than its result, and candidates share them.

@@ -7,14 +7,21 @@ from qtt.fits.regression import Fit
 from qtt.functions.drawing import curve_points, draw_function, spanning
 from qtt.kernels.compiler import Array
 from qtt.plots.canvas import axes, label
-from qtt.plots.functions import GREY, draw_agreement, draw_band, draw_curve, draw_samples
+from qtt.plots.functions import (
+    GREY,
+    draw_agreement,
+    draw_band,
+    draw_curve,
+    draw_outliers,
+    draw_samples,
+)
 
 MOST_DOTS = 1000  # More would hide a surface.
 MOST_SEARCHED = 30_000  # Among more points, finding room for a legend takes seconds.
 
 
 def draw_fit(fit: Fit, ax: Axes | None, output: int | str | None) -> Axes:
-    columns, variables = _columns(fit.outputs, output), fit.function.variables
+    columns, variables = output_columns(fit.outputs, output), fit.latent.variables
     if len(variables) == 1:
         return _draw_curves(fit, axes(ax), columns)
     column, samples = columns[0], fit.samples
@@ -23,18 +30,26 @@ def draw_fit(fit: Fit, ax: Axes | None, output: int | str | None) -> Axes:
         if samples and len(samples.x) <= MOST_DOTS:
             x, y = (v.shown(values) for v, values in zip(variables, samples.x.T, strict=True))
             draw_samples(ax, x, y, colour="k")
+        if fit.rows:
+            draw_outliers(
+                ax, *(v.shown(own) for v, own in zip(variables, fit.rows.aside.T, strict=False))
+            )
         return ax
     if samples is None:
         raise ValueError("This plot needs the samples, and the fit was saved with samples=False.")
     ax = axes(ax, width=5, height=4.5)
-    predicted = _column(fit.function.values(samples.x), column)
+    predicted = fit.means(samples.x)[:, column]
     draw_agreement(ax, samples.observed[:, column], predicted, fit.outputs[column])
+    if fit.rows and len(fit.rows.aside):
+        x, y = np.split(fit.rows.aside, [len(variables)], axis=1)
+        draw_outliers(ax, y[:, column].clip(*ax.get_xlim()), fit.means(x)[:, column])
+        ax.legend()
     return ax
 
 
 def _draw_curves(fit: Fit, ax: Axes, columns: list[int]) -> Axes:
-    (axis,), lone, samples = fit.function.space.axes, len(columns) == 1, fit.samples
-    places = spanning(axis, curve_points(fit.function))
+    (axis,), lone, samples = fit.latent.space.axes, len(columns) == 1, fit.samples
+    places = spanning(axis, curve_points(fit.latent))
     # The samples' own places keep the curve true where they crowd, as on a logarithmic axis.
     x = axis.variable.shown(np.union1d(places, samples.x) if samples else places)
     values = fit(x, outside="clip")
@@ -57,13 +72,17 @@ def _draw_curves(fit: Fit, ax: Axes, columns: list[int]) -> Axes:
         # Bands may grow without bound far from the samples, so only a narrow part makes room.
         room = np.quantile(ends[1] - curve, 0.25)
         ax.dataLim.intervaly = min(low, curve.min() - room), max(high, curve.max() + room)
+    if fit.rows and lone:
+        draw_outliers(
+            ax, axis.variable.shown(fit.rows.aside[:, 0]), fit.rows.aside[:, 1 + columns[0]]
+        )
     label(ax, (axis.variable.name, fit.outputs[columns[0]] if lone else "outputs"))
     if len(columns) <= 10:
         ax.legend(loc="best" if len(x) < MOST_SEARCHED else "upper right")
     return ax
 
 
-def _columns(names: tuple[str, ...], output: int | str | None) -> list[int]:
+def output_columns(names: tuple[str, ...], output: int | str | None) -> list[int]:
     if output is None:
         return list(range(len(names)))
     if output not in names and output not in range(len(names)):

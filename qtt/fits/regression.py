@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from qtt.data.samples import Samples
 from qtt.fits.base import Selected
-from qtt.inference.bands import Noise, half_widths
+from qtt.fits.findings import Findings, Rows
+from qtt.functions.extension import with_departures
+from qtt.functions.function import Function
+from qtt.inference.bands import Bands
+from qtt.inference.checks import Checks
 from qtt.inference.estimates import Part
+from qtt.inference.noise import Noise
 from qtt.kernels.compiler import Array
 from qtt.selection.criterion import Pilot, pilot, residual_variance
 from qtt.spaces.checks import one_of
@@ -29,20 +35,61 @@ class Fit(Selected):
         The name of each output.
     samples
         At most 5000 of the samples, for plots.
+    findings, rows
+        What was found out about the samples, and the user's own rows.
     """
 
     outputs: tuple[str, ...]
     noise_model: Noise
     samples: Samples | None
+    findings: Findings = Findings()
+    rows: Rows | None = None
 
     def __call__(self, *x: Any, outside: str | None = None) -> Any:
-        """The values at some points, as for `qtt.Function`."""
-        return self.function(*x, outside=outside)
+        """The mean of y at some points, given as for `qtt.Function`."""
+        return self.findings.likelihood.mean(self.latent(*x, outside=outside))
+
+    def means(self, points: Array) -> Array:
+        """The same at an unchecked float array (n, variables), with shape (n, outputs)."""
+        latent = self.latent.values(points).reshape(len(points), len(self.outputs))
+        return self.findings.likelihood.mean(latent)
+
+    def mean_of(self, latent: Function) -> Function:
+        return self.findings.likelihood.mean_function(latent)
+
+    def checks(self) -> Checks:
+        return self.findings.checks()
+
+    @property
+    def likelihood(self) -> str:
+        """How the samples were taken to scatter: one of the values of `noise` in `fit_select`."""
+        return self.findings.likelihood.name
 
     @property
     def noise(self) -> Any:
-        """The estimated standard deviation of the noise, or an array with one for each output."""
-        return _each(self.table.scale * np.sqrt(self.noise_model.variance))
+        """The standard deviation of the noise, or an array with one for each output.
+
+        Where the noise varies, this is its root mean square. It is NaN if nothing shows it.
+        """
+        deviation = self.findings.deviation or self.table.scale * np.sqrt(self.noise_model.variance)
+        return _each(np.atleast_1d(deviation) * (np.nan if self.findings.is_blind else 1))
+
+    @property
+    def residuals(self) -> Array:
+        """Each row's y minus the fit, in the order of the rows as they were given."""
+        if (table := self._rows().table()) is None:
+            raise ValueError("The fit had too many rows to save them: compute y - fit(x).")
+        points, y = np.split(table[1], [len(self.latent.variables)], axis=1)
+        residuals = np.full((self._rows().count, len(self.outputs)), np.nan)
+        residuals[table[0]] = y - self.means(points)
+        return residuals[:, 0] if len(self.outputs) == 1 else residuals
+
+    @property
+    def outliers(self) -> Array:
+        """Whether each row was set aside as a gross error, in the same order."""
+        mask = np.zeros(self._rows().count, bool)
+        mask[self._rows().outliers] = True
+        return mask
 
     @property
     def risk(self) -> Any:
@@ -59,6 +106,8 @@ class Fit(Selected):
     def parts(self) -> tuple[Part, ...]:
         """Pieces that add up to the fit, each with a `name` and a `function`."""
         estimate, function = self.table.estimates[self.index], self.function
+        if self.findings.likelihood.has_link:  # The pieces of its logarithm do not add up to it.
+            return (Part(estimate.family, function),)
         parts = estimate.parts() or (Part(estimate.family, estimate.function()),)
         offsets = [self.table.offset, *[0 * self.table.offset] * (len(parts) - 1)]
         rules: dict[str, Any] = {"outside": function.outside, "tabular": function.tabular}
@@ -71,14 +120,14 @@ class Fit(Selected):
     def periods(self) -> tuple[Any, ...]:
         """The periods that the fit uses, in its variable's units."""
         periods = self.table.estimates[self.index].periods
-        if not all(variable.dates for variable in self.function.variables):
+        if not all(variable.dates for variable in self.latent.variables):
             return periods
         return tuple(np.timedelta64(round(1e6 * period), "us") for period in periods)
 
     @property
     def jumps(self) -> tuple[Any, ...]:
         """The places where a fit of one variable jumps."""
-        jumps = self.function.variables[0].shown(self.table.estimates[self.index].jumps)
+        jumps = self.latent.variables[0].shown(self.table.estimates[self.index].jumps)
         return tuple(jumps if jumps.dtype.kind == "M" else jumps.tolist())
 
     def interval(
@@ -100,7 +149,7 @@ class Fit(Selected):
         low, high
             Each shaped like ``fit(x)``.
         """
-        is_lone_number = np.isscalar(x) and len(self.function.variables) > 1
+        is_lone_number = np.isscalar(x) and len(self.latent.variables) > 1
         if is_lone_number or np.ndim(coverage) or np.ndim(kind):
             raise TypeError(
                 "interval takes the points as one argument: a table, or an array such as "
@@ -110,14 +159,17 @@ class Fit(Selected):
         if isinstance(coverage, str) or not 0 < coverage < 1:
             raise ValueError(f"coverage must lie between 0 and 1, such as 0.95, not {coverage!r}.")
 
-        def widths(points: Array) -> Array:
-            found = half_widths(
-                self.table, self.index, self.noise_model, points, coverage, with_noise
-            )
-            return (found * self.table.scale)[:, 0 if len(self.outputs) == 1 else slice(None)]
-
-        centre, width = self(x, outside=outside), self.function.at_points(widths, [x], outside)
-        return centre - width, centre + width
+        bands = Bands(
+            self.table, self.index, self.findings.likelihood, self.noise_model, self.checks()
+        )
+        band = partial(bands.of_prediction if with_noise else bands.of_function, coverage=coverage)
+        ends = with_departures(self.latent, band, [x], outside)
+        if self.findings.is_blind:
+            ends = 0 * ends + [[-np.inf], [np.inf]]
+        low, high = (
+            np.moveaxis(ends[..., 0], -1, 0) if len(self.outputs) == 1 else np.moveaxis(ends, -2, 0)
+        )
+        return low, high
 
     def plot(self, ax: Axes | None = None, output: int | str | None = None) -> Axes:
         """Draw the fit and its samples. Returns the axes.
@@ -130,20 +182,46 @@ class Fit(Selected):
 
         return draw_fit(self, ax, output)
 
+    def plot_residuals(self, ax: Axes | None = None, output: int | str = 0) -> Axes:
+        """Draw the residuals against the one variable, or else the fit. Returns the axes."""
+        from qtt.fits.drawing import output_columns
+        from qtt.fits.residuals import draw_residuals
+
+        return draw_residuals(self, ax, output_columns(self.outputs, output)[0])
+
     def title(self) -> str:
         count = len(self.outputs)
         what = ", ".join(self.outputs) if count <= 5 else f"{count} outputs"
         return f"qtt.Fit of {what} from {self.table.n / count:.0f} samples"
 
     def facts(self) -> dict[str, str]:
+        findings, variables = self.findings, self.latent.variables
+        if findings.is_blind:
+            return super().facts() | {
+                "noise": "unknown, as is the error: one sample cannot show it"
+            }
+        columns = sorted({factor.column for factor in self.noise_model.factors})
+        uneven = [variables[column].name if column >= 0 else "the fit" for column in columns]
         return super().facts() | {
+            **findings.facts(uneven, self.table.n - self.table.estimates[self.index].dof),
             "noise": f"{_numbers(self.noise)} (standard deviation)",
             "error": f"{_numbers(self._error)} (root mean square, expected on new samples)",
         }
 
     @property
     def _error(self) -> Array:
-        return self.table.scale * np.sqrt(self.new_risk(self.index))
+        error = self.table.scale * np.sqrt(self.new_risk(self.index))
+        return error * (np.nan if self.findings.is_blind else 1)
+
+    def _rows(self) -> Rows:
+        if self.rows is None:
+            raise ValueError(
+                "The fit was saved without its rows: compute y - fit(x), or fit again."
+            )
+        return self.rows
+
+    def _portable(self) -> Self:
+        return replace(super()._portable(), rows=self.rows and self.rows.for_file())
 
     def _find_pilot(self) -> Pilot:
         row, noise = pilot(self.table)
@@ -151,13 +229,14 @@ class Fit(Selected):
 
     def _estimate_risk(self, row: int) -> Array:
         estimate, n = self.table.estimates[row], self.table.n
-        unexplained = np.maximum(
-            residual_variance(estimate.risk, estimate.dof, n), self.noise_model.variance
-        )
+        best = self.table.estimates[self.pilot.row]
+        unexplained = np.maximum(*(residual_variance(e.risk, e.dof, n) for e in (estimate, best)))
+        unexplained = np.maximum(unexplained, estimate.noise)
         # What was adapted fitted some of the noise too.
         inflation = max(estimate.inflation(), estimate.dof / n) + estimate.charge / n
         # The inflation trusts the prior, which is too sure where peaks fall between samples.
-        return np.maximum(unexplained * (1 + inflation), estimate.left_out)
+        shown = np.maximum(estimate.left_out, self.checks().risk)
+        return self.findings.excess * np.maximum(unexplained * (1 + inflation), shown)
 
 
 def _each(values: Array) -> Any:

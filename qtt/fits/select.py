@@ -4,13 +4,11 @@ from typing import Any
 
 from qtt.data.dataset import Dataset
 from qtt.data.reading import read_source
-from qtt.data.samples import KEPT_SAMPLES
 from qtt.execution.executor import running
+from qtt.fits.learning import learned, read_likelihood
 from qtt.fits.regression import Fit
-from qtt.inference.bands import Noise
-from qtt.models.plan import Search, read_plan
+from qtt.models.plan import Search, default_selection, read_plan
 from qtt.search.large import regression as large
-from qtt.search.regression import explore
 from qtt.selection.criterion import Selection
 from qtt.spaces.checks import one_of
 from qtt.spaces.variables import OUTSIDE
@@ -22,6 +20,8 @@ def fit_select(
     *,
     method: str = "auto",
     periods: Any = None,
+    noise: str = "auto",
+    sigma: Any = None,
     domain: Any = None,
     endpoint: bool = True,
     outside: str = "raise",
@@ -52,6 +52,13 @@ def fit_select(
     periods
         Periods that are known, as numbers or durations, or ``()`` for none. By default they are
         found from the data.
+    noise
+        How the samples scatter about their mean. ``"auto"`` chooses from the data, and sets gross
+        errors aside. ``"normal"`` is plain least squares on every row. The others are
+        ``"student"`` (heavy tails), ``"poisson"`` (counts), ``"bernoulli"`` (0 or 1, or shares),
+        ``"gamma"`` (noise in proportion to the mean) and ``"correlated"`` (along one variable).
+    sigma
+        Error bars: the noise's standard deviation, for all rows or for each.
     domain
         A pair (a, b), or one for each variable. By default the samples' range, widened to round
         numbers where they leave room; for gridded values, (0, 1).
@@ -89,7 +96,10 @@ def fit_select(
     >>> print(f"{fit(0.5):.10f}")
     1.6487212707
     """
-    selection, outside = Selection.read(selection), one_of(outside, "outside", OUTSIDE)
+    selection, outside = (
+        Selection.read(selection or default_selection(method)),
+        one_of(outside, "outside", OUTSIDE),
+    )
     with running(workers, progress) as executor:
         source = read_source(
             x,
@@ -98,6 +108,7 @@ def fit_select(
             endpoint=endpoint,
             weights=weights,
             counts=counts,
+            sigma=sigma,
             bases=bases,
             missing=missing,
         )
@@ -107,12 +118,7 @@ def fit_select(
         plan = read_plan(
             samples, levels, degrees, dataset.bases, tree, search, rng, method, periods
         )
-        if dataset.rows <= most:
-            table = explore(samples, plan, executor)
-        else:
-            table, samples = large.explore(dataset, plan, executor)
-        noise = Noise.estimate(samples.in_units(table.scale, table.offset), table)
-        kept = dataset.samples.thinned(KEPT_SAMPLES)
-        fit = Fit(table, selection, outside, layout.tabular, layout.outputs, noise, kept)
-        _ = fit.function  # Choose now, so that any error comes from this call.
+        found = learned(dataset, most, read_likelihood(noise, dataset, plan), plan, executor)
+        fit = Fit(found.table, selection, outside, layout.tabular, layout.outputs, *found[1:])
+        _ = fit.latent  # Choose now, so that any error comes from this call.
     return fit

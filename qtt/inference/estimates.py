@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from qtt.data.samples import Samples
+from qtt.functions.extension import with_periods
 from qtt.functions.function import Function
 from qtt.kernels.compiler import Array
 from qtt.selection import complexities, criterion
@@ -63,6 +64,9 @@ class Estimate:
     refit
         Fits the same model to other samples of the same variables, in their units. The prior is
         tuned again from where it stands, and nothing is searched. A loaded fit has none.
+    from_blocks
+        Fits the same model to all the blocks, given some of their samples, the number of rows, and
+        what adds up a job over them. The result's risk is yet unknown.
     leverages
         For each row that it was fitted to, how much the fit there moves with y; if that is known.
     weighs_noise
@@ -89,6 +93,7 @@ class Estimate:
     periods: tuple[float, ...] = ()
     jumps: tuple[float, ...] = ()
     refit: Callable[[Samples], Estimate] | None = None
+    from_blocks: Callable[[Samples, int, Any], Estimate] | None = None
     leverages: Array | None = None
     weighs_noise: bool = False
     noise: float = 0.0
@@ -210,7 +215,9 @@ class CandidateTable:
     def function(self, row: int) -> Function:
         """An estimate's function in the user's units."""
         if row not in self._functions:
-            self._functions[row] = self.estimates[row].function().rescaled(self.scale, self.offset)
+            estimate = self.estimates[row]
+            function = estimate.function().rescaled(self.scale, self.offset)
+            self._functions[row] = with_periods(function, estimate.periods)
         return self._functions[row]
 
     def column(self, name: str) -> Array:

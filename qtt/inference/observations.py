@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from qtt.data.samples import Samples, lexical_order
+from qtt.data.samples import LEAST_WEIGHT, Samples, lexical_order
 from qtt.kernels.compiler import Array
 from qtt.spaces.variables import Variable
 
@@ -42,15 +42,27 @@ class Observations:
 
     @staticmethod
     def distinct(
-        variables: tuple[Variable, ...], x: Array, y: Array, weights: Array, counts: Array
+        variables: tuple[Variable, ...],
+        x: Array,
+        y: Array,
+        weights: Array,
+        counts: Array,
+        has_sigma: bool = False,
     ) -> tuple[Observations, Array]:
-        """From checked rows with positive weights and counts; and the observation of each row."""
+        """From checked rows with positive weights and counts; and the observation of each row.
+
+        If the rows have error bars σ, their weights are 1/σ².
+        """
         order, is_first = _alike(np.column_stack([x, y]))
-        starts, weights = np.flatnonzero(is_first), weights / weights.max() * counts
+        sigma = float(weights.max() ** -0.5) * has_sigma
+        starts, weights = (
+            np.flatnonzero(is_first),
+            np.maximum(weights / weights.max() * counts, LEAST_WEIGHT),
+        )
         counts = np.add.reduceat(counts[order], starts)
         weights = np.add.reduceat(weights[order], starts) / np.maximum(counts, 1)
         rows = order[starts]
-        found = Observations(variables, x[rows], y[rows], weights, np.maximum(counts, 1))
+        found = Observations(variables, x[rows], y[rows], weights, np.maximum(counts, 1), sigma)
         by_x, places = lexical_order(found.x), np.empty(len(x), int)
         places[order] = np.argsort(by_x)[np.cumsum(is_first) - 1]
         return found.taken(by_x)._normalised(), places

@@ -31,6 +31,14 @@ def draw_samples(ax: Axes, x: Array, y: Array, name: str = "", colour: str = GRE
     ax.plot(ticks(x), ticks(y), ".", color=colour, ms=size, alpha=0.7, zorder=1.5, label=name)
 
 
+def draw_outliers(ax: Axes, x: Array, y: Array) -> None:
+    """Crosses that leave the axes' limits alone. One past them is drawn at their edge."""
+    if len(x):
+        low, high = ax.get_ylim()
+        ax.set_ylim(low, high)
+        ax.plot(ticks(x), np.clip(y, low, high), "x", color="C3", clip_on=False, label="set aside")
+
+
 def draw_surface(ax: Axes, x: Array, y: Array, values: Array, names: Sequence[str]) -> None:
     """Colours for values (x, y), given the names of x, y and the values."""
     mesh = ax.pcolormesh(ticks(x), ticks(y), values.T, shading="nearest", rasterized=True)

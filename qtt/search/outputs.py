@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 
 import numpy as np
@@ -100,6 +100,13 @@ class Splitter:
         return Component(estimate, deviation * direction, function.values(samples.x))
 
 
+def summed(functions: tuple[Function, ...], loadings: tuple[Array, ...]) -> Function:
+    """The sum of functions of one output, each times its loading on all."""
+    pairs = zip(functions, loadings, strict=True)
+    terms = (repeated(function, len(loading)) * loading for function, loading in pairs)
+    return reduce(add, terms).round(ROUNDING)
+
+
 def _noise_ratios(variances: float | Array) -> Array:
     """Each output's noise over the least. Without them, the noisiest would decide every choice."""
     noises = np.sqrt(np.maximum(variances, ROUNDING_RISK))
@@ -116,15 +123,11 @@ def _are_related(samples: Samples) -> bool:
 def _summed(family: str, samples: Samples, parts: list[Component], turning: int) -> Estimate:
     """The sum of components whose directions took `turning` degrees of freedom to find."""
     estimates, loadings = [p.estimate for p in parts], np.array([p.loading for p in parts])
-    n = samples.n * samples.outputs
+    n, functions = samples.n * samples.outputs, tuple(each.function() for each in estimates)
     risk = samples.risk(np.column_stack([part.fitted for part in parts]) @ loadings)
 
-    def function() -> Function:
-        terms = (repeated(p.estimate.function(), len(p.loading)) * p.loading for p in parts)
-        return reduce(add, terms).round(ROUNDING)
-
     def variance() -> SumVariance:
-        variances, functions = zip(*((e.variance(), e.function()) for e in estimates), strict=True)
+        variances = tuple(estimate.variance() for estimate in estimates)
         unspanned = turning / loadings.size
         return SumVariance(variances, functions, loadings, unspanned * risk / samples.n)
 
@@ -136,7 +139,7 @@ def _summed(family: str, samples: Samples, parts: list[Component], turning: int)
         lambda: (
             sum(estimate.inflation() for estimate in estimates) / loadings.shape[1] + turning / n
         ),
-        function,
+        partial(summed, functions, tuple(part.loading for part in parts)),
         variance,
         sum(estimate.freedom for estimate in estimates),
         np.array([estimate.left_out for estimate in estimates]) @ loadings**2,

@@ -200,7 +200,7 @@ def guards(
       (the excess bias of Rosset and Tibshirani, 2020);
     - small_sample = s²[(1 + I)(`_luck` − 1) − 2x/n], for a residual that is small by chance.
     """
-    inflation = np.maximum(inflation, dof / n)
+    inflation = _charged(inflation, dof / n, noise)
     variance = np.where(noise, noise, residual_variance(risk, dof, n))
     beyond = (1 + inflation) * (_luck(dof, charge, n, freedom) - 1) - 2 * charge / n
     rounding = np.maximum(ROUNDING_RISK - risk, 0)  # Rounding errors must not decide.
@@ -219,10 +219,22 @@ def score(
     It is the default criterion with the model as its own pilot. So it needs no other model, and
     can steer a search.
     """
-    inflation = np.maximum(inflation, dof / n)
+    inflation = _charged(inflation, dof / n, noise)
     mallows = risk + noise * (inflation + (dof + 2 * charge) / n)
     own = residual_variance(risk, dof, n) * (1 + inflation) * _luck(dof, charge, n, freedom)
     return np.where(noise, mallows, own)[()]
+
+
+def _charged(inflation: Any, least: Any, noise: Any) -> Array:
+    """Under known noise, a wide band costs its logarithm, as in the log predictive density.
+
+    Otherwise a model that misses the error bars would beat one that is unsure between them. A model
+    that the samples do not determine at all still pays in full.
+    """
+    excess = np.maximum(inflation - least, 0)
+    return least + np.where(
+        np.logical_and(noise, excess < 1 / ROUNDING_RISK), np.log1p(excess), excess
+    )
 
 
 def _luck(dof: Any, charge: Any, n: float, freedom: Any) -> Array:

@@ -17,8 +17,16 @@ def _fit(name: str, plain: str, **described: Any) -> Kind:
 KINDS = {
     **schemas.FUNCTIONS,
     **schemas.DENSITIES,
-    **{name: schemas.FITS[name] for name in ("noise", "samples", "selection", "tabulated weights")},
+    **{name: schemas.FITS[name] for name in ("samples", "selection", "tabulated weights")},
     **{name.removeprefix("v1 "): kind for name, kind in schemas.FIRST_VARIANCES.items()},
+    "noise": Kind(
+        "",
+        variance=Field("O", 0),
+        freedom=Field(least=POSITIVE),
+        points=Field("p"),
+        ratios=Field("pO", 0),
+        join=results.noise,
+    ),
     "network": Kind("", "tree tensors bare", join=networks.checked),
     "pooled posterior": Kind(
         "",

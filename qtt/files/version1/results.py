@@ -12,16 +12,26 @@ from qtt.files.checks import check_types
 from qtt.files.schema import Kind
 from qtt.functions.function import Function
 from qtt.inference.estimates import SIZES, CandidateTable
+from qtt.inference.noise import Factor, Noise
 from qtt.inference.stored import StoredTable
 from qtt.kernels.compiler import Array
 
 NETWORKS = ("low rank", "projection", "truncated grid")  # The families that are networks.
 
 
+def noise(variance: Array, freedom: float, points: Array, ratios: Array) -> Noise:
+    """As if it followed the one variable. `converted` knows whether there are more."""
+    factors = (Factor(output, 0, points, own) for output, own in enumerate(ratios.T))
+    return Noise(variance, freedom, tuple(each for each in factors if (each.ratios != 1).any()))
+
+
 def converted(kind: Kind, board: CandidateTable, price: float | None = None, **own: Any) -> Any:
     """A regression, or with a `price` a density or a classifier."""
     if price is not None:
         own["akaike_constant"] = price
+    elif len(board.estimates[0].function().variables) > 1:  # The noise followed the fitted value.
+        factors = tuple(replace(each, column=-1) for each in own["noise_model"].factors)
+        own["noise_model"] = replace(own["noise_model"], factors=factors)
     check_types(kind.holder, {"table": board, **own})
     networks = [replace(each, is_network=each.family in NETWORKS) for each in board.estimates]
     rows = range(len(board.estimates))

@@ -2,9 +2,23 @@
 
 from qtt.inference.likelihoods.base import Likelihood
 from qtt.inference.likelihoods.bernoulli import Bernoulli
+from qtt.inference.likelihoods.correlated import Correlated
 from qtt.inference.likelihoods.gamma import Gamma
 from qtt.inference.likelihoods.normal import Normal
 from qtt.inference.likelihoods.poisson import Poisson
 from qtt.inference.likelihoods.student import Student
 
-__all__ = ["Bernoulli", "Gamma", "Likelihood", "Normal", "Poisson", "Student"]
+BY_NAME = {
+    each.name: each for each in (Normal(), Student(), Poisson(), Bernoulli(), Gamma(), Correlated())
+}
+
+__all__ = [
+    "BY_NAME",
+    "Bernoulli",
+    "Correlated",
+    "Gamma",
+    "Likelihood",
+    "Normal",
+    "Poisson",
+    "Student",
+]

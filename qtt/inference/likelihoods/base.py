@@ -9,9 +9,12 @@ from typing import ClassVar
 
 import numpy as np
 
+from qtt.functions.function import Function
+from qtt.functions.interpolation import interpolate
 from qtt.kernels.compiler import Array
 
 LONGEST_STEP = 4.0  # In η. A longer one converges faster, but can overshoot where μ is tiny.
+CURVE_TOL, TABLE_TOL, MOST_RANK = 1e-9, 1e-3, 64  # Of a mean's network. Less would cost time.
 
 
 class Likelihood(ABC):
@@ -33,12 +36,25 @@ class Likelihood(ABC):
     has_link: ClassVar[bool] = False
     needs: ClassVar[str] = ""
 
+    def describe(self) -> str:
+        return self.name
+
     def admits(self, y: Array) -> Array:
         """Which values it can give."""
         return np.ones(y.shape, bool)
 
     def mean(self, latent: Array) -> Array:
         return latent
+
+    def mean_function(self, latent: Function) -> Function:
+        """The mean as a tensor network. With a link, that is an approximation."""
+        if not self.has_link:
+            return latent
+        tol = CURVE_TOL if len(latent.variables) == 1 else TABLE_TOL
+        return interpolate(lambda x: self.mean(latent(x)), latent.domain, tol=tol)
+
+    def link(self, mean: Array) -> Array:
+        return mean
 
     def slope(self, mean: Array) -> Array:
         """dμ/dη."""
@@ -52,7 +68,7 @@ class Likelihood(ABC):
         """A finite η at each sample, from that sample alone."""
         return y
 
-    def working(self, y: Array, latent: Array, scales: Array) -> tuple[Array, Array]:
+    def working(self, y: Array, latent: Array, scales: Array | float) -> tuple[Array, Array]:
         """The targets and weights whose least squares are a step of Fisher scoring from η.
 
         `scales` are the samples' √φ, for a likelihood whose step depends on them.
@@ -80,6 +96,9 @@ class LogLink(Likelihood):
 
     def mean(self, latent: Array) -> Array:
         return np.exp(np.clip(latent, -700, 700))
+
+    def link(self, mean: Array) -> Array:
+        return np.log(mean)
 
     def slope(self, mean: Array) -> Array:
         return mean

@@ -23,6 +23,9 @@ class Bernoulli(Likelihood):
     def mean(self, latent: Array) -> Array:
         return 1 / (1 + np.exp(-np.clip(latent, -SUREST, SUREST)))
 
+    def link(self, mean: Array) -> Array:
+        return np.log(mean) - np.log1p(-mean)
+
     def slope(self, mean: Array) -> Array:
         return mean * (1 - mean)
 

@@ -13,7 +13,7 @@ class Normal(Likelihood):
     name = "normal"
     weight = 0.25
 
-    def working(self, y: Array, latent: Array, scales: Array) -> tuple[Array, Array]:
+    def working(self, y: Array, latent: Array, scales: Array | float) -> tuple[Array, Array]:
         return y, np.ones(y.shape)
 
     def log_density(self, y: Array, mean: Array, deviation: Array) -> Array:

@@ -38,7 +38,10 @@ class Student(Likelihood):
         fits = map(Student, TAILS, np.sqrt(variances[:, 0]).tolist())
         return max(fits, key=lambda fit: fit.log_density(scores, np.zeros(1), np.ones(1)).sum())
 
-    def working(self, y: Array, latent: Array, scales: Array) -> tuple[Array, Array]:
+    def describe(self) -> str:
+        return f"student with {self.tail:g} degrees of freedom"
+
+    def working(self, y: Array, latent: Array, scales: Array | float) -> tuple[Array, Array]:
         weights = (self.tail + 3) / (self.tail + ((y - latent) / (self.width * scales)) ** 2)
         return latent + weights * (y - latent), np.ones(y.shape)
 

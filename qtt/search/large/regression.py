@@ -1,9 +1,10 @@
 """The search for a regression on samples that stay in their blocks."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from qtt.data.dataset import Dataset, finished
-from qtt.data.samples import Samples
 from qtt.data.source import Source
 from qtt.data.summaries import curve
 from qtt.execution.executor import Executor
@@ -23,8 +24,8 @@ def most_searched(source: Source, is_default: bool) -> float:
     return np.inf if source.is_grid else MANY_ROWS if is_default else MANY_WITH_OPTIONS
 
 
-def explore(dataset: Dataset, plan: Plan, executor: Executor) -> tuple[CandidateTable, Samples]:
-    """The candidates, and rows that show their noise."""
+def explore(dataset: Dataset, plan: Plan, executor: Executor, sigma: float = 0.0) -> CandidateTable:
+    """The candidates. `sigma` is the noise's deviation at a weight of 1 as given, if known."""
     drawn = dataset.samples
     count = len(drawn.variables)
     if count == 1:
@@ -36,9 +37,12 @@ def explore(dataset: Dataset, plan: Plan, executor: Executor) -> tuple[Candidate
         samples = finished(drawn.thinned(SEARCHED_ROWS))
         pilot = regression.explore(samples, plan, executor)
         if count > MOST_BOXED or any(variable.categories for variable in drawn.variables):
-            return refit.table(dataset, pilot, plan), samples
+            return refit.table(dataset, pilot, plan)
         samples = boxes.reduced(dataset, pilot)
-    return regression.explore(samples, plan, executor), samples
+    if sigma:
+        weight = np.average(dataset.held.weights, weights=dataset.held.counts)
+        samples = replace(samples, noise=float((sigma / samples.scale[0]) ** 2 / weight))
+    return regression.explore(samples, plan, executor)
 
 
 def _may_be_grid(dataset: Dataset) -> bool:

@@ -1,0 +1,213 @@
+"""Gross errors: isolated values that lie far past the tail of all other residuals.
+
+A robust loss would move the fit towards the mode of skewed noise. So suspects are set aside, the
+model is found without them, and those that it can explain are taken back.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from qtt.inference.estimates import Variance
+from qtt.inference.noise import Noise
+from qtt.inference.observations import Observations
+from qtt.inference.reweighting import Predictor, Regression, Solver
+from qtt.kernels.compiler import Array
+
+FEWEST = 8  # Among fewer observations, none is out of line.
+MOST_OUTPUTS = 8
+ROUNDS = 6
+EXACT = 1e-12  # A fit with a lower score has no noise to judge by.
+APART = 10.0  # In median deviations of the neighbours. Lower would cost the tips of poles.
+NEIGHBOURS = 4  # If half of them stray the same way, a value belongs to a peak.
+FEWEST_KEPT = 0.75  # If more are out of line, they are part of the noise.
+SHARES, NORMAL_SCORES = (0.75, 0.9), (0.674, 1.282)
+FARTHEST = 6.5  # In deviations of normal noise. Lower would cost the tails of other noise.
+DOUBT = 2.0  # A factor on the fit's own deviation, whose tails are far heavier than the noise's.
+SPIKE = 4.0  # How many times the changes around it a spike is.
+ROUNDING = 1e-7  # Of the outputs' range. No smaller error is gross.
+
+
+def without_gross_errors(
+    everything: Observations, kept: Array, fit: Regression, solve: Solver
+) -> tuple[Array, Regression]:
+    """The observations to keep, and their fit, given a `fit` to those `kept` so far."""
+    if len(everything) < FEWEST or everything.y.shape[1] > MOST_OUTPUTS:
+        return kept, fit
+    start, cleared = (kept, fit), np.zeros(len(kept), bool)
+    coded = sentinels(everything.y)
+    for _ in range(ROUNDS):
+        wanted, (suspects, are_hidden) = kept.copy(), _suspects(fit)
+        wanted[kept] = ~suspects | cleared[kept]
+        is_swayed = are_hidden or _dominate(fit, ~wanted[kept])
+        # While a gross error is still in the fit, the fit cannot clear anyone.
+        if (aside := ~kept & ~coded).any() and not (is_swayed and wanted.sum() < kept.sum()):
+            cleared[aside] = ~Screen.of(fit).gross(everything, aside)
+            wanted |= cleared
+        if np.array_equal(wanted, start[0]):
+            return start
+        if np.array_equal(wanted, kept) or wanted.mean() < FEWEST_KEPT:
+            break
+        is_searched = (is_swayed and (kept > wanted).any()) or not fit.best.refit
+        kept, fit = wanted, fit.moved(everything.taken(wanted), solve if is_searched else fit.refit)
+    return kept, fit
+
+
+def sentinels(y: Array) -> Array:
+    """The rows with a code for a missing reading, such as -999: one far value that repeats.
+
+    A run of them would pass for a peak.
+    """
+    found = np.zeros(len(y), bool)
+    for column in y.T[:MOST_OUTPUTS] / 2:
+        for is_end in (column == column.min(), column == column.max()):
+            if 1 < is_end.sum() < (1 - FEWEST_KEPT) * len(y) / 2:
+                others, code = np.unique(column[~is_end]), column[is_end][0]
+                is_far = np.abs(others - code).min() / SPIKE > np.ptp(others)
+                found |= is_end & is_far & (len(others) > 2 * FEWEST)
+    return found
+
+
+def _dominate(fit: Regression, suspects: Array) -> bool:
+    """Whether the suspects weigh enough to have steered the search."""
+    squares = fit.residuals**2 / fit.kept
+    return bool((squares[suspects].sum(axis=0) > squares[~suspects].sum(axis=0) / 2).any())
+
+
+def _suspects(fit: Regression) -> tuple[Array, bool]:
+    """Those with extreme values or residuals, and whether the fit bent to hide any of them."""
+    y = fit.seen.y
+    usual = np.median(y, axis=0)
+    is_odd = _beyond(y, _limits(y, y))
+    if fit.seen.x.shape[1] == 1:
+        usual, is_odd = _spikes(y)
+    missed = np.abs(y - fit.likelihood.mean(fit.left_out))
+    is_missed = missed > np.abs(y - usual) / 2
+    # Of many odd values, a few side by side predict each other by chance.
+    is_odd &= np.sum(is_odd & is_missed, axis=0) >= np.sum(is_odd, axis=0) / 2
+    is_beyond = _beyond(fit.scores, _limits(fit.scores, y)) & (
+        missed > ROUNDING * np.ptp(y / 2, axis=0)
+    )
+    suspects = np.sum(is_odd | is_beyond, axis=1) > 0
+    # On exact data the residuals are misfit, and no measure of what is out of line.
+    if suspects.any() and not fit.shows_noise(EXACT):
+        suspects[suspects] = _stand_out(fit.seen, np.flatnonzero(suspects))
+    return suspects, bool((is_odd & ~is_beyond)[suspects].any())
+
+
+def _stand_out(rows: Observations, chosen: Array) -> Array:
+    """Whether each chosen value is far from those of its neighbours, whatever the model."""
+    around = rows.y[_neighbours(rows, chosen)]
+    middle = np.median(around, axis=1)
+    spread = np.median(np.abs(around - middle[:, None]), axis=1)
+    return np.sum(np.abs(rows.y[chosen] - middle) > APART * spread, axis=1) > 0
+
+
+@dataclass(frozen=True, eq=False)
+class Screen:
+    """A fit's test of observations that it has not seen.
+
+    Attributes
+    ----------
+    limits
+        The least and the greatest studentised residual that its noise explains: (2, outputs).
+    unit
+        The weight, as the user gave it, that is 1 in the fit.
+    """
+
+    predictor: Predictor
+    variance: Variance
+    noise: Noise
+    limits: Array
+    unit: float = 1.0
+
+    @staticmethod
+    def of(fit: Regression) -> Screen:
+        limits = _limits(fit.scores, fit.seen.y)
+        return Screen(fit.predictor, fit.best.variance(), fit.noise, limits)
+
+    def suspects(self, rows: Observations) -> Array:
+        """Which rows would be past the limits, were the fit exact."""
+        return np.sum(_beyond(self._scores(rows, 0.0)[0], self.limits), axis=1) > 0
+
+    def gross(self, rows: Observations, suspects: Array) -> Array:
+        """Which of the suspects are past the limits, and unlike their neighbours."""
+        if not suspects.any():
+            return suspects[:0]
+        own = rows.taken(suspects)
+        scores, residuals = self._scores(own, self.variance(own.x).reshape(own.y.shape))
+        others = self._scores(rows.taken(_neighbours(rows, np.flatnonzero(suspects)).ravel()), 0.0)[
+            1
+        ]
+        aligned = others.reshape(len(own), NEIGHBOURS, -1) * np.sign(residuals)[:, None]
+        sizes = np.abs(residuals)
+        is_alone = np.median(aligned, axis=1) < sizes / 3
+        # If suspects come in pairs more often than by chance, lone ones are narrow peaks too.
+        is_paired = aligned[:, :2].max(axis=1) > sizes / 10
+        if is_paired.sum() > 4 + len(own) * max(4 * len(own) / len(rows), 0.2):
+            is_alone &= sizes > 10 * np.quantile(sizes[is_paired], 0.75)
+        return np.sum(is_alone & _beyond(scores, self.limits), axis=1) > 0
+
+    def _scores(self, rows: Observations, doubt: Array | float) -> tuple[Array, Array]:
+        """Studentised residuals, given the latent function's variance; and Pearson's."""
+        fit, latent = self.predictor, self.predictor.latent(rows.x)
+        mean, residuals = fit.likelihood.mean(latent), fit.pearson(rows.y, latent)
+        doubt = doubt * (DOUBT * fit.likelihood.slope(mean) / fit.likelihood.deviation(mean)) ** 2
+        noise = fit.dispersions(self.noise, rows.x, latent) / rows.weights[:, None]
+        return residuals / np.sqrt(doubt + noise + ROUNDING**2), residuals
+
+
+def _neighbours(rows: Observations, chosen: Array) -> Array:
+    """The nearest other rows to each chosen one, of its own categories if there are such."""
+    from scipy.spatial import KDTree
+
+    is_label = np.array([bool(variable.categories) for variable in rows.variables])
+    places = rows.x / np.where(is_label, 0.1, np.ptp(rows.x, axis=0) + 1e-300)
+    found = KDTree(places, balanced_tree=False).query(places[chosen], NEIGHBOURS + 1)[1]
+    others = np.argsort(found == chosen[:, None], axis=1, kind="stable")[:, :NEIGHBOURS]
+    return np.take_along_axis(found, others, axis=1)
+
+
+def _limits(scores: Array, y: Array) -> Array:
+    """Where each column's two tails end, were they a power of the normal scores: (2, columns)."""
+    limits = []
+    for column, values in zip(scores.T, y.T, strict=True):
+        distinct, counts = np.unique(values, return_counts=True)
+        # A value that most samples share, such as 0, says nothing of how far the others stray.
+        if counts.max() > len(values) / 4:
+            column = column[values != distinct[counts.argmax()]]
+        limits.append([-_tail_end(-column), _tail_end(column)])
+    return np.transpose(limits)
+
+
+def _tail_end(values: Array) -> float:
+    if len(values) < FEWEST:
+        return np.inf
+    middle = np.median(values)
+    near, far = np.quantile(values, SHARES, method="lower") - middle
+    # A few values can crowd one side by chance, so the spread of both counts too.
+    spread = np.median(np.abs(values - middle))
+    near, far = max(near, spread), max(far, spread * NORMAL_SCORES[1] / NORMAL_SCORES[0])
+    if not near:
+        return np.inf
+    power = np.clip(np.log(far / near) / np.log(NORMAL_SCORES[1] / NORMAL_SCORES[0]), 1, 2)
+    return float(middle + far * (FARTHEST / NORMAL_SCORES[1]) ** power * (1 + 8 / len(values)))
+
+
+def _beyond(values: Array, limits: Array) -> Array:
+    return (values < limits[0]) | (values > limits[1])
+
+
+def _spikes(y: Array) -> tuple[Array, Array]:
+    """Hampel's filter: a running median, and the values that stand out from it."""
+
+    def running_median(values: Array, width: int) -> Array:
+        padded = np.pad(values, [(width // 2,), (0,)], "reflect")
+        return np.median(sliding_window_view(padded, width, axis=0), axis=-1)
+
+    usual, changes = running_median(y, 5), np.abs(np.diff(y, axis=0, prepend=y[1:2]))
+    least = np.maximum(running_median(changes, 11), np.quantile(changes, 0.75, axis=0))
+    return usual, np.abs(y - usual) > SPIKE * np.where(least > 0, least, np.inf)

@@ -1,0 +1,68 @@
+"""Runs of equal values along one variable, which would prove that there is no noise.
+
+They come from a signal that is clipped or rounded, and so hide the noise that was there.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from qtt.data.samples import Samples
+from qtt.inference.correlation import LAG, bends
+from qtt.inference.estimates import CandidateTable
+from qtt.inference.reweighting import Solver
+from qtt.kernels.compiler import Array
+
+LONG_RUN = 3
+TIED = 0.05  # A smaller share of rows in long runs cannot hide the noise.
+FEWEST_FREE = 10
+SMOOTH = 20.0  # If the variogram grows faster, it shows the function's bends and no noise.
+FEWEST_LEVELS, FEWEST_DECIMAL_LEVELS = 20, 8  # Fewer are more likely the steps of a staircase.
+
+
+def solved_with_ties(solve: Solver, samples: Samples) -> CandidateTable:
+    """The candidates, with tied values taken as no more precise than they can be."""
+    if samples.x.shape[1] > 1 or samples.outputs > 1 or samples.noise:
+        return solve(samples)
+    y = samples.y[:, 0]
+    starts = np.flatnonzero(np.r_[True, np.abs(np.diff(y)) > 1e-14])
+    lengths = np.diff(starts, append=len(y))
+    runs = np.repeat(lengths, lengths)
+    is_tied = runs >= LONG_RUN
+    if is_tied.mean() < TIED:
+        return solve(samples)
+    if step := _rounding_step(y[starts], samples.scale[0]):
+        # The errors within a run are not independent: together they are one of variance step²/12.
+        return solve(replace(samples, noise=step**2 / 12 * float(np.median(runs))))
+    hidden = 0.0 if is_staircase(samples.y) else _free_noise(samples, is_tied)
+    added = (hidden * is_tied * samples.counts)[:, None]
+    return solve(replace(samples, scatter=samples.scatter + added))
+
+
+def _free_noise(samples: Samples, is_tied: Array) -> float:
+    """The noise variance of the values that are not tied, by Gasser et al. (1986)."""
+    x, y, weights = samples.x[~is_tied, 0], samples.y[~is_tied, 0], samples.weights[~is_tied]
+    if len(x) < FEWEST_FREE:
+        return 0.0
+    near, far = (np.median(weights[lag:-lag] * bends(x, y, lag) ** 2) for lag in (1, LAG))
+    return float(near / 0.455) if far < SMOOTH * near else 0.0
+
+
+def is_staircase(y: Array) -> bool:
+    """Whether values in the order of their input change only between long runs."""
+    lengths = np.diff(np.flatnonzero(np.r_[True, np.diff(y[:, 0]) != 0, True]))
+    return bool(np.quantile(lengths, 0.2, method="lower") >= LONG_RUN)
+
+
+def _rounding_step(levels: Array, unit: float) -> float:
+    """The step between the `levels` of successive runs, if they trace a rounded smooth curve."""
+    if len(levels) < FEWEST_DECIMAL_LEVELS:
+        return 0.0
+    rises = np.diff(levels)
+    step = float(np.abs(rises).min())
+    multiples, decimals = rises / step, -np.log10(step * unit)
+    is_decimal = decimals > 0.5 and abs(decimals - round(decimals)) < 1e-3
+    is_lattice = np.abs(multiples - multiples.round()).max() < 1e-2
+    is_smooth = np.mean(rises[1:] * rises[:-1] < 0) < 0.3 and np.median(np.abs(multiples)) < 1.5
+    is_fine = np.ptp(levels) / step >= (FEWEST_DECIMAL_LEVELS if is_decimal else FEWEST_LEVELS)
+    return step if is_lattice and is_smooth and is_fine else 0.0

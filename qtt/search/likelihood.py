@@ -1,0 +1,172 @@
+"""The search for a likelihood, which reads the residuals of least squares first."""
+
+from functools import partial
+
+import numpy as np
+
+from qtt.inference.correlation import correlation_of
+from qtt.inference.likelihoods import (
+    Bernoulli,
+    Correlated,
+    Gamma,
+    Likelihood,
+    Normal,
+    Poisson,
+    Student,
+)
+from qtt.inference.observations import Observations
+from qtt.inference.outliers import sentinels, without_gross_errors
+from qtt.inference.reweighting import Regression, Solver
+from qtt.inference.ties import is_staircase, solved_with_ties
+from qtt.kernels.compiler import Array
+
+FEWEST = 12  # Fewer observations cannot show which likelihood they follow.
+QUIETEST = 0.01  # Added to each variance over the mean, so that no sample takes all the weight.
+WIDE, DECADES = 3.0, 1e3  # Ratios of means at which a log link may pay: with noise, and without.
+PRECISE = 1e-10  # A fit with a lower score is exact enough on any scale.
+SKEWED = 2.0  # In standard errors.
+
+
+def explained(
+    everything: Observations, likelihood: Likelihood | None, solve: Solver, is_free: bool
+) -> tuple[Regression, Array]:
+    """The fit under a likelihood, given or chosen, and the observations that it keeps.
+
+    Unless the space `is_free`, residuals may be misfit, and no likelihood is read from them.
+    """
+    solve, kept = partial(solved_with_ties, solve), np.ones(len(everything), bool)
+    if likelihood is None and is_free and _are_outcomes(everything):
+        likelihood = Bernoulli()
+    if isinstance(likelihood, Bernoulli):
+        fit = _linked(everything, likelihood, solve)
+        return fit.stepped(solve, fit.sigma), kept
+    if isinstance(likelihood, Correlated):
+        return _trend(everything, solve), kept
+    if likelihood != Normal():
+        kept = ~sentinels(everything.y)
+    seen = everything.taken(kept)
+    fit = Regression.step(seen, Normal(), solve, seen.y, seen.sigma)
+    if likelihood == Normal():
+        return fit, kept
+    kept, fit = without_gross_errors(everything, kept, fit, solve)
+    variances = None
+    if everything.y.shape[1] == 1 and (is_free or likelihood):
+        link = likelihood or _promising_link(fit)
+        if link and link.has_link:
+            other = _linked(fit.seen, link, solve, fit)
+            if likelihood or _is_better(other, fit):
+                kept, fit = without_gross_errors(everything, kept, other, solve)
+        variances = _uneven(fit)
+        if not fit.likelihood.has_link and (likelihood or _has_heavy_tails(fit)):
+            fit = _as_student(_as_student(fit).converged(variances))
+            return _as_student(fit.stepped(solve, 0.0, variances)), kept
+    # A model that weighs the noise itself is charged for that, and so is best left to it.
+    variances = None if fit.best.weighs_noise else variances
+    if fit.is_refit or variances is not None:
+        fit = fit.stepped(solve, fit.sigma, variances)
+    return fit, kept
+
+
+def _trend(seen: Observations, solve: Solver) -> Regression:
+    samples = seen.samples(seen.y, seen.weights, 0.0)
+    found = correlation_of(samples.x[:, 0], samples.y[:, 0])
+    table = solve(found.whitened(samples) if found.neighbours else samples)
+    return Regression(seen, Correlated(found.neighbours), seen.y, seen.weights, 0.0, table)
+
+
+def _are_outcomes(seen: Observations) -> bool:
+    """Whether y is 0 or 1 by chance, and not a step function."""
+    is_binary = seen.y.shape[1] == 1 and np.array_equal(np.unique(seen.y), [0, 1])
+    is_exact = seen.x.shape[1] == 1 and is_binary and is_staircase(seen.y)
+    return is_binary and seen.n >= FEWEST and not seen.sigma and not is_exact
+
+
+def _promising_link(fit: Regression) -> Likelihood | None:
+    seen, y = fit.seen, fit.seen.y
+    if seen.n < FEWEST or seen.sigma or y.min() < 0 or fit.best.score(fit.table.n) < PRECISE:
+        return None
+    if not (y % 1).any() and y.max() < 2**53 and not np.ptp(seen.weights):
+        dispersion = _dispersion(fit, Poisson())
+        if dispersion > 0.5 and (dispersion < 2 or not y.all()):
+            return Poisson()
+    if not y.all():
+        return None
+    mean = np.maximum(fit.latent[:, 0], y.min())
+    if not fit.shows_noise():
+        return Gamma() if np.log(y.max()) - np.log(y.min()) > np.log(DECADES) else None
+    # Gamma noise gives log |residual| a slope of 1 on log mean, and even noise one of 0.
+    logs, sizes = np.log(mean), np.log(np.abs(fit.residuals[:, 0]) + 1e-12)
+    logs -= logs.mean()
+    is_wide = np.ptp(logs) > np.log(WIDE)
+    return Gamma() if is_wide and logs @ sizes > 0.5 * logs @ logs else None
+
+
+def _dispersion(fit: Regression, likelihood: Likelihood) -> float:
+    """Pearson's φ as a ratio of sums, which the tiniest means cannot upset."""
+    seen, mean = fit.seen, fit.likelihood.mean(fit.latent)
+    squares = seen.counts @ ((seen.y - mean) ** 2 / fit.kept)
+    expected = seen.counts @ likelihood.deviation(np.maximum(mean, 0)) ** 2
+    return float(squares[0] / (expected[0] + 1e-300))
+
+
+def _known_sigma(fit: Regression, likelihood: Likelihood) -> float:
+    """The √φ that the likelihood implies, unless the samples contradict it."""
+    if not likelihood.dispersion or np.ptp(fit.seen.weights):
+        return 0.0
+    mean = np.maximum(fit.likelihood.mean(fit.latent), 1e-9)
+    error = np.sqrt(np.sum(2 * mean**2 + mean)) / mean.sum()
+    return float(0.5 < _dispersion(fit, likelihood) < 1.1 + 3 * error)
+
+
+def _linked(
+    seen: Observations, likelihood: Likelihood, solve: Solver, pilot: Regression | None = None
+) -> Regression:
+    """A search from a rough start, and then steps with its best model."""
+    latent = likelihood.start(seen.y)
+    sigma = _known_sigma(pilot, likelihood) if pilot else float(not (seen.y % 1).any())
+    if pilot and isinstance(likelihood, Poisson):  # The log of a small count says too little.
+        latent = likelihood.start(np.maximum(pilot.latent, 0))
+    fit = Regression.step(seen, likelihood, solve, latent, sigma).converged()
+    if pilot and (known := _known_sigma(fit, likelihood)) != sigma:
+        return fit.stepped(solve, known)
+    return fit
+
+
+def _is_better(linked: Regression, plain: Regression) -> bool:
+    """Whether a link describes the samples in fewer nats, and predicts them about as well."""
+    y, weights = plain.seen.y, plain.seen.weights * plain.seen.counts
+    new, old = (
+        weights * ((y - fit.likelihood.mean(fit.left_out))[:, 0] / plain.table.scale) ** 2
+        for fit in (linked, plain)
+    )
+    is_worse = np.sum(new - old) > 2.5 * np.linalg.norm(new - old) + 0.01 * old.sum()
+    is_worse |= new.sum() > 2 * old.sum()
+    return not is_worse and (bool(linked.sigma) or linked.cost < plain.cost)
+
+
+def _has_heavy_tails(fit: Regression) -> bool:
+    """Whether Student's noise pays, beyond a few misfits, and would leave the mean where it is."""
+    if not fit.shows_noise() or fit.sigma or len(fit.seen) < 2 * FEWEST:
+        return False
+    scores, zero, one = fit.scores[:, 0], np.zeros(1), np.ones(1)
+    student = Student.suited(scores)
+    gains = student.log_density(scores, zero, one) - Normal().log_density(scores, zero, one)
+    bulk = np.sort(np.abs(scores))[: -2 - len(scores) // 200]
+    pulls = student.working(scores, zero, one)[0]
+    # The variance of a mean under Student's loss, against that under least squares.
+    pays = gains.sum() > student.weight and np.mean(pulls**2) < np.mean(bulk**2)
+    is_skewed = abs(np.sum(pulls - scores)) > SKEWED * np.linalg.norm(
+        np.clip(pulls - scores, -3, 3)
+    )
+    return bool(pays and not is_skewed)
+
+
+def _as_student(fit: Regression) -> Regression:
+    return fit.under(Student.suited(fit.scores[:, 0]))
+
+
+def _uneven(fit: Regression) -> Array | None:
+    """Each observation's relative variance, if the noise is uneven and is no misfit."""
+    if not fit.noise.factors or not fit.shows_noise():
+        return None
+    return fit.dispersions[:, 0] / fit.dispersions.mean() + QUIETEST

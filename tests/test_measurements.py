@@ -1,0 +1,131 @@
+"""Outliers, copies and ties."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import qtt
+from tests.test_likelihoods import T, rmse, wave
+
+
+def plane(x):
+    return np.sin(3 * x[:, 0]) + x[:, 1] * x[:, 2]
+
+
+@pytest.mark.parametrize("size", [3, 1e3, 1e9, 1e30])
+@pytest.mark.parametrize("truth", [wave, plane])
+def test_gross_errors_are_set_aside(truth, size):
+    rng = np.random.default_rng(0)
+    x, new = rng.random((2, 300) if truth is wave else (2, 300, 3))
+    y, wild = truth(x) + 0.1 * rng.normal(size=300), rng.permutation(300) < 6
+    spoilt = y + wild * rng.choice([-1, 1], 300) * 3 * (size / 3) ** rng.random(300)
+    fit, clean = (qtt.fit_select(x, own, domain=(0, 1)) for own in (spoilt, y))
+    assert_array_equal(fit.outliers, wild)
+    assert "6 set aside" in str(fit) and not clean.outliers.any()
+    assert rmse(fit, truth, new) < 1.5 * rmse(clean, truth, new)
+
+
+def test_outliers_keep_their_rows_through_dropped_ones_and_a_file(tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.random(100)
+    y = wave(x) + 0.05 * rng.normal(size=100)
+    y[[3, 40]] = np.nan, 50
+    fit = qtt.fit_select(x, y, missing="drop")
+    fit.save(tmp_path / "fit")
+    for each in (fit, qtt.load(tmp_path / "fit")):
+        assert np.flatnonzero(each.outliers).tolist() == [40]
+        assert_allclose(each.residuals, y - fit(x))
+        for ax in (each.plot(), each.plot_residuals()):
+            assert "set aside" in [line.get_label() for line in ax.lines] and ax.get_ylim()[1] < 2
+    assert not qtt.fit_select(x, y, missing="drop", noise="normal").outliers.any()
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("truth", "noise"),
+    [
+        (lambda x: 30 * np.exp(-(((x - 0.4) / 0.006) ** 2)), 0.1),
+        (lambda x: abs(x - 0.3) ** 0.3, 0),
+        (lambda x: 1 / (x + 0.003), 0),
+        (lambda x: x + (x > 0.6), 1e-3),
+    ],
+    ids=["peak", "cusp", "pole", "jump"],
+)
+def test_sharp_features_are_no_outliers(truth, noise, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.random(400)
+    assert not qtt.fit_select(x, truth(x) + noise * rng.normal(size=400)).outliers.any()
+
+
+def test_one_wild_value_among_many_rows_is_found():
+    rng = np.random.default_rng(0)
+    x = rng.random(300_000)
+    y = wave(x) + 0.1 * rng.normal(size=len(x))
+    y[[7, 299_990]] = 1e9, -40
+    fit = qtt.fit_select(x, y)
+    assert np.flatnonzero(fit.outliers).tolist() == [7, 299_990] and rmse(fit, wave) < 2e-3
+
+
+def test_many_counts_are_fitted_as_counts():
+    rng = np.random.default_rng(0)
+    x = rng.random(200_000)
+
+    def truth(x):
+        return 0.05 + 4 * np.exp(-(((x - 0.5) / 0.02) ** 2))
+
+    fit = qtt.fit_select(x, rng.poisson(truth(x)))
+    assert fit.likelihood == "poisson" and rmse(fit, truth) < 0.015
+
+
+@pytest.mark.parametrize("truth", [wave, plane])
+def test_copies_of_a_data_set_add_nothing(truth):
+    rng = np.random.default_rng(0)
+    x = rng.random(150 if truth is wave else (150, 3))
+    y = truth(x) + 0.2 * rng.normal(size=150)
+    once = qtt.fit_select(x, y, domain=(0, 1))
+    for dtype in (float, np.float32):
+        twice = qtt.fit_select(*(np.r_[a, a.astype(dtype)] for a in (x, y)), domain=(0, 1))
+        assert_allclose(twice.interval(x), once.interval(x), atol=1e-3)
+        assert "150 copies" in str(twice)
+    assert_allclose(qtt.fit_select(x, y, counts=10, domain=(0, 1))(x), once(x), atol=1e-9)
+
+
+def test_repeated_outcomes_are_not_copies():
+    rng = np.random.default_rng(0)
+    x = np.repeat(np.arange(6), 200)
+    fit = qtt.fit_select(x, rng.random(1200) < x / 6 + 0.1)
+    assert "from 1200 samples" in str(fit) and np.ptp(fit.interval(2)) < 0.13
+
+
+def test_a_clipped_signal_keeps_its_noise():
+    rng = np.random.default_rng(0)
+    x = rng.random(300)
+
+    def day(x):
+        return np.maximum(np.sin(6 * np.pi * x), 0)
+
+    fit = qtt.fit_select(x, day(x) * (1 + 0.1 * rng.normal(size=300)))
+    assert fit.noise == pytest.approx(0.05, rel=0.25) and rmse(fit, day) < 0.03
+
+
+def test_a_rounded_curve_is_smooth_and_a_staircase_is_not():
+    x = np.random.default_rng(0).random(3000)
+    slope = qtt.fit_select(x, np.sin(3 * x).round(2)).function.derivative()
+    assert_allclose(slope(T), 3 * np.cos(3 * T), atol=0.1)
+    middles = (np.arange(5) + 0.3) / 5
+    assert_allclose(qtt.fit_select(x, np.floor(5 * x))(middles), range(5), atol=1e-6)
+
+
+def test_one_sample_states_no_error():
+    fit = qtt.fit_select([1.0], [2.0])
+    assert np.isnan([fit.noise, fit.risk]).all() and "unknown" in str(fit)
+    assert fit.interval(1.0) == (-np.inf, np.inf)
+
+
+def test_a_run_of_codes_for_missing_readings_is_set_aside():
+    x = np.linspace(0, 1, 200)
+    y = wave(x) + 0.1 * np.random.default_rng(0).normal(size=200)
+    y[50:58] = -999
+    fit = qtt.fit_select(x, y)
+    assert_array_equal(fit.outliers, y == -999)
+    assert rmse(fit, wave) < 0.04
