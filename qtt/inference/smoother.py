@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import Protocol
 
 import numpy as np
 
@@ -16,15 +17,23 @@ from qtt.selection.criterion import ROUNDING_RISK, residual_variance
 TRUNCATION = 0.1  # The error of cutting ranks, over that of the fit.
 
 
+class Drawable(Variance, Protocol):
+    def draw(self, rng: np.random.Generator) -> Function:
+        """A random deviation from the fit, with mean 0 and this variance."""
+
+
 @dataclass(frozen=True, eq=False)
 class WidenedVariance:
     """A variance under a known penalty, times a factor for the penalty's being estimated."""
 
-    known: Variance
+    known: Drawable
     factor: float
 
     def __call__(self, points: Array) -> Array:
         return self.factor * self.known(points)
+
+    def draw(self, rng: np.random.Generator) -> Function:
+        return self.known.draw(rng) * float(np.sqrt(self.factor))
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +75,7 @@ class Smoothed:
         family: str,
         samples: Samples,
         function: Callable[[], Function],
-        variance: Callable[[], Variance],
+        variance: Callable[[], Drawable],
         is_lazy: bool = False,
     ) -> Estimate:
         """The estimate for the compressed `function`, whose own residuals give the risk.

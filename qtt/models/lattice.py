@@ -1,4 +1,4 @@
-"""From values at evenly spaced points to a tensorized function that is smooth between them."""
+"""From values at evenly spaced points to a smooth tensorized function, and its uncertainty."""
 
 from __future__ import annotations
 
@@ -10,9 +10,10 @@ import numpy as np
 
 from qtt.functions.function import Function
 from qtt.kernels.compiler import Array
-from qtt.models.plan import Search
+from qtt.models.cosines import band_powers, bands
 from qtt.network import rounding
 from qtt.network.decomposition import decompose
+from qtt.network.network import Network
 from qtt.spaces.bases import Legendre, gauss_rule
 from qtt.spaces.space import Axis, Space
 from qtt.spaces.tensorization import Tensorization
@@ -20,15 +21,21 @@ from qtt.spaces.variables import Variable
 
 DENSE_CUBICS = 2**22  # Interleaving holds all coefficients at once: past so many, it is linear.
 LOSSLESS = 1e-14
+DRAW_ERROR = 0.2  # Of a draw's size. Cutting its ranks so takes at most 4% of its variance.
+MOST_AXES = 3  # With more, a lattice is too coarse or too large.
 
 
 @dataclass(frozen=True, eq=False)
 class Lattice:
-    """Each variable's evenly spaced points. Its domain ends at most one step beyond them."""
+    """Each variable's evenly spaced points. Its domain ends at most one step beyond them.
+
+    `base` and `digits` are as in `qtt.Search`.
+    """
 
     variables: tuple[Variable, ...]
     points: tuple[Array, ...]
-    search: Search
+    base: int
+    digits: str
 
     @staticmethod
     def holds(variable: Variable, points: Array) -> bool:
@@ -46,7 +53,7 @@ class Lattice:
     def function(self, values: Array, error: float) -> Function:
         """The spline through `values`, within a root mean square `error`."""
         error = max(error, LOSSLESS * values.std())
-        build = self._interleaved if self.search.digits == "interleaved" else self._grouped
+        build = self._interleaved if self.digits == "interleaved" else self._grouped
         cores, order = build(values, error * np.sqrt(values.size) / 2)
         function = Function.from_train(self.axes, cores, order)
         # The norm is a mean over the padded box, of which the lattice fills only a part.
@@ -56,12 +63,26 @@ class Lattice:
         tol = error / 2 * np.sqrt(filled) / (rounding.norm(function.network) or 1)
         return Function(function.space, rounding.truncate(function.network, tol))
 
+    def ripple(self, column: int, like: Function) -> Function:
+        """sin πt, for t the steps along one variable, on the tree of a function of the lattice."""
+        axis, leaves = self.axes[column], like.space.leaves[column]
+        vectors, (nodes, weights) = like.space.constant(), gauss_rule(axis.basis.size)
+        for power, leaf in enumerate(leaves[-2::-1]):
+            vectors[leaf] *= (-1.0) ** (np.arange(self.base) * self.base**power)
+        vectors[leaves[-1]] = axis.basis(nodes) @ (weights * np.sin(np.pi * nodes))
+        return Function(like.space, Network.rank_one(like.network.tree, vectors))
+
+    def indices(self, points: Array) -> Array:
+        """Where some points lie, in steps from the first of the lattice: (variables, points)."""
+        low, high = np.transpose([own[[0, -1]] for own in self.points])
+        return ((points - low) / (high - low) * np.subtract(self.shape, 1)).T
+
     def _grouped(self, values: Array, error: float) -> tuple[list[Array], None]:
         """Split the variables first, so that only their few curves are turned into splines."""
         axes, cores = self.axes, []
         for column, core in enumerate(decompose(values, list(enumerate(self.shape)), error)):
             cells, level = self._cells(core, 1, column, axes[column]), axes[column].grid.level
-            splits = [(0, len(core)), *[(1, self.search.base)] * level]
+            splits = [(0, len(core)), *[(1, self.base)] * level]
             splits += [(2, cells.shape[2]), (3, core.shape[2])]
             first, *parts, last = decompose(cells, splits, LOSSLESS * np.linalg.norm(cells))
             parts[0] = np.tensordot(first[0], parts[0], 1)
@@ -94,8 +115,8 @@ class Lattice:
     def axes(self) -> list[Axis]:
         """Cells between the points, padded to a whole level, with the spline's pieces on them."""
         cubics = prod(self.shape) * 4 ** len(self.shape)
-        degree = 1 if self.search.digits == "interleaved" and cubics > DENSE_CUBICS else 3
-        axes, base = [], self.search.base
+        degree = 1 if self.digits == "interleaved" and cubics > DENSE_CUBICS else 3
+        axes, base = [], self.base
         for variable, edges, count in zip(self.variables, self._edges, self.shape, strict=True):
             level = next(level for level in range(64) if base**level >= len(edges) - 1)
             end = edges[0] + (edges[-1] - edges[0]) * base**level / (len(edges) - 1)
@@ -116,3 +137,66 @@ class Lattice:
         at_nodes = [spline(np.arange(first, first + cells) + node) for node in nodes]
         coefficients = np.stack(at_nodes, axis=-1) @ (axis.basis(nodes) * weights).T
         return np.moveaxis(coefficients, -1, along + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class LatticeVariance:
+    """A stationary random field, scaled to a variance that changes from place to place.
+
+    Attributes
+    ----------
+    table
+        The variance at evenly spaced points that span the lattice.
+    midway
+        What each variable adds to it halfway between the lattice's points.
+    powers
+        The field's variance in each of the `bands` of cosines. Their mean over cosines is 1.
+    """
+
+    lattice: Lattice
+    table: Array
+    midway: Array
+    powers: Array
+
+    def __post_init__(self) -> None:
+        if not self.table.ndim == len(self.midway) == len(self.lattice.shape):
+            raise ValueError("A lattice's variance needs an axis and a height for each variable.")
+
+    @staticmethod
+    def of(lattice: Lattice, fitted: Array, table: Array, midway: Array) -> LatticeVariance:
+        """The error's spectrum is taken as the fit's own, capped to give the mean variance.
+
+        Under a Wiener filter it is SN/(S + N), which is near the less of signal S and noise N.
+        """
+        from scipy.fft import dctn
+
+        powers, sizes = band_powers(dctn(fitted, norm="ortho"))
+        total = table.mean() * fitted.size
+        powers[0] += total / sizes[0] + 1e-300  # What the fit's spectrum cannot hold is smooth.
+        caps = np.sort(powers)
+        cap = np.interp(total, np.minimum(powers, caps[:, None]) @ sizes, caps)
+        powers = np.minimum(powers, max(cap, 1e-300))
+        powers /= np.average(powers, weights=sizes)
+        return LatticeVariance(lattice, table.astype(np.float32), midway, powers)
+
+    def __call__(self, points: Array) -> Array:
+        from scipy.ndimage import map_coordinates
+
+        indices = self.lattice.indices(points)
+        ratios = np.subtract(self.table.shape, 1) / np.subtract(self.lattice.shape, 1)
+        tabled = map_coordinates(self.table, ratios[:, None] * indices, float, 1, "nearest")
+        return tabled + self.midway @ np.sin(np.pi * indices) ** 2
+
+    def draw(self, rng: np.random.Generator) -> Function:
+        from scipy.fft import idctn
+        from scipy.ndimage import zoom
+
+        shape = self.lattice.shape
+        table = zoom(self.table, np.divide(shape, self.table.shape), float, 1, "nearest")
+        spectrum = np.sqrt(self.powers)[bands(shape)] * rng.normal(size=shape)
+        values = np.sqrt(table) * idctn(spectrum, norm="ortho")
+        drawn = self.lattice.function(values, DRAW_ERROR * np.sqrt(table.mean()))
+        for column in np.flatnonzero(self.midway).tolist():
+            height = rng.normal(0, np.sqrt(self.midway[column]))
+            drawn = drawn + self.lattice.ripple(column, drawn) * height
+        return drawn

@@ -7,14 +7,14 @@ import numpy as np
 from qtt.data.samples import Samples
 from qtt.inference.estimates import Estimate
 from qtt.models import constant, gaussian_process, grid
-from qtt.models.lattice import Lattice
+from qtt.models.lattice import MOST_AXES, Lattice
 from qtt.models.plan import Plan, Setting
 from qtt.spaces.bases import Categories
 from qtt.spaces.tree import Tree
 
 SMALL_GRID, LARGE_GRID = 400, 3000  # Between these, rows are tried as a grid and as a table.
+ROUGH = 0.4  # A change of log weight at which ignoring it costs about 5% in error.
 FEWEST_SCATTERED = 160  # Fewer rows would make one patch.
-MOST_AXES = 3  # With more, a lattice is too coarse or too large.
 
 
 def estimates(samples: Samples, plan: Plan) -> Iterator[Estimate]:
@@ -23,10 +23,10 @@ def estimates(samples: Samples, plan: Plan) -> Iterator[Estimate]:
     if given or not plan.search.smoothing or not samples.y.any():
         return
     rows, count = samples.x.shape
-    lattice = _own_lattice(samples, plan)
+    lattice = grid.lattice_of(samples, plan.search)
     if lattice and rows >= SMALL_GRID and _allows(plan, lattice):
-        yield from grid.estimates(samples, lattice)
-        if rows > LARGE_GRID:
+        yield from grid.estimates(samples, lattice, plan.search.sparse)
+        if rows > LARGE_GRID and not _has_rough_weights(samples):
             return
     yield from (plain := list(_as_table(samples, plan)))
     is_surface = count <= MOST_AXES and not any(v.categories for v in samples.variables)
@@ -34,6 +34,11 @@ def estimates(samples: Samples, plan: Plan) -> Iterator[Estimate]:
         lattice = gaussian_process.fine_lattice(samples, plan)
         if _allows(plan, lattice) and (not plain or _is_rough(samples, plain[0])):
             yield gaussian_process.estimate_in_patches(samples, lattice)
+
+
+def _has_rough_weights(samples: Samples) -> bool:
+    """Whether neighbours' weights differ, which a filter cannot use to the full."""
+    return bool(np.median(np.abs(np.diff(np.log(samples.weights)))) > ROUGH)
 
 
 def _is_rough(samples: Samples, smooth: Estimate) -> bool:
@@ -57,16 +62,6 @@ def _as_table(samples: Samples, plan: Plan) -> Iterator[Estimate]:
     elif max(map(len, tree.children)) == 2:
         yield gaussian_process.estimate(samples, tree)
     yield constant.estimate(samples, space, tree)
-
-
-def _own_lattice(samples: Samples, plan: Plan) -> Lattice | None:
-    """The samples' grid, if it is even, full, and evenly weighted."""
-    axes = samples.grid
-    if axes is None or len(axes) > MOST_AXES or np.ptp(samples.weights) > 1e-9:
-        return None
-    if not all(map(Lattice.holds, samples.variables, axes)):
-        return None
-    return Lattice(samples.variables, axes, plan.search)
 
 
 def _allows(plan: Plan, lattice: Lattice) -> bool:

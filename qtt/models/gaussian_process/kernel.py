@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,29 @@ from qtt.models.gaussian_process.prior import MINOR, Prior
 from qtt.spaces.space import Space
 
 BLOCK_ROWS = 1024
+DRAWN_TERMS = 64  # More would make a draw more nearly normal, and dearer.
 STRIP_NUMBERS = 2**17  # A strip of covariances stays in the processor's cache.
+
+
+class Terms(NamedTuple):
+    """A function of the embedded point e: e₀·curves + Σ_t weights_t Π_i e_i·factors_it.
+
+    The shapes are (rank, outputs), (terms, outputs), and for each factor (terms, rank).
+    """
+
+    curves: Array
+    weights: Array
+    factors: list[Array]
+
+    def minus(self, other: Terms) -> Terms:
+        factors = [np.vstack(pair) for pair in zip(self.factors, other.factors, strict=True)]
+        return Terms(self.curves - other.curves, np.r_[self.weights, -other.weights], factors)
+
+    def at(self, embedded: list[Array]) -> Array:
+        products = np.ones((len(embedded[0]), len(self.weights)))
+        for features, factor in zip(embedded[1:], self.factors, strict=True):
+            products *= features @ factor.T
+        return embedded[0] @ self.curves + products @ self.weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +92,20 @@ class Kernel:
         curves = np.hstack([np.ones((len(points), 1)), *map(np.matmul, features, self.curves)])
         pairs = zip(self.interacting, self.factors, strict=True)
         return [curves, *(features[column] @ factor for column, factor in pairs)]
+
+    def terms(self, embedded: list[Array], weights: Array) -> Terms:
+        """Σ_j k(z_j, ·) times row j of the `weights`, for embedded points z."""
+        return Terms(embedded[0].T @ weights, self.amplitude * weights, embedded[1:])
+
+    def draw(self, rng: np.random.Generator) -> Terms:
+        """A function with this covariance.
+
+        Random signs give a product the right covariance, and lighter tails than normal numbers do.
+        """
+        curves = rng.normal(size=(1 + sum(root.shape[1] for root in self.curves), 1))
+        weights = rng.normal(0, np.sqrt(self.amplitude / DRAWN_TERMS), (DRAWN_TERMS, 1))
+        signs = [rng.choice([-1.0, 1.0], (DRAWN_TERMS, root.shape[1])) for root in self.factors]
+        return Terms(curves, weights, signs)
 
     def between(self, first: list[Array], second: list[Array]) -> Array:
         """The covariances of two sets of embedded points."""

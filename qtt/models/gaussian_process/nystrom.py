@@ -80,4 +80,5 @@ class Nystrom:
         """The network for `coefficients` (features, outputs), to an `error` at `typical` points."""
         # The first inducing points are the rows least like all others, as in rare categories.
         probes = np.r_[self.points[: PROBES // 2], typical]
-        return summed(self.kernel, self.points, self.weights(coefficients), probes, error)
+        terms = self.kernel.terms(self.kernel.embed(self.points), self.weights(coefficients))
+        return summed(self.kernel, terms, probes, error)

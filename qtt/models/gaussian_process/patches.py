@@ -21,7 +21,7 @@ from qtt.inference.marginal_likelihood import Evidence, most_likely, neighbourho
 from qtt.inference.smoother import Smoothed
 from qtt.kernels.compiler import Array
 from qtt.models.gaussian_process.prior import correlation
-from qtt.models.lattice import Lattice
+from qtt.models.lattice import Lattice, LatticeVariance
 from qtt.models.plan import Plan
 
 POINTS_PER_SAMPLE, MOST_POINTS = 12, 2**20
@@ -32,32 +32,15 @@ DIFFERENCE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class LatticeVariance:
-    """A variance known on a lattice that spans the box from `low` to `high`."""
-
-    low: Array
-    high: Array
-    table: Array
-
-    def __post_init__(self) -> None:
-        if not self.low.shape == self.high.shape == (self.table.ndim,):
-            raise ValueError("A lattice's variance needs two ends for each axis of its table.")
-
-    def __call__(self, points: Array) -> Array:
-        from scipy.ndimage import map_coordinates
-
-        indices = (points - self.low) / (self.high - self.low) * np.subtract(self.table.shape, 1)
-        return map_coordinates(self.table, indices.T, float, order=1, mode="nearest")
-
-
-@dataclass(frozen=True, eq=False)
 class Field:
     """A covariance that depends on distance alone, in units of the samples' spacing.
 
     Its coordinates set the variance, the noise, the roughness, the length and each axis's stretch.
+    A `known` noise variance, unless 0, replaces theirs.
     """
 
     coordinates: Array
+    known: float
 
     @property
     def variance(self) -> float:
@@ -65,7 +48,7 @@ class Field:
 
     @property
     def noise(self) -> float:
-        return float(np.exp(3 * self.coordinates[1] - 4) + 1e-6 * self.variance)
+        return float((self.known or np.exp(3 * self.coordinates[1] - 4)) + 1e-6 * self.variance)
 
     def between(self, first: Array, second: Array) -> Array:
         """The covariances of two sets of places. The added 1 frees each patch's mean."""
@@ -101,7 +84,7 @@ def fine_lattice(samples: Samples, plan: Plan) -> Lattice:
             sides = asked
     domains = [variable.domain for variable in samples.variables]
     points = tuple(np.linspace(*ends, side) for ends, side in zip(domains, sides, strict=True))
-    return Lattice(samples.variables, points, plan.search)
+    return Lattice(samples.variables, points, plan.search.base, plan.search.digits)
 
 
 def estimate_in_patches(samples: Samples, lattice: Lattice) -> Estimate:
@@ -113,15 +96,14 @@ def estimate_in_patches(samples: Samples, lattice: Lattice) -> Estimate:
     blocks = neighbourhoods(places, TUNING_ROWS)
     judge = partial(_evidence, samples, places, blocks[:: -(-len(blocks) // TUNING_BLOCKS)])
     coordinates, tuned = most_likely(judge, np.zeros(4 + count), TUNING_STEPS)
+    field = Field(coordinates, samples.noise)
 
     ticks = [np.linspace(0, across, side) for side in lattice.shape]
-    values, variances, residuals, leverages = _solve(Field(coordinates), samples, places, ticks)
+    values, variances, residuals, leverages = _solve(field, samples, places, ticks)
     smoothed = Smoothed(samples, residuals, leverages, float(leverages.sum()), tuned)
-    function = lattice.function(values, smoothed.tolerance)
-    variance = LatticeVariance(low, high, variances.astype(np.float32))
-    fitted = smoothed.estimate(
-        "local Gaussian processes", samples, lambda: function, lambda: variance
-    )
+    function = partial(lattice.function, values, smoothed.tolerance)
+    variance = partial(LatticeVariance.of, lattice, values, variances, np.zeros(count))
+    fitted = smoothed.estimate("local Gaussian processes", samples, function, variance)
     return replace(fitted, refit=partial(estimate_in_patches, lattice=lattice))
 
 
@@ -130,7 +112,7 @@ def _evidence(samples: Samples, places: Array, blocks: list[Array], coordinates:
     parts = []
     for rows in blocks:
         covariance, *moved = (
-            Field(at).observed(places[rows], samples.weights[rows])
+            Field(at, samples.noise).observed(places[rows], samples.weights[rows])
             for at in (coordinates, *(coordinates + steps))
         )
         slopes = (np.array(moved) - covariance) / DIFFERENCE

@@ -60,7 +60,8 @@ class Solution:
         """The mean as a network, within about a root mean square `error` near the samples."""
         # A row unlike all others, as in a rare category, has a high leverage and must be a probe.
         probes = self.rows.x[important_rows(self.leverages + self.leverages.mean(), PROBES)[0]]
-        return summed(self.kernel, self.points, self.weights[:, None], probes, error, tree)
+        terms = self.kernel.terms(self.kernel.embed(self.points), self.weights[:, None])
+        return summed(self.kernel, terms, probes, error, tree)
 
 
 def estimate(samples: Samples, tree: Tree | None) -> Estimate:
@@ -102,11 +103,17 @@ def _under(
 
 def solve_exactly(prior: Prior, samples: Samples) -> Solution:
     """With a term for each row."""
-    kernel = Kernel.of(prior, _negligible(prior, samples.n) / 10)
-    embedded, noises = kernel.embed(samples.x), prior.noise / _weighed(prior, samples).weights
+    negligible, weighed = _negligible(prior, samples.n), _weighed(prior, samples)
+    kernel = Kernel.of(prior, negligible / 10)
+    embedded, noises = kernel.embed(samples.x), prior.noise / weighed.weights
     found = FunctionSpace(kernel.between(embedded, embedded), samples.y[:, 0], noises)
     fit = found.residuals, found.leverages, found.leverages.sum()
-    posterior = partial(Posterior, kernel, samples.x, found.noises)
+
+    def posterior() -> Posterior:
+        nystrom = Nystrom.of(kernel, samples.x, negligible / 10, len(samples.x))
+        gram = nystrom.sums(weighed)[0] / prior.noise
+        return Posterior(kernel, samples.x, prior.noise / weighed.weights).reduced(nystrom, gram)
+
     return Solution(kernel, samples.x, found.solution, samples, *fit, posterior)
 
 
@@ -117,7 +124,7 @@ def solve_sparsely(prior: Prior, drawn: Samples, rows: int, total: Total) -> Sol
     nystrom = Nystrom.of(kernel, few.x, negligible, most_inducing(rows))
     matrix, side, misfit, n = total(partial(_sums, prior, nystrom))
     noise = prior.noise + misfit / n
-    found = WeightSpace(matrix, side, noise + 1e-14 * matrix.diagonal())
+    found = WeightSpace(matrix.copy(), side, noise + 1e-14 * matrix.diagonal())
 
     weights = _weighed(prior, few).weights
     residuals, leverages = few.y[:, 0].copy(), weights.copy()
@@ -125,7 +132,8 @@ def solve_sparsely(prior: Prior, drawn: Samples, rows: int, total: Total) -> Sol
         residuals[some] -= found.solution @ features
         leverages[some] *= found.forms(features)
     # Each of the few rows stands for its share of all the observations.
-    posterior = partial(Posterior, kernel, few.x, noise / weights * few.n / n)
+    thinned = Posterior(kernel, few.x, noise / weights * few.n / n)
+    posterior = partial(thinned.reduced, nystrom, matrix / noise)
     mean = nystrom.points, nystrom.weights(found.solution)
     return Solution(kernel, *mean, few, residuals, leverages, found.dofs.sum(), posterior)
 

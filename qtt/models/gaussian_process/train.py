@@ -11,7 +11,8 @@ import numpy as np
 
 from qtt.functions.function import Function
 from qtt.kernels.compiler import Array
-from qtt.models.gaussian_process.kernel import Kernel
+from qtt.models.additive import sum_of_curves
+from qtt.models.gaussian_process.kernel import Kernel, Terms
 from qtt.network.algebra import add
 from qtt.network.factors import svd
 from qtt.network.network import Network, products
@@ -38,35 +39,30 @@ class Part(NamedTuple):
 
 
 def summed(
-    kernel: Kernel,
-    centres: Array,
-    weights: Array,
-    probes: Array,
-    error: float,
-    tree: Tree | None = None,
+    kernel: Kernel, terms: Terms, probes: Array, error: float, tree: Tree | None = None
 ) -> Function:
-    """The sum of k(centre, ·) by `weights` (centres, outputs), to an `error` at `probes`."""
+    """A sum of terms, to an `error` at `probes`."""
+    curves, weights, factors = terms
     space, tree = replace(kernel.space, outputs=weights.shape[1]), tree or _suited_train(kernel)
-    curves, *factors = kernel.embed(centres)
     starts = np.cumsum([1, *(root.shape[1] for root in kernel.curves[:-1])])
-    constants, *parts = np.split(curves.T @ weights, starts)
-    additive = _sum_of_curves(tree, list(map(np.matmul, kernel.curves, parts)), constants)
+    constants, *parts = np.split(curves, starts)
+    additive = sum_of_curves(tree, list(map(np.matmul, kernel.curves, parts)), constants)
 
-    leaves, amplitudes = _leaf_parts(kernel, factors, probes, len(centres)), weights[:, 0]
+    leaves, amplitudes = _leaf_parts(kernel, factors, probes, len(weights)), weights[:, 0]
     if space.outputs > 1:  # Each probe stands for one output, as for one value of every input.
-        weights, amplitudes = np.where(weights == 0, 1e-100, weights).T, np.ones(len(centres))
+        weights, amplitudes = np.where(weights == 0, 1e-100, weights).T, np.ones(len(weights))
         leaves.append(Part(weights, weights[np.arange(len(probes)) % len(weights)]))
-    tree, error = space.tree(tree), error / np.sqrt(2 * len(factors) + 1)
-    product = _sum_of_products(tree, leaves, kernel.amplitude * amplitudes, error)
-    return Function(space, admissible(add(product, Network(tree, additive))))
+    error /= np.sqrt(2 * len(factors) + 1)
+    product = _sum_of_products(additive.tree, leaves, amplitudes, error)
+    return Function(space, admissible(add(product, additive)))
 
 
 def _leaf_parts(kernel: Kernel, factors: list[Array], probes: Array, terms: int) -> list[Part]:
-    """Each input's part, given the centres' embedded `factors`."""
+    """Each input's part, given the terms' `factors`."""
     leaves = [Part(np.eye(size, 1) * np.ones(terms), None) for size in kernel.space.sizes]
     for column, root, factor in zip(kernel.interacting, kernel.factors, factors, strict=True):
-        coordinates = root @ factor.T
-        leaves[column] = Part(coordinates, kernel.space.features(probes, column).T @ coordinates)
+        values = kernel.space.features(probes, column).T @ root @ factor.T
+        leaves[column] = Part(root @ factor.T, values)
     return leaves
 
 
@@ -122,27 +118,3 @@ def _dominant(inside: Array, outside: Array, error: float) -> tuple[Array, Array
     rank = min(max(rank, 1), MOST_RANK)
     mixing = outside.T @ right[:, :rank] / np.maximum(values[:rank], 1e-300)
     return mixing, left[:rank] @ projected
-
-
-def _sum_of_curves(tree: Tree, curves: list[Array], constants: Array) -> tuple[Array, ...]:
-    """The tensors of the constants plus each input's curves (features, outputs).
-
-    Each node passes on the function 1, and others whose mixings are the sums of its inputs' curves.
-    """
-    count = constants.shape[1]
-    tensors: list[Array] = []
-    mixings: list[Array] = []
-    for leaf in tree.leaf_at:
-        if leaf >= 0:
-            basis, mixing = np.linalg.qr(curves[leaf])
-            tensor = np.c_[np.eye(len(basis), 1), basis]
-        else:
-            first, second, mixing = mixings.pop(-2), mixings.pop(), np.eye(count)
-            tensor = np.zeros((len(first) + 1, len(second) + 1, count + 1))
-            tensor[0, 0, 0], tensor[1:, 0, 1:], tensor[0, 1:, 1:] = 1, first, second
-        tensors.append(tensor)
-        mixings.append(mixing)
-    top = np.r_[constants, mixings.pop()]
-    if count == 1:
-        return (*tensors[:-1], tensors[-1] @ top)
-    return (*tensors, np.eye(count), top[:, :, None])

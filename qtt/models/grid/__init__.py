@@ -1,5 +1,6 @@
-"""Filters for values on a full, evenly spaced grid."""
+"""Filters for values on an evenly spaced grid."""
 
 from qtt.models.grid.candidates import estimates
+from qtt.models.grid.image import lattice_of
 
-__all__ = ["estimates"]
+__all__ = ["estimates", "lattice_of"]

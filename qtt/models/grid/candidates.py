@@ -1,7 +1,6 @@
-"""Candidates for values on a full, evenly spaced grid."""
+"""Candidates for values on an evenly spaced grid."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -13,83 +12,100 @@ from qtt.inference.smoother import TRUNCATION
 from qtt.kernels.compiler import Array
 from qtt.models.grid import filters
 from qtt.models.grid.filters import Filtered
-from qtt.models.lattice import Lattice
+from qtt.models.grid.image import Image
+from qtt.models.lattice import Lattice, LatticeVariance
 from qtt.network import rounding
 from qtt.network.decomposition import decompose
 from qtt.network.network import Network
 from qtt.selection import complexities
 
 RANKS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48, 64)
+FLOOR = 0.1  # Of the mean variance: a filter spreads some error everywhere.
+BLUR = 2.0  # In steps. Less would follow edges better, and leave the leverages noisier.
+
+# Gives a family's fits to an image.
+Filter = Callable[[Image], Iterator[Filtered]]
 
 
-@dataclass(frozen=True, eq=False)
-class GridVariance:
-    """One variance at the grid's points, and what each variable adds midway between them."""
-
-    origins: Array
-    steps: Array
-    at_points: float
-    midway: Array
-
-    def __post_init__(self) -> None:
-        if not self.origins.shape == self.steps.shape == self.midway.shape:
-            raise ValueError("A grid's variance needs an origin, step and height for each axis.")
-
-    def __call__(self, points: Array) -> Array:
-        phases = np.pi * (points - self.origins) / self.steps
-        return self.at_points + np.sin(phases) ** 2 @ self.midway
+def estimates(samples: Samples, lattice: Lattice, is_sparse: bool) -> Iterator[Estimate]:
+    """The Wiener filter, its blend with thresholded blocks, and the best plain truncation."""
+    image, families = Image.of(samples, lattice), dict(FAMILIES)
+    if not is_sparse:
+        del families["block thresholding"]
+    yield from filter(None, (_best(family, image) for family in families))
 
 
-def estimates(samples: Samples, lattice: Lattice) -> Iterator[Estimate]:
-    """The penalised fit, its sparse refinement, and the best plain truncation."""
-    values, estimate = samples.y.reshape(lattice.shape), partial(_estimate, samples, lattice)
-    smooth, noise = filters.stationary(values)
-    yield estimate("Wiener filter", smooth)
-    if lattice.search.sparse and noise > 1e-12:
-        yield estimate("block thresholding", filters.sparse(values, smooth, noise))
-    cuts = (estimate("truncated SVD", cut) for cut in _truncations(values, lattice))
-    if best := min(cuts, key=lambda cut: cut.score(samples.n), default=None):
-        yield best
+def _best(family: str, image: Image) -> Estimate | None:
+    found = (_estimate(image, family, fit) for fit in FAMILIES[family](image))
+    return min(found, key=lambda estimate: estimate.score(image.samples.n), default=None)
 
 
-def _truncations(values: Array, lattice: Lattice) -> Iterator[Filtered]:
+def _refitted(family: str, lattice: Lattice, samples: Samples) -> Estimate:
+    image = Image.of(samples, lattice)
+    return _best(family, image) or _estimate(image, "Wiener filter", image.smooth)
+
+
+def _wiener(image: Image) -> Iterator[Filtered]:
+    yield image.smooth
+
+
+def _thresholded(image: Image) -> Iterator[Filtered]:
+    if image.noise > 1e-12:
+        yield filters.thresholded(image.values, image.weights, image.variances(), image.smooth)
+
+
+def _truncations(image: Image) -> Iterator[Filtered]:
     """The values cut to growing ranks between their digits."""
-    base = lattice.search.base
+    values, lattice, base = image.values, image.lattice, image.lattice.base
     levels = [next(k for k in range(64) if base**k >= count) for count in values.shape]
     digits = [(axis, place) for axis, level in enumerate(levels) for place in range(level)]
     order = list(range(len(digits)))
-    if lattice.search.digits == "interleaved":
+    if lattice.digits == "interleaved":
         order.sort(key=lambda leaf: digits[leaf][1])
     cores = decompose(values, [(digits[leaf][0], base) for leaf in order], 0.0)
     network, spectra = rounding.canonical(Network.from_cores(cores, order))
     for rank in RANKS:
         cut = rounding.admissible(rounding.leading(network, dict.fromkeys(spectra, rank)))
-        if (dof := complexities.dimension(cut.shapes)) > values.size / 2:
+        if (dof := complexities.dimension(cut.shapes)) > image.count / 2:
             return
         padded = cut.dense().reshape([base**level for level in levels])
-        yield Filtered(padded[*map(slice, values.shape)], dof, np.log(len(RANKS)))
+        yield Filtered(padded[*map(slice, values.shape)], dof / image.count, np.log(len(RANKS)))
 
 
-def _estimate(samples: Samples, lattice: Lattice, family: str, fit: Filtered) -> Estimate:
-    fitted, dof, model_weight = (
-        fit.values,
-        float(np.clip(fit.dof, 0, fit.values.size - 1)),
-        fit.model_weight,
-    )
-    risk, used = float(samples.risk(fitted)[0]), dof / samples.n
-    error_variance = risk / (1 - used) * (dof + model_weight + 1) / samples.n
+FAMILIES: dict[str, Filter] = {
+    "Wiener filter": _wiener,
+    "block thresholding": _thresholded,
+    "truncated SVD": _truncations,
+}
+
+
+def _estimate(image: Image, family: str, fit: Filtered) -> Estimate:
+    samples, lattice, fitted = image.samples, image.lattice, fit.values
+    leverages = np.broadcast_to(fit.leverages, fitted.shape)
+    dof = float(np.clip(leverages[image.spreads > 0].sum(), 0, image.count - 1))
+    risk = float(samples.risk(fitted.ravel()[image.places])[0])
+    free = image.count + samples.n - len(samples.x)  # The observations that may hold noise.
+    used = dof / free
+    noise = samples.noise or risk * samples.n / (free - dof)
+    error_variance = noise * (dof + fit.model_weight + 1) / samples.n
 
     def function() -> Function:
         return lattice.function(fitted, TRUNCATION * np.sqrt(min(error_variance, risk)))
 
-    def variance() -> GridVariance:
-        origins = np.array([points[0] for points in lattice.points])
-        steps = np.array([np.diff(points).mean() for points in lattice.points])
-        midway = np.array([_interpolation_error(fitted, axis) for axis in range(fitted.ndim)])
-        return GridVariance(origins, steps, error_variance, midway)
+    def variance() -> LatticeVariance:
+        from scipy.ndimage import gaussian_filter
 
-    # This inflation makes the score that of generalised cross-validation.
-    return Estimate(family, risk, dof, model_weight, lambda: used / (1 - used), function, variance)
+        # By Tweedie's formula it is the noise's times the leverage.
+        local = noise * image.spreads * (leverages + (fit.model_weight + 1) / free)
+        table = gaussian_filter(local, BLUR).clip(0) + FLOOR * error_variance
+        midway = np.array([_interpolation_error(fitted, axis) for axis in range(fitted.ndim)])
+        return LatticeVariance.of(lattice, fitted, table[(np.s_[::2],) * table.ndim], midway)
+
+    # This inflation makes the score that of generalised cross-validation on the noisy values.
+    inflation = (1 - dof / samples.n) / (1 - used) ** 2 - 1
+    parts = (lambda: inflation), function, variance
+    refit = partial(_refitted, family, lattice)
+    return Estimate(family, risk, dof, fit.model_weight, *parts, refit=refit)
 
 
 def _interpolation_error(values: Array, axis: int) -> float:

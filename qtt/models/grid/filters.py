@@ -6,6 +6,7 @@ import numpy as np
 
 from qtt.execution.executor import threaded
 from qtt.kernels.compiler import Array
+from qtt.models.cosines import band_powers, bands
 from qtt.network.network import apply
 
 FEWEST_IN_BAND = 12
@@ -17,101 +18,92 @@ SUPPORT = 0.1  # What a sparse fit pays, for each degree of freedom, for where i
 
 
 class Filtered(NamedTuple):
-    """Fitted values, their degrees of freedom, and the choices that those do not count."""
+    """Fitted values, how much each moves with its own sample, and the model weight.
+
+    The `leverages` may be one number for all, or unbiased but noisy estimates.
+    """
 
     values: Array
-    dof: float
+    leverages: Array | float
     model_weight: float
 
 
-def stationary(values: Array) -> tuple[Filtered, float]:
-    """The fit under the likeliest penalty that is the same everywhere, and the noise's variance.
+def wiener(values: Array, known: float) -> tuple[Filtered, float]:
+    """The empirical Wiener filter, and the noise's mean variance, which may be `known`.
 
-    Such a penalty is diagonal in cosines. With one weight for each band of frequencies, the
-    likeliest gives a band the gain 1 - noise / power.
+    A stationary prior is diagonal in cosines. With one variance for each band of frequencies, the
+    likeliest gives a band the gain 1 − noise / power.
     """
     from scipy.fft import dctn, idctn
 
-    spectrum, bands = dctn(values, norm="ortho"), _bands(values.shape)
-    sizes = np.bincount(bands.ravel())
-    powers = np.bincount(bands.ravel(), spectrum.ravel() ** 2) / sizes
-    noise = _noise(powers, sizes)
+    spectrum = dctn(values, norm="ortho")
+    powers, sizes = band_powers(spectrum)
+    noise = known or _noise(powers, sizes)
     # The margin keeps bands of pure noise at 0, and so the ranks low.
     loud = powers > noise * (1 + 2 * np.sqrt(2 / sizes))
     gains = np.zeros(len(sizes))
     gains[loud] = 1 - noise / powers[loud]
-    dof = float(gains @ sizes)
     model_weight = 2 * (1 - gains[loud]).sum()  # The part of the trace due to the gains' change.
-    return Filtered(idctn(spectrum * gains[bands], norm="ortho"), dof, model_weight), noise
+    fitted = idctn(spectrum * gains[bands(values.shape)], norm="ortho")
+    return Filtered(fitted, float(gains @ sizes) / values.size, model_weight), noise
 
 
-def sparse(values: Array, smooth: Filtered, noise: float) -> Filtered:
+def thresholded(values: Array, weights: Array, variances: Array, smooth: Filtered) -> Filtered:
     """The blend of a `smooth` fit with thresholded blocks that has the least Stein's risk.
 
-    Each part's degrees of freedom are read from how it follows a random nudge of the values.
+    The noise has these `variances`. Each part's leverages are read from how it follows a random
+    nudge of the values, which is the Monte Carlo SURE of Ramani, Blu and Unser (2008).
     """
     from scipy.optimize import nnls
 
-    # Edges pass for noise in the spectrum, but not in the median of the finest details.
-    sigma = np.clip(1.03 * _median_detail(values), 1e-4 * np.sqrt(noise), np.sqrt(noise))
-    nudge = NUDGE * sigma * np.random.default_rng(0).choice([-1.0, 1.0], values.shape)
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], values.shape)
+    nudge = NUDGE * np.sqrt(variances) * signs
+    both = np.stack([values, values + nudge])
 
-    def thresholded(side: int) -> tuple[Array, float]:
-        least = THRESHOLDS[side] * sigma
-        part, moved = (_thresholded(v, side, least) for v in (values, values + nudge))
-        return part, np.vdot(nudge, moved - part) / (NUDGE * sigma) ** 2
+    def in_blocks(side: int) -> tuple[Array, Array]:
+        part, moved = _thresholded(both, variances, side)
+        return part, (moved - part) / np.where(nudge, nudge, np.inf)
 
-    blocks = threaded(thresholded, THRESHOLDS)
-    parts, dofs = zip((smooth.values, smooth.dof + smooth.model_weight), *blocks, strict=True)
-
-    design = np.reshape(parts, (len(parts), -1))
-    gram = design @ design.T
-    root = np.linalg.cholesky(gram + 1e-14 * (gram.trace() + 1) * np.eye(len(parts)))
-    pulls = design @ values.ravel() - sigma**2 * np.array(dofs)
-    weights = nnls(root.T, np.linalg.solve(root, pulls))[0]
-    dof = max(weights @ dofs, 0)
-    model_weight = len(parts) + SUPPORT * dof * max(1 - dof / values.size, 0) ** 2
-    return Filtered((weights @ design).reshape(values.shape), dof, model_weight)
-
-
-def _median_detail(values: Array) -> float:
-    """The deviation of a normal noise whose second differences have the same median size."""
-    for axis, count in enumerate(values.shape):
-        if count > 2:
-            values = np.diff(values, 2, axis) / np.sqrt(6)
-    return float(np.median(np.abs(values))) / 0.6745
+    own = np.full(values.shape, smooth.leverages + smooth.model_weight / values.size)
+    found = [(smooth.values, own), *threaded(in_blocks, THRESHOLDS)]
+    design, leverages = (np.reshape(each, (len(found), -1)) for each in zip(*found, strict=True))
+    weighted = design * weights.ravel()
+    gram = weighted @ design.T
+    root = np.linalg.cholesky(gram + 1e-14 * (gram.trace() + 1) * np.eye(len(found)))
+    pulls = weighted @ values.ravel() - leverages @ (weights * variances).ravel()
+    shares = nnls(root.T, np.linalg.solve(root, pulls))[0]
+    fitted, leverages = ((shares @ each).reshape(values.shape) for each in (design, leverages))
+    used = float(np.clip(leverages[variances > 0].mean(), 0, 1))
+    support = SUPPORT * np.count_nonzero(variances) * used * (1 - used) ** 2
+    return Filtered(fitted, leverages, len(found) + support)
 
 
-def _thresholded(values: Array, side: int, threshold: float) -> Array:
-    """Without the small cosines of each block, on average over shifts of the blocks."""
+def _thresholded(images: Array, variances: Array, side: int) -> Array:
+    """Images without the small cosines of each block, on average over shifts of the blocks."""
     from scipy.fft import dct
 
-    shape, sides = np.array(values.shape), np.minimum(side, values.shape)
+    shape, count = np.array(variances.shape), variances.ndim
+    sides, within = np.minimum(side, shape), tuple(range(1, 2 * count, 2))
     cosines = [dct(np.eye(width), axis=0, norm="ortho") for width in sides]
-    strides = (2 * np.arange(values.ndim) + 1) * np.maximum(sides // SHIFTS, 1)
-    total = np.zeros(values.shape)
+    strides = (2 * np.arange(count) + 1) * np.maximum(sides // SHIFTS, 1)
+    totals, least = np.zeros(images.shape), 1e-6 * variances.mean()
     for shift in range(SHIFTS):
-        starts = (shift * strides + shift // sides * np.arange(values.ndim)) % sides
-        padded = np.pad(values, np.c_[starts, -(starts + shape) % sides], "symmetric")
-        blocks = padded.reshape(np.c_[padded.shape // sides, sides].ravel())
-        for axis, matrix in enumerate(cosines):
-            blocks = apply(matrix, blocks, 2 * axis + 1)
-        powers = np.square(np.square(np.square(blocks / threshold)))
-        blocks *= powers / (1 + powers)
-        for axis, matrix in enumerate(cosines):
-            blocks = apply(matrix.T, blocks, 2 * axis + 1)
-        total += blocks.reshape(padded.shape)[*map(slice, starts, starts + shape)]
-    return total / SHIFTS
-
-
-def _bands(shape: tuple[int, ...]) -> Array:
-    """Number the frequencies by band. Along each axis, bands widen in proportion to frequency."""
-    ratio = 1 + 0.08 * len(shape) ** 2
-    labels = [
-        np.unique(np.floor(np.log1p(np.arange(n) / 2) / np.log(ratio)), return_inverse=True)[1]
-        for n in shape
-    ]
-    return np.ravel_multi_index(np.ix_(*labels), [label[-1] + 1 for label in labels])
+        starts = (shift * strides + shift // sides * np.arange(count)) % sides
+        margins = np.c_[starts, -(starts + shape) % sides]
+        split = np.c_[(shape + margins.sum(axis=1)) // sides, sides].ravel()
+        noises = np.pad(variances, margins, "symmetric").reshape(split).mean(within, keepdims=True)
+        thresholds = THRESHOLDS[side] * np.sqrt(noises + least)
+        for place, image in enumerate(images):
+            padded = np.pad(image, margins, "symmetric")
+            blocks = padded.reshape(split)
+            for axis, matrix in zip(within, cosines, strict=True):
+                blocks = apply(matrix, blocks, axis)
+            powers = np.square(np.square(np.square(blocks / thresholds)))
+            blocks *= powers / (1 + powers)
+            for axis, matrix in zip(within, cosines, strict=True):
+                blocks = apply(matrix.T, blocks, axis)
+            totals[place] += blocks.reshape(padded.shape)[*map(slice, starts, starts + shape)]
+    return totals / SHIFTS
 
 
 def _noise(powers: Array, sizes: Array) -> float:
