@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 import qtt
-from qtt.inference.softmax import Softmax
+from qtt.inference.multinomial import Multinomial
 
 Colour = enum.Enum("Colour", "RED GREEN BLUE")
 
@@ -66,7 +66,7 @@ def test_solver_and_optimism_against_refits(classes):
         )
 
     def solved(rows):
-        [*_, fit] = Softmax.path(features[rows].astype("f4"), counts[rows].T, [8, 2, 0.5])
+        [*_, fit] = Multinomial.path(features[rows].astype("f4"), counts[rows].T, [8, 2, 0.5])
         return fit
 
     fit, left_out = solved(slice(None)), 0.0

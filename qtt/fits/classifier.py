@@ -14,11 +14,11 @@ from qtt.data.labels import read_labels
 from qtt.data.reading import read_source
 from qtt.data.samples import KEPT_SAMPLES, Samples
 from qtt.execution.executor import running
-from qtt.fits.priced import Priced
-from qtt.inference.softmax import softmax
+from qtt.fits.akaike import AkaikeFit
+from qtt.inference.likelihoods.softmax import softmax
 from qtt.kernels.compiler import Array
 from qtt.models.plan import Search, read_plan
-from qtt.search.classes import PRICE, explore
+from qtt.search.classes import AKAIKE_CONSTANT, explore
 from qtt.selection.criterion import Selection
 from qtt.spaces.checks import one_of
 from qtt.spaces.variables import OUTSIDE
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Classifier(Priced):
+class Classifier(AkaikeFit):
     """A classifier learned by `qtt.fit_classifier`.
 
     `function` has a score for each class, and the probabilities are the scores' softmax.
@@ -60,8 +60,27 @@ class Classifier(Priced):
         return np.where(unknown, np.array(None), labels)[()] if unknown.any() else labels
 
     def probabilities(self, *x: Any, outside: str | None = None) -> Array:
-        """The probability of each of `classes`, along a last axis. None is exactly 0."""
-        return self.function.at_points(self.chances, x, outside)
+        """The probability of each class. None is exactly 0.
+
+        Parameters
+        ----------
+        x, outside
+            The points, and what to do past the domain, as for `qtt.Function`.
+
+        Returns
+        -------
+        array
+            Shaped like the points, with a last axis in the order of `classes`.
+
+        Examples
+        --------
+        >>> fit = fit_classifier(np.arange(40.0), np.arange(40) > 25)
+        >>> fit.probabilities([3, 38]).round(1).tolist()
+        [[1.0, 0.0], [0.0, 1.0]]
+        """
+        scores = np.asarray(self.function(*x, outside=outside))
+        by_class = np.moveaxis(scores, -1, 0) if len(self.labels) > 1 else scores[None]
+        return np.moveaxis(softmax(np.ascontiguousarray(by_class)), 0, -1)
 
     def chances(self, points: Array) -> Array:
         """`probabilities` at an unchecked float array (n, variables)."""
@@ -88,7 +107,7 @@ class Classifier(Priced):
 
     def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
         numbered = replace(self, labels=tuple(range(len(self.labels))), dtype="i8")
-        return _labelled, (*Priced.__reduce__(numbered), self.labels, self.dtype)
+        return _labelled, (*AkaikeFit.__reduce__(numbered), self.labels, self.dtype)
 
     def facts(self) -> dict[str, str]:
         names = [*map(str, self.classes[:10]), *["..."] * (len(self.labels) > 10)]
@@ -163,7 +182,7 @@ def fit_classifier(
             selection,
             outside,
             layout.tabular,
-            PRICE,
+            AKAIKE_CONSTANT,
             tuple(plain.tolist()),
             classes.dtype.str,
             kept,

@@ -8,7 +8,7 @@ import numpy as np
 
 from qtt.inference import akaike
 from qtt.inference.estimates import Estimate
-from qtt.inference.softmax import Softmax
+from qtt.inference.multinomial import Multinomial
 from qtt.models.gaussian_process import Kernel, Nystrom, Prior, tune
 from qtt.models.plan import Search
 from qtt.search.class_rows import Rows
@@ -65,7 +65,7 @@ def _path(
     typical = rows.rebalanced(TYPICAL_ROWS).x
 
     ridges, best = rows.copies * RIDGES[: search.steps], np.inf
-    for fit in Softmax.path(features, rows.counts, ridges):
+    for fit in Multinomial.path(features, rows.counts, ridges):
         dof = fit.optimism(rows.are_whole)
         function = partial(nystrom.function, fit.coefficients.T, typical, ERROR)
         risk = fit.loss / rows.samples.n

@@ -20,7 +20,7 @@ from qtt.search.class_rows import Rows
 from qtt.spaces.bases import Hermite
 from qtt.spaces.domains import natural_domain
 
-PRICE = 1.0  # Akaike's: a degree of freedom lowers the log likelihood by 1 on new samples.
+AKAIKE_CONSTANT = 1.0  # A degree of freedom lowers the log likelihood by 1 on new samples.
 
 
 def explore(samples: Samples, counts: Array, plan: Plan, executor: Executor) -> CandidateTable:
@@ -35,7 +35,7 @@ def explore(samples: Samples, counts: Array, plan: Plan, executor: Executor) -> 
     table.estimates += executor.run(class_paths.jobs(rows, plan.search), len(counts))
     if plan.is_free and plan.search.smoothing:
         return table
-    scores = table.function(akaike.pilot(table, PRICE)).values(samples.x)
+    scores = table.function(akaike.pilot(table, AKAIKE_CONSTANT)).values(samples.x)
     return replace(table, estimates=list(_in_given_spaces(samples, counts, scores, plan, executor)))
 
 

@@ -22,4 +22,5 @@ def estimates(samples: Samples, plan: Plan, found: Sequence[Estimate]) -> Iterat
         return
     is_rough = min(found, key=lambda each: each.score(samples.n)).dof > ROUGH * len(x)
     if is_rough and np.ptp(samples.weights) < 1e-9 and Lattice.holds(variable, x):
-        yield from islice(grid.estimates(samples, Lattice((variable,), (x,), plan.search)), 1)
+        lattice = Lattice((variable,), (x,), plan.search.base, plan.search.digits)
+        yield from islice(grid.estimates(samples, lattice, False), 1)

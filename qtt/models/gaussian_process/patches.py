@@ -21,7 +21,8 @@ from qtt.inference.marginal_likelihood import Evidence, most_likely, neighbourho
 from qtt.inference.smoother import Smoothed
 from qtt.kernels.compiler import Array
 from qtt.models.gaussian_process.prior import correlation
-from qtt.models.lattice import Lattice, LatticeVariance
+from qtt.models.lattice import Lattice
+from qtt.models.lattice_variance import LatticeVariance
 from qtt.models.plan import Plan
 
 POINTS_PER_SAMPLE, MOST_POINTS = 12, 2**20

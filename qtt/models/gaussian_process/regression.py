@@ -71,7 +71,12 @@ def estimate(samples: Samples, tree: Tree | None) -> Estimate:
 
 def estimate_from_blocks(drawn: Samples, rows: int, total: Total, tree: Tree | None) -> Estimate:
     """The fit to so many `rows`, under the prior most likely for some. Its risk is yet unknown."""
-    prior, tuned = tune(drawn)
+    return _from_blocks(*tune(drawn), tree, drawn, rows, total)
+
+
+def _from_blocks(
+    prior: Prior, tuned: float, tree: Tree | None, drawn: Samples, rows: int, total: Total
+) -> Estimate:
     found = solve_sparsely(prior, drawn, rows, total)
     function = found.function(TRUNCATION * np.sqrt(prior.noise * found.dof / rows), tree)
     return Estimate(
@@ -98,7 +103,10 @@ def _under(
     smoothed = Smoothed(found.rows, found.residuals, found.leverages, found.dof, tuned)
     function = partial(found.function, smoothed.tolerance, tree)
     fitted = smoothed.estimate(FAMILY, samples, function, found.posterior, is_lazy)
-    return replace(fitted, refit=partial(_refitted, prior, tuned, tree))
+    again = prior, tuned, tree
+    return replace(
+        fitted, refit=partial(_refitted, *again), from_blocks=partial(_from_blocks, *again)
+    )
 
 
 def solve_exactly(prior: Prior, samples: Samples) -> Solution:
@@ -119,7 +127,7 @@ def solve_exactly(prior: Prior, samples: Samples) -> Solution:
 
 def solve_sparsely(prior: Prior, drawn: Samples, rows: int, total: Total) -> Solution:
     """With inducing points among the rows `drawn`. What their features miss counts as noise."""
-    negligible, few = _negligible(prior, max(rows, drawn.n)), drawn.thinned(EXACT_ROWS)
+    negligible, few = _negligible(prior, max(rows, drawn.n)), drawn.varied(EXACT_ROWS)
     kernel = Kernel.of(prior, negligible / 10)
     nystrom = Nystrom.of(kernel, few.x, negligible, most_inducing(rows))
     matrix, side, misfit, n = total(partial(_sums, prior, nystrom))
@@ -132,7 +140,8 @@ def solve_sparsely(prior: Prior, drawn: Samples, rows: int, total: Total) -> Sol
         residuals[some] -= found.solution @ features
         leverages[some] *= found.forms(features)
     # Each of the few rows stands for its share of all the observations.
-    thinned = Posterior(kernel, few.x, noise / weights * few.n / n)
+    shares = _weighed(prior, drawn.varied(EXACT_ROWS, reweighted=True)).weights
+    thinned = Posterior(kernel, few.x, noise / shares * few.n / n)
     posterior = partial(thinned.reduced, nystrom, matrix / noise)
     mean = nystrom.points, nystrom.weights(found.solution)
     return Solution(kernel, *mean, few, residuals, leverages, found.dofs.sum(), posterior)

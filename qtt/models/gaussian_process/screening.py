@@ -31,7 +31,7 @@ def major_inputs(samples: Samples, inputs: Sequence[Input]) -> list[int]:
 
 def _screened(samples: Samples, inputs: Sequence[Input]) -> list[int]:
     count = len(inputs)
-    samples = samples.thinned(int(np.clip(PAIR_WORK / count**2, 500, 5000)))
+    samples = samples.varied(int(np.clip(PAIR_WORK / count**2, 500, 5000)))
     contrasts = [_contrasts(feature, samples.x) for feature in inputs]
     leading = np.zeros((len(samples.x), count, PAIR_DEGREE))
     for column, part in enumerate(contrasts):

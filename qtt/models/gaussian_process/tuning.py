@@ -25,7 +25,7 @@ def tune(samples: Samples, rounds: tuple[tuple[int, int], ...] = ROUNDS) -> tupl
     Each round shows the next which inputs interact, how many features they need, and which
     samples are close.
     """
-    some = samples.thinned(KNOT_ROWS)
+    some = samples.varied(KNOT_ROWS)
     inputs = [Input.suited(some, column, MINOR_SIZE) for column in range(len(some.variables))]
     major = major_inputs(samples, inputs)
     minor = tuple(feature for feature in inputs if feature.column not in major)
@@ -58,6 +58,6 @@ def _resolving(prior: Prior, position: int, ladder: list[Input], least: float) -
 
 
 def improved(prior: Prior, samples: Samples, rows: int, steps: int) -> tuple[Prior, float]:
-    judge = partial(evidence, prior, blocks(prior, samples.thinned(rows)))
+    judge = partial(evidence, prior, blocks(prior, samples.varied(rows)))
     coordinates, determined = most_likely(judge, prior.coordinates, steps)
     return replace(prior, coordinates=coordinates), determined

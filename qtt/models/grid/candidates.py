@@ -1,6 +1,7 @@
 """Candidates for values on an evenly spaced grid."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,7 +14,8 @@ from qtt.kernels.compiler import Array
 from qtt.models.grid import filters
 from qtt.models.grid.filters import Filtered
 from qtt.models.grid.image import Image
-from qtt.models.lattice import Lattice, LatticeVariance
+from qtt.models.lattice import Lattice
+from qtt.models.lattice_variance import LatticeVariance
 from qtt.network import rounding
 from qtt.network.decomposition import decompose
 from qtt.network.network import Network
@@ -85,9 +87,9 @@ def _estimate(image: Image, family: str, fit: Filtered) -> Estimate:
     dof = float(np.clip(leverages[image.spreads > 0].sum(), 0, image.count - 1))
     risk = float(samples.risk(fitted.ravel()[image.places])[0])
     free = image.count + samples.n - len(samples.x)  # The observations that may hold noise.
-    used = dof / free
+    used, charge = dof / free, fit.model_weight + fit.surcharge + 1
     noise = samples.noise or risk * samples.n / (free - dof)
-    error_variance = noise * (dof + fit.model_weight + 1) / samples.n
+    error_variance = noise * (dof + charge) / samples.n
 
     def function() -> Function:
         return lattice.function(fitted, TRUNCATION * np.sqrt(min(error_variance, risk)))
@@ -96,7 +98,7 @@ def _estimate(image: Image, family: str, fit: Filtered) -> Estimate:
         from scipy.ndimage import gaussian_filter
 
         # By Tweedie's formula it is the noise's times the leverage.
-        local = noise * image.spreads * (leverages + (fit.model_weight + 1) / free)
+        local = noise * image.spreads * (leverages + (charge) / free)
         table = gaussian_filter(local, BLUR).clip(0) + FLOOR * error_variance
         midway = np.array([_interpolation_error(fitted, axis) for axis in range(fitted.ndim)])
         return LatticeVariance.of(lattice, fitted, table[(np.s_[::2],) * table.ndim], midway)
@@ -105,7 +107,8 @@ def _estimate(image: Image, family: str, fit: Filtered) -> Estimate:
     inflation = (1 - dof / samples.n) / (1 - used) ** 2 - 1
     parts = (lambda: inflation), function, variance
     refit = partial(_refitted, family, lattice)
-    return Estimate(family, risk, dof, fit.model_weight, *parts, refit=refit)
+    found = Estimate(family, risk, dof, fit.model_weight, *parts, surcharge=fit.surcharge)
+    return replace(found, refit=refit, is_network=FAMILIES[family] is _truncations)
 
 
 def _interpolation_error(values: Array, axis: int) -> float:

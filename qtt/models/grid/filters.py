@@ -18,7 +18,7 @@ SUPPORT = 0.1  # What a sparse fit pays, for each degree of freedom, for where i
 
 
 class Filtered(NamedTuple):
-    """Fitted values, how much each moves with its own sample, and the model weight.
+    """Fitted values, how much each moves with its own sample, and the nats as in `Estimate`.
 
     The `leverages` may be one number for all, or unbiased but noisy estimates.
     """
@@ -26,6 +26,7 @@ class Filtered(NamedTuple):
     values: Array
     leverages: Array | float
     model_weight: float
+    surcharge: float = 0.0
 
 
 def wiener(values: Array, known: float) -> tuple[Filtered, float]:
@@ -43,9 +44,9 @@ def wiener(values: Array, known: float) -> tuple[Filtered, float]:
     loud = powers > noise * (1 + 2 * np.sqrt(2 / sizes))
     gains = np.zeros(len(sizes))
     gains[loud] = 1 - noise / powers[loud]
-    model_weight = 2 * (1 - gains[loud]).sum()  # The part of the trace due to the gains' change.
+    surcharge = 2 * (1 - gains[loud]).sum()  # The part of the trace due to the gains' change.
     fitted = idctn(spectrum * gains[bands(values.shape)], norm="ortho")
-    return Filtered(fitted, float(gains @ sizes) / values.size, model_weight), noise
+    return Filtered(fitted, float(gains @ sizes) / values.size, 0.0, surcharge), noise
 
 
 def thresholded(values: Array, weights: Array, variances: Array, smooth: Filtered) -> Filtered:
@@ -64,7 +65,7 @@ def thresholded(values: Array, weights: Array, variances: Array, smooth: Filtere
         part, moved = _thresholded(both, variances, side)
         return part, (moved - part) / np.where(nudge, nudge, np.inf)
 
-    own = np.full(values.shape, smooth.leverages + smooth.model_weight / values.size)
+    own = np.full(values.shape, smooth.leverages + smooth.surcharge / values.size)
     found = [(smooth.values, own), *threaded(in_blocks, THRESHOLDS)]
     design, leverages = (np.reshape(each, (len(found), -1)) for each in zip(*found, strict=True))
     weighted = design * weights.ravel()
@@ -75,7 +76,7 @@ def thresholded(values: Array, weights: Array, variances: Array, smooth: Filtere
     fitted, leverages = ((shares @ each).reshape(values.shape) for each in (design, leverages))
     used = float(np.clip(leverages[variances > 0].mean(), 0, 1))
     support = SUPPORT * np.count_nonzero(variances) * used * (1 - used) ** 2
-    return Filtered(fitted, leverages, len(found) + support)
+    return Filtered(fitted, leverages, len(found), support)
 
 
 def _thresholded(images: Array, variances: Array, side: int) -> Array:

@@ -22,7 +22,7 @@ FELT = 0.01  # Of a row's strongest pull. A class that it pulls less is taken no
 
 
 @dataclass(frozen=True, eq=False)
-class Softmax:
+class Multinomial:
     """A fit to `counts` (classes, rows), whose `scores` are ``coefficients @ features.T``.
 
     The `features` have single precision, since reading them takes most of the time.
@@ -35,10 +35,10 @@ class Softmax:
     scores: Array
 
     @staticmethod
-    def path(features: Array, counts: Array, ridges: Array) -> Iterator[Softmax]:
+    def path(features: Array, counts: Array, ridges: Array) -> Iterator[Multinomial]:
         """The least cost under each of some ridges that fall by equal factors."""
         zeros = np.zeros((len(counts), features.shape[1])), np.zeros(counts.shape)
-        fit = last = Softmax(features, counts, ridges[0], *zeros)
+        fit = last = Multinomial(features, counts, ridges[0], *zeros)
         for step, ridge in enumerate(ridges):
             start = replace(fit, ridge=ridge)
             if step > 1:
@@ -106,7 +106,7 @@ class Softmax:
         """How many classes have weights of their own. Of two, each mirrors the other."""
         return 1 if len(self.counts) == 2 else len(self.counts)
 
-    def _settled(self, curvatures: list[Curvature]) -> Softmax:
+    def _settled(self, curvatures: list[Curvature]) -> Multinomial:
         """The least cost, by Newton's method, given the `curvatures` of a fit nearby."""
         fit = self
         for _ in range(NEWTON_STEPS):
@@ -115,7 +115,7 @@ class Softmax:
                 break
         return fit
 
-    def _along(self, step: Array, moves: Array) -> Softmax:
+    def _along(self, step: Array, moves: Array) -> Multinomial:
         """The fit after a step that `moves` the scores, shortened until it lowers the cost."""
         for length in 0.5 ** np.arange(12):
             coefficients, scores = self.coefficients + length * step, self.scores + length * moves
