@@ -1,84 +1,198 @@
-"""The error of an approximation, from fresh values of the callable."""
+"""What is known of a callable: where its mass lies, and where an approximation misses it."""
 
 from __future__ import annotations
 
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
-import scipy.linalg
 
-from qtt.functions.sampler import Sampler
+from qtt.functions.exploration import Rule, climbed, largest, nested, reflected, spread, zoomed
+from qtt.functions.integrals import output_sizes
+from qtt.functions.sampler import BudgetError, Sampler
 from qtt.kernels.compiler import Array
 
 if TYPE_CHECKING:
     from qtt.functions.function import Function
 
-SHRINKAGE = 4  # Each box has this many times less volume than the one before.
-DEEPEST = 24
+ZERO_SEARCH = 64  # A function that seems to be zero is checked at this many times the points.
+CONCENTRATED = 16  # Mass is sought if it lies in less than one part in this many of the domain.
+SEARCHED_OUTPUTS = 16
+PEAKS, CLIMBERS, NEIGHBOURS = 64, 8, 8
+GUIDES = 256
+SUSPECT = 0.5  # A miss of this many tolerances may be the foot of a narrow peak.
+TINY = np.finfo(float).tiny
 
 
+@dataclass
 class Check:
-    """Points, the callable's values there, and weights whose squares sum to about 1.
+    """An approximation's relative `error`, and the rules that measured it."""
 
-    It begins with points `x` that are spread evenly.
+    function: Function
+    error: float
+    rules: list[Rule]
+    tops: Array
+
+
+class Evidence:
+    """All points here are shares of the domain. Each output is measured against its own size.
+
+    Attributes
+    ----------
+    hints
+        Points at which an approximation must be right.
+    guides
+        More points that matter, to draw from.
+    spots
+        Points that every check looks at and around.
     """
 
-    def __init__(self, sampler: Sampler, x: Array, f: Function) -> None:
-        self.sampler, self.x, self.values = sampler, x, sampler(x)
-        self.weights = np.full((len(x), 1), len(x) ** -0.5)
-        self.misses = _misses(f, x, self.values)
+    def __init__(self, sampler: Sampler, checks: int, named: Array, spots: Array, rng: np.random.Generator) -> None:
+        self.sampler, self.checks, self.rng, self.variables = sampler, checks, rng, named.shape[1]
+        self.hints, self.guides, self.spots = named, named[:0], np.vstack([named, spots])
+        self.masses: list[Rule] = []
 
-    def error(self, other: Function | None = None) -> float:
-        """The root mean square error of the function that was checked, or of another."""
-        return self.size(self.misses if other is None else _misses(other, self.x, self.values))
+    def explore(self) -> None:
+        """Find the size of each output, and the peaks of any that is concentrated."""
+        sampler = self.sampler
+        at_spots = np.abs(sampler.at(self.spots))
+        values = np.abs(sampler.at(x := spread(self.checks, self.variables, self.rng)))
+        with suppress(BudgetError):
+            for _ in range(0 if at_spots.any() else ZERO_SEARCH):
+                if values.any():
+                    break
+                more = spread(self.checks, self.variables, self.rng)
+                values, x = np.abs(sampler.at(more)), more
+        self.even, tops = x, values.max(axis=0)
+        squares = np.square(values / np.maximum(tops, TINY))
+        self.sizes = tops * np.sqrt(squares.mean(axis=0))
+        self.hints = np.vstack([self.hints, x[squares.max(axis=1).argmax()]])
+        shares = squares.mean(axis=0) ** 2 / np.maximum(np.square(squares).mean(axis=0), TINY)
+        sought = np.flatnonzero((shares < 1 / CONCENTRATED) & (tops > 0))[:SEARCHED_OUTPUTS]
+        with suppress(BudgetError):
+            for output in sought:
+                self._seek(output, _even(x, values[:, output]), PEAKS // len(sought))
+        if len(at_spots):  # A peak that only they show has some size, though it is not yet known.
+            self.sizes = np.maximum(self.sizes, 1e-8 * at_spots.max(axis=0))
 
-    def size(self, values: Array) -> float:
-        return float(scipy.linalg.norm((self.weights * values).ravel()) / values.shape[1] ** 0.5)
+    def _seek(self, output: int, even: Rule, climbers: int) -> None:
+        def score(x: Array) -> Array:
+            return np.abs(self.sampler.at(x)[:, output])
 
-    def zoom(self, f: Function, negligible: float, rng: np.random.Generator) -> None:
-        """Add points in ever smaller boxes around the worst miss, while it may still matter.
+        starts = even.take(largest(even.scores, climbers))
+        starts = starts.take(starts.scores > 0)
+        peaks, heights = climbed(score, starts.x, starts.scores, self._spacing, self.rng)
+        self.hints = np.vstack([self.hints, peaks[heights > 1e-16 * heights.max()]])
+        self.spots = np.vstack([self.spots, peaks])
+        self.masses.append(rule := nested(score, even, 0.0, self.rng))
+        self.sizes[output] = rule.norm
+        self.guides = np.vstack([self.guides, _leading(rule, self.rng)])
+        self.hints = np.vstack([self.hints, rule.x[rule.scores.argmax()]])
 
-        In several variables, nearly all the error may lie in a corner that no even point meets.
-        """
-        sampler, (even, variables) = self.sampler, self.x.shape
-        count, boxes = max(even // 32, 16), []
-        probes = sampler.placed(_near_the_boundary(4 * count, variables, rng))
-        miss, worst = max(
-            _worst(self.x, self.misses), _worst(probes, _misses(f, probes, sampler(probes)))
-        )
-        for depth in range(1, DEEPEST + 1):
-            side, volume = SHRINKAGE ** (-depth / variables), SHRINKAGE**-depth
-            if miss * (SHRINKAGE * volume) ** 0.5 <= negligible:
-                break
-            corner = (sampler.shares(np.array(worst)) - side / 2).clip(0, 1 - side)
-            x = sampler.placed(corner + side * rng.random((count, variables)))
-            misses = _misses(f, x, values := sampler(x))
-            self.x, self.values = np.vstack([self.x, x]), np.vstack([self.values, values])
-            self.misses = np.vstack([self.misses, misses])
-            boxes.append((sampler.placed(corner), sampler.placed(corner + side), count / volume))
-            miss, worst = max((miss, worst), _worst(x, misses))
-        density = np.full(len(self.x), float(even))
-        for low, high, each in boxes:
-            density += ((low <= self.x) & (self.x <= high)).all(axis=1) * each
-        self.weights = density[:, None] ** -0.5
+    def renew(self) -> None:
+        """Draw fresh points for the next check, as the last ones have guided an attempt."""
+        self.sampler.at(x := spread(self.checks, self.variables, self.rng))
+        self.even = x
+
+    def check(self, f: Function, tol: float) -> Check:
+        """The largest of several estimates, as each may overlook a place but none invents one."""
+        self._resize(f)
+        score = partial(self.misses, f)
+        rules = [_even(self.even, score(self.even))]
+        tops = self.even[largest(rules[0].scores, CLIMBERS)]
+        rules += [rule._replace(scores=score(rule.x)) for rule in self.masses]
+        with suppress(BudgetError):
+            starts = [rule.take(largest(rule.parts, CLIMBERS))[:2] for rule in rules]
+            for x in self._probes():
+                starts.append((x[rows := largest(scores := score(x), CLIMBERS)], scores[rows]))
+            x, scores = map(np.concatenate, zip(*starts, strict=True))
+            level = max(tol, *(rule.norm for rule in rules))
+            if len(rows := np.flatnonzero(scores > SUSPECT * tol)):
+                tops, heights = climbed(score, x[rows], scores[rows], self._spacing, self.rng)
+                if (matter := heights > 2 * level).any():
+                    least = (level / heights[matter] / 4) ** 2
+                    rules += zoomed(score, tops[matter], least.clip(1e-290), self.rng)
+            if self.variables > 1:
+                rules[0] = nested(score, rules[0], level / 4, self.rng)
+        return Check(f, max(rule.norm for rule in rules), rules, tops)
+
+    def recheck(self, earlier: Check, later: Check) -> None:
+        """A later check may have found a place that an earlier one overlooked."""
+        for rule in later.rules:
+            error = rule._replace(scores=self.misses(earlier.function, rule.x)).norm
+            earlier.error = max(earlier.error, error)
+
+    def learn(self, check: Check) -> None:
+        """Let the places where an approximation failed guide the next."""
+        rules = [rule for rule in check.rules if rule.norm >= check.error / 10]
+        worst = [rule.x[largest(rule.parts, CLIMBERS if len(rule.x) > GUIDES else 1)] for rule in rules]
+        if self.variables == 1:  # There a hint costs next to nothing.
+            worst += [self.spots[largest(self.misses(check.function, self.spots), GUIDES)]]
+        self.hints = np.unique(np.vstack([self.hints, check.tops, *worst]), axis=0)
+        self.spots = np.vstack([self.spots, check.tops])
+        pooled = Rule(*map(np.concatenate, zip(*rules, strict=True)))
+        self.guides = np.vstack([self.guides, _leading(pooled, self.rng)])
+
+    def misses(self, f: Function, x: Array) -> Array:
+        """At each point, the largest error of any output over that output's size."""
+        if not len(x):
+            return np.empty(0)
+        values = self.sampler.at(x)
+        found = f.values(self.sampler.placed(x)).reshape(values.shape)
+        with np.errstate(over="ignore"):
+            return (np.abs(found - values) / np.maximum(self.sizes, TINY)).max(axis=1).clip(0, 1e150)
+
+    def _resize(self, f: Function) -> None:
+        """An approximation knows its size better than samples do, if it is any good."""
+        sizes, before = output_sizes(f), self.sizes
+        self.sizes = np.where(sizes > 0, sizes, before)
+        samples = [_even(self.even[:: 1 + len(self.even) // 512], 0), *self.masses]
+        if max(rule._replace(scores=self.misses(f, rule.x)).norm for rule in samples) > 0.3:
+            self.sizes = before
+
+    def _probes(self) -> list[Array]:
+        """Points near corners, and at every distance from the spots."""
+        probes, count = [], max(self.checks // 8, 16)
+        if self.variables > 1:
+            probes.append(_near_corners(min(count, 1024), self.variables, self.rng))
+        if len(self.spots):
+            x = self.spots.repeat(NEIGHBOURS, axis=0)
+            sides = nearness(len(x), self.variables, self.rng)
+            probes += [self.spots, reflected(x + sides * self.rng.uniform(-0.5, 0.5, x.shape))]
+        return probes
+
+    @property
+    def _spacing(self) -> float:
+        return float(self.checks ** (-1 / self.variables) / 2)
+
+
+def default_checks(variables: int) -> int:
+    """In two or three variables more points still find narrower peaks, at a fair price."""
+    return 2**15 if variables in (2, 3) else 2**13
 
 
 def nearness(count: int, variables: int, rng: np.random.Generator) -> Array:
     """A column of random sides of boxes, whose volumes have any order of magnitude."""
-    return SHRINKAGE ** (-DEEPEST / variables * rng.random((count, 1)))
+    return 1e-15 ** (rng.random((count, 1)) / min(variables, 10))
 
 
-def _near_the_boundary(count: int, variables: int, rng: np.random.Generator) -> Array:
-    """Shares of the domain near its corners, most often the lowest and highest."""
+def _even(x: Array, scores: Array | float) -> Rule:
+    return Rule(x, np.broadcast_to(scores, len(x)), np.full(len(x), 1 / len(x)))
+
+
+def _leading(rule: Rule, rng: np.random.Generator) -> Array:
+    """Points drawn by the score itself, which reaches further into the tails than its square."""
+    with np.errstate(divide="ignore"):
+        odds = np.log(rule.scores) + np.log(rule.volumes)
+    rows = largest(odds + rng.gumbel(size=len(odds)), GUIDES)
+    return rule.x[rows[odds[rows] > odds.max() - 20]]
+
+
+def _near_corners(count: int, variables: int, rng: np.random.Generator) -> Array:
+    """Most often the lowest and highest. In several variables the error can gather in one."""
     distances = rng.random((count, variables)) ** rng.choice([1, 4], (count, 1))
     distances = (distances * nearness(count, variables, rng)).clip(1e-9)
     is_high = rng.random((count, variables)) < rng.choice([0, 0.5, 0.5, 1], (count, 1))
     return np.where(is_high, 1 - distances, distances)
-
-
-def _worst(x: Array, misses: Array) -> tuple[float, list[float]]:
-    return misses.max(), x[misses.max(axis=1).argmax()].tolist()
-
-
-def _misses(f: Function, x: Array, values: Array) -> Array:
-    return np.abs(f.values(x).reshape(values.shape) - values)

@@ -14,13 +14,16 @@ import scipy.linalg
 from qtt.functions.bisection import Bisection, Hints
 from qtt.functions.checking import nearness
 from qtt.functions.function import Function
-from qtt.functions.pieces import MAX_RANK
+from qtt.functions.pieces import Pieces
 from qtt.functions.sampler import Sampler
 from qtt.kernels.compiler import Array
 from qtt.network import rounding
 from qtt.network.decomposition import row_skeleton
 from qtt.network.factors import pseudoinverse
+from qtt.network.limits import RankError
 from qtt.network.surgery import Node, assembled, branch_of, hanging
+from qtt.spaces.bases import Categories
+from qtt.spaces.tensorization import Tensorization
 from qtt.spaces.space import Axis, Space
 from qtt.spaces.tree import MAX_LEAVES
 
@@ -41,14 +44,18 @@ class _Factor(NamedTuple):
 class Cross:
     """One attempt at a relative `accuracy`. Every matrix that it samples takes in the `hints`.
 
-    A later `attempt` is slower to believe a rank, and also looks around the hints.
+    Most other points are drawn from the `guides`, if there are any. A later `attempt` is slower to
+    believe a rank. A rank is cut at `most`, or raises `RankError` if this is a trial.
     """
 
     sampler: Sampler
     accuracy: float
     hints: Array
+    guides: Array
     rng: np.random.Generator
     attempt: int
+    most: int
+    is_trial: bool
     axes: list[Axis] = field(default_factory=list)
     error: float = 0.0  # The largest relative error known to have been left.
     rank: int = 0  # That of the last variable, as a guess for the next.
@@ -76,17 +83,25 @@ class Cross:
             branch = [*branch, *nodes_below, Node(core.reshape(rank, len(nodes), -1))]
         return Function(Space(tuple(self.axes), self.outputs), assembled(branch))
 
-    def _factor(self, column: int) -> _Factor:
-        variable, anchors = self.sampler.variables[column], self._anchors(column)
+    def fibres(self, column: int, anchors: Array) -> Pieces:
+        """The function along one variable, through each of some points."""
 
         def sample(fibres: Array, x: Array) -> Array:
             along = np.arange(anchors.shape[1]) == column
             return self.sampler.entries(np.where(along, x[..., None], anchors[fibres]))
 
         # A fibre that runs through a hint must be right there.
-        count, domain = len(anchors), variable.domain
-        hints = Hints(np.arange(count), anchors[:, column])
-        pieces = Bisection(sample, count, domain, domain, self.accuracy, hints).run()
+        hints = Hints(np.arange(len(anchors)), anchors[:, column])
+        domain, box = self.sampler.variables[column].domain, self.sampler.boxes[column]
+        return Bisection(sample, len(anchors), domain, box, self.accuracy, hints).run()
+
+    def _factor(self, column: int) -> _Factor:
+        variable = self.sampler.variables[column]
+        if count := len(variable.categories):
+            self.axes.append(axis := Axis(variable, Tensorization(0, 2, variable.domain), Categories(count)))
+            nodes = np.arange(count, dtype=float)
+            return _Factor([Node(axis.features(nodes, 0) / count, (column, 0))], nodes)
+        pieces = self.fibres(column, self._anchors(column))
         self.axes.append(axis := pieces.axis(variable))
         if sum(each.grid.level + 1 for each in self.axes) > MAX_LEAVES:
             raise ValueError(
@@ -109,17 +124,17 @@ class Cross:
         others = np.arange(self.hints.shape[1]) != column
         while True:
             rows = np.vstack(
-                [self.hints, self._drawn(self._enough(4 * self.rank // 3) + 2 * self.spare)]
+                [self.hints, self.drawn(self._enough(4 * self.rank // 3) + 2 * self.spare, column)]
             )
             chosen, _ = self._skeleton(rows, others, self.rank)
             self.rank = rank = len(chosen)
-            if self._enough(rank) <= len(rows) - len(self.hints) or rank == MAX_RANK:
+            if self._enough(rank) <= self._counted(len(rows)) - len(self.hints) or rank == self.most:
                 return rows[chosen]
 
     def _skeleton(self, rows: Array, given: Array, guess: int) -> tuple[Array, Array]:
         """A few `rows`, and how they mix into all, whatever the coordinates not `given` are."""
-        matrix = np.empty((len(rows), 0))
-        columns = np.vstack([self.hints, self._drawn(guess + self.spare)])
+        matrix, edge = np.empty((len(rows), 0)), int(given.argmin())
+        columns = np.vstack([self.hints, self.drawn(guess + self.spare, edge)])
         while True:
             blocks = [
                 self.sampler.entries(np.where(given, part[:, None], columns))
@@ -127,27 +142,46 @@ class Cross:
             ]
             matrix = np.hstack([matrix, np.vstack(blocks)])
             error = max(self.accuracy, SAMPLE_NOISE) * scipy.linalg.norm(matrix.ravel())
-            most = max(1, min(MAX_RANK, MAX_BLOCK // (2 * len(rows))))
+            most = max(1, min(self.most, MAX_BLOCK // (2 * len(rows))))
             chosen, mixing = row_skeleton(matrix, error, most)
             self.is_full |= len(chosen) == most
-            missing = self._enough(len(chosen)) + len(self.hints) - matrix.shape[1]
+            if self.is_full and self.is_trial:
+                raise RankError
+            missing = self._enough(len(chosen)) + len(self.hints) - self._counted(matrix.shape[1])
             if missing <= 0 or len(chosen) == len(rows):
                 return chosen, mixing
-            columns = self._drawn(max(missing, self.spare))
+            columns = self.drawn(max(missing, self.spare), edge)
+
+    def _counted(self, count: int) -> int:
+        """Guides make each draw three points, of which only one may suit the function."""
+        drawn = count - len(self.hints)
+        return len(self.hints) + (drawn // 3 if len(self.guides) else drawn)
 
     def _enough(self, rank: int) -> int:
         """How many random rows or columns confirm a rank. A narrow front needs many to each."""
         return (3 + 2 * min(self.attempt, 3)) * rank // 2 + self.spare
 
-    def _drawn(self, count: int) -> Array:
-        """Random points, denser near the ends, where functions are hardest to infer."""
-        shares = np.sin(np.pi / 2 * self.rng.random((count, len(self.sampler.variables)))) ** 2
+    def drawn(self, count: int, column: int = 0) -> Array:
+        """Random points, denser near the ends, where functions are hardest to infer.
+
+        A guide keeps all its coordinates, or all but one. That is often beside the `column` in
+        hand, as neighbours tend to be coupled most.
+        """
+        rng, variables = self.rng, len(self.sampler.variables)
+        shares = np.sin(np.pi / 2 * rng.random((count, variables))) ** 2
         if self.attempt:
-            centres = self.sampler.shares(self.rng.choice(self.hints, count // 2)[:, :-1])
-            sides = nearness(len(centres), shares.shape[1], self.rng)
+            centres = self.sampler.shares(rng.choice(self.hints, count // 2)[:, :-1])
+            sides = nearness(len(centres), variables, rng)
         else:  # Sums of all the variables are seldom near their extremes by chance.
-            centres, sides = self.rng.random((2, count // 3, 1))
+            centres, sides = rng.random((2, count // 3, 1))
             centres = centres.round()
         shares[: len(centres)] = centres + sides * (shares[: len(centres)] - centres)
-        picks = self.rng.permutation(count + self.outputs)[:count] % self.outputs
-        return np.column_stack([self.sampler.placed(shares.clip(1e-9, 1 - 1e-9)), picks])
+        picks = rng.permutation(count + self.outputs)[:count] % self.outputs
+        points = np.column_stack([self.sampler.placed(shares.clip(1e-9, 1 - 1e-9)), picks])
+        if not len(self.guides):
+            return points
+        guided = rng.choice(self.guides, 2 * count)
+        near, far = column + rng.integers(-1, 2, count), rng.integers(variables, size=count)
+        freed = np.where(rng.random(count) < 0.6, near % variables, far)
+        guided[np.arange(count), freed] = self.sampler.placed(rng.random((count, variables)))[np.arange(count), freed]
+        return np.vstack([points, guided])

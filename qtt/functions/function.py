@@ -22,6 +22,7 @@ from qtt.functions import (
     restriction,
     roots,
     sensitivity,
+    tracing,
 )
 from qtt.functions.alignment import aligned
 from qtt.functions.antiderivatives import antiderivative
@@ -207,6 +208,7 @@ class Function:
 
     def values(self, points: Array) -> Array:
         """The values at an unchecked float array (n, variables): shape (n,) or (n, outputs)."""
+        tracing.note(self.space, points)
         values = self._evaluator(points)
         return values if self.outputs > 1 else values[:, 0]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from math import frexp, ldexp
 from typing import TYPE_CHECKING, Any
@@ -43,6 +44,16 @@ def integral(f: Function, columns: Sequence[int]) -> Any:
 
 def root_mean_square(f: Function) -> float:
     return rounding.norm(orthonormal_coefficients(f))
+
+
+def output_sizes(f: Function) -> Array:
+    """The root mean square of each output."""
+    if f.outputs == 1:
+        return np.array([root_mean_square(f)])
+    network = orthonormal_coefficients(f)
+    network = replace(network, bare=network.bare - {network.tree.root - 1})
+    leaf = rounding.orthogonalise(network, network.tree.root - 1).tensors[-2]
+    return np.hypot.reduce(np.abs(leaf), axis=1)
 
 
 def norm(f: Function) -> float:

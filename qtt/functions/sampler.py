@@ -1,44 +1,93 @@
-"""A user's callable, behind one checked interface."""
+"""A callable's values: checked, counted and remembered."""
 
-import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from qtt.functions.arguments import variables_on
+from qtt.functions.memory import Memory
 from qtt.kernels.compiler import Array
+from qtt.spaces.bases import Legendre
 from qtt.spaces.columns import real_or_complex
+from qtt.spaces.space import Axis
+from qtt.spaces.variables import Variable
 
 MOST_POINTS, MOST_NUMBERS = 2**16, 2**22  # In one call of f, whose arguments and results count.
 MAX_OUTPUTS = 2048
 GOLDEN = 0.382  # A place in the domain that is unlikely to be singular.
 
 
-class Sampler:
-    """Calls `f` on arrays of points, and counts them."""
+class BudgetError(Exception):
+    """The evaluations that were asked for would pass the budget."""
 
-    def __init__(self, f: Callable[..., Any], domain: Any) -> None:
-        if not callable(f):
-            raise TypeError("f must be callable. For values on a grid, use qtt.compress.")
-        self.f, self.arguments = f, _required_arguments(f)
-        self.variables = variables_on(domain, self.arguments if self.arguments > 1 else None)
-        self.low, self.high = np.transpose([variable.domain for variable in self.variables])
-        self.has_dates = any(variable.dates for variable in self.variables)
-        self.evaluations, self.outputs = 0, 1
+
+class Sampler:
+    """Calls `f` on arrays (points, variables), at most `budget` of them, and reports their count.
+
+    Attributes
+    ----------
+    units
+        What each output is divided by, so that all have a size near 1.
+    boxes
+        For each variable, the interval whose halves, quarters and so on suit the function.
+    staircase
+        The axes on whose cells the function is likely to be constant, if there are such.
+    """
+
+    def __init__(
+        self,
+        f: Callable[[Array], Any],
+        variables: Sequence[Variable],
+        budget: float = np.inf,
+        report: Callable[[int], object] = int,
+    ) -> None:
+        self.f, self.variables, self.budget, self.report = f, variables, budget, report
+        self.boxes, self.staircase = [v.domain for v in variables], list[Axis]()
+        self.low, self.high = np.transpose(self.boxes)
+        self.evaluations, self.outputs, self.is_spent = 0, 1, False
         self.resolution = 0.0  # That of the floats which f returns.
+        self.memory, self.units = Memory(self._called), np.ones(1)
 
     def __call__(self, points: Array) -> Array:
-        """The values (n, outputs) at points (n, variables)."""
-        return np.vstack([self._finite(part) for part in self.batches(points)])
+        """The values (n, outputs) at points (n, variables), in their `units`."""
+        return self._values(points) / self.units
+
+    def at(self, shares: Array) -> Array:
+        """The callable's own values, at places between each variable's ends."""
+        return self._values(self.placed(shares))
 
     def entries(self, points: Array) -> Array:
         """One value for each point along the last axis, whose last coordinate picks an output."""
-        values = [
-            self._finite(part[:, :-1])[np.arange(len(part)), part[:, -1].astype(int)]
-            for part in self.batches(points.reshape(-1, points.shape[-1]))
-        ]
+        values = []
+        for part in self.batches(points.reshape(-1, points.shape[-1])):
+            found = self(part[:, :-1])
+            picks = (np.arange(len(part)), part[:, -1].astype(int)) if self.outputs > 1 else (..., 0)
+            values.append(found[picks])
         return np.concatenate(values).reshape(points.shape[:-1])
+
+    def set_units(self, sizes: Array) -> None:
+        """Powers of 2, which round nothing."""
+        self.units = np.ldexp(1.0, np.frexp(sizes)[1].clip(-1000, 1000))
+
+    def follow(self, axes: Sequence[Axis | None]) -> None:
+        """Take up the cells of the functions that the callable is made of, where they are known."""
+        followed = []
+        for column, (variable, axis) in enumerate(zip(self.variables, axes, strict=True)):
+            if axis is not None and axis.grid.level and axis.grid.base == 2:
+                low, high = axis.grid.domain
+                if low <= variable.domain[0] and variable.domain[1] <= high:
+                    self.boxes[column] = low, high
+                    followed.append(Axis(variable, axis.grid, axis.basis))
+        if [axis.basis for axis in followed] == [Legendre(0)] * len(axes):
+            self.staircase = followed
+
+    @contextmanager
+    def sparing(self, share: float) -> Iterator[None]:
+        """Keep a share of the budget back for later."""
+        whole, self.budget = self.budget, (1 - share) * self.budget
+        yield
+        self.budget, self.is_spent = whole, False
 
     def batches(self, rows: Array, points_each: int = 1) -> list[Array]:
         """Runs of rows, each of which stands for so many points, that suit one call of `f`."""
@@ -51,8 +100,8 @@ class Sampler:
         step = 16 * np.spacing(np.maximum(np.abs(self.low), np.abs(self.high)))
         shifted = np.vstack([points - step, points, points + step]).clip(self.low, self.high)
         below, at, above = np.split(self(shifted), 3)
-        bends = np.median(np.abs(below - 2 * at + above).max(axis=1))
-        return max(float(bends / (np.abs(at).max() or 1)), self.resolution / 2)
+        bends = np.median(np.abs(below - 2 * at + above), axis=0)
+        return max(float((bends / np.abs(at).max(axis=0).clip(0.5)).max()), self.resolution / 2)
 
     def placed(self, shares: Array) -> Array:
         """Points from their places between each variable's ends."""
@@ -62,13 +111,19 @@ class Sampler:
         """The inverse of `placed`."""
         return (points - self.low) / (self.high - self.low)
 
+    def _values(self, points: Array) -> Array:
+        parts = [self._finite(part) for part in self.batches(points)]
+        return parts[0] if len(parts) == 1 else np.vstack([np.empty((0, self.outputs)), *parts])
+
     def _finite(self, points: Array) -> Array:
         """A point that is a lone singularity, as 0 is of sin(x) / x, takes a neighbour's value."""
-        values = self._called(points)
+        values = self.memory(points)
         if np.isfinite(values).all():
             return values
-        rows, values = np.flatnonzero(~np.isfinite(values).all(axis=1)), values.copy()
-        nearby = self._called(np.nextafter(points[rows], self.placed(np.array(GOLDEN))))
+        rows = np.flatnonzero(~np.isfinite(values).all(axis=1))
+        # Unequal steps also leave a singular line, such as that of log|x − y|.
+        steps = np.nextafter(points[rows], self.placed(np.array(GOLDEN))) - points[rows]
+        nearby = self.memory(points[rows] + steps * (1 + np.arange(len(self.variables))))
         if np.isfinite(nearby).all():
             values[rows] = nearby
             return values
@@ -81,17 +136,13 @@ class Sampler:
         )
 
     def _called(self, points: Array) -> Array:
+        if self.evaluations + len(points) > self.budget:
+            self.is_spent = True
+            raise BudgetError
         self.evaluations += len(points)
-        separate = self.arguments > 1 or len(self.variables) == 1
-        columns: Any = points.T.copy()
-        if self.has_dates:
-            columns = [v.shown(x) for v, x in zip(self.variables, columns, strict=True)]
-        try:
-            with np.errstate(divide="ignore", invalid="ignore"):
-                result = self.f(*columns) if separate else self.f(np.transpose(columns).copy())
-        except (TypeError, ValueError) as error:
-            error.add_note("f is called on arrays. If it takes only numbers, pass np.vectorize(f).")
-            raise
+        with np.errstate(divide="ignore", invalid="ignore"):
+            result = self.f(points)
+        self.report(len(points))
         values = real_or_complex(result, "The result of f", finite=False)
         if values.ndim > 2 or values.shape[:1] not in ((), (len(points),)) or not values.size:
             raise ValueError(
@@ -108,13 +159,3 @@ class Sampler:
                 "If they run along a grid, make that one more variable."
             )
         return np.broadcast_to(values.reshape(-1, self.outputs), (len(points), self.outputs))
-
-
-def _required_arguments(f: Callable[..., Any]) -> int:
-    if isinstance(f, np.ufunc):
-        return f.nin
-    try:
-        parameters = inspect.signature(f).parameters.values()
-    except ValueError:  # Some compiled callables have no signature.
-        return 1
-    return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)

@@ -15,7 +15,7 @@ PREDICTORS = 12  # The fewest numbers that a padding block is predicted from.
 
 
 def decompose(
-    values: Array, splits: Sequence[tuple[int, int]], error: float, most: float = np.inf
+    values: Array, splits: Sequence[tuple[int, int]], error: float
 ) -> list[Array]:
     """Cores whose train is within `error` of an array, in the Frobenius norm.
 
