@@ -35,13 +35,8 @@ def add(f: Function, g: Function, sign: float = 1.0) -> Function:
     return f.with_network(algebra.add(f.network, g.network, sign), loose=True)
 
 
-def power(f: Function, exponent: Any) -> Function:
-    if not isinstance(exponent, Integral) or int(exponent) < 0:
-        raise ValueError(
-            f"A function's exponent must be a whole number from 0 up, not {exponent!r}. "
-            "Approximate other powers, as in qtt.interpolate(lambda x: f(x) ** p, f.domain)."
-        )
-    if int(exponent) < 2:
+def power(f: Function, exponent: int) -> Function:
+    if exponent < 2:
         return f if exponent else shifted(scaled(f, 0), 1)
     half = tidy(power(f, exponent // 2))
     return product(product(half, half), f) if exponent % 2 else product(half, half)

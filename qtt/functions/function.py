@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from importlib import import_module
+from numbers import Real
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -58,7 +60,8 @@ class Function:
 
     Get one from `qtt.fit_select`, `qtt.fit_fixed`, `qtt.compress`, `qtt.interpolate` or `qtt.load`.
     Functions on one domain combine with each other and with numbers by ``+``, ``-`` and ``*``.
-    They can be divided by a number and raised to a whole power.
+    Division, powers, `abs` and NumPy's ufuncs work too, to the operands' precision. Variables
+    are matched by name, and values may be complex.
 
     Attributes
     ----------
@@ -89,8 +92,6 @@ class Function:
     tabular: bool = False
     loose: bool = False
     precision: float = 0.0
-
-    __array_ufunc__ = None  # So that NumPy leaves `array * f` to this class.
 
     def __post_init__(self) -> None:
         one_of(self.outside, "outside", OUTSIDE)
@@ -245,7 +246,8 @@ class Function:
     @property
     def ranks(self) -> dict[tuple[int, ...], int]:
         """The rank of each node of `tree`."""
-        return dict(zip(self.tree.nodes, self.network.ranks, strict=False))
+        ranks = dict(zip(self.tree.nodes, self.network.ranks, strict=False))
+        return complexities.Ranks(ranks, self.network.bare)
 
     @property
     def shapes(self) -> complexities.Shapes:
@@ -302,10 +304,26 @@ class Function:
         return -self + other
 
     def __truediv__(self, other: Any) -> Function:
+        if isinstance(other, Function):
+            return _maps().mapped(np.divide, [self, other])
         return arithmetic.divided(self, other)
 
-    def __pow__(self, exponent: int) -> Function:
-        return arithmetic.power(self, exponent)
+    def __rtruediv__(self, other: Any) -> Function:
+        return _maps().mapped(np.divide, [other, self])
+
+    def __pow__(self, exponent: Any) -> Function:
+        if isinstance(exponent, Real) and float(exponent).is_integer() and float(exponent) >= 0:
+            return arithmetic.power(self, int(float(exponent)))
+        return _maps().mapped(np.power, [self, exponent])
+
+    def __rpow__(self, base: Any) -> Function:
+        return _maps().mapped(np.power, [base, self])
+
+    def __abs__(self) -> Function:
+        return _maps().mapped(np.abs, [self])
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+        return _maps().by_ufunc(ufunc, method, operands, options)
 
     def multiply(
         self, other: Function, tol: float = 1e-12, max_rank: int | None = None
@@ -587,6 +605,11 @@ class Function:
     @cached_property
     def _evaluator(self) -> Evaluator:
         return Evaluator(self.space, self.network)
+
+
+def _maps() -> Any:
+    """Maps are built on interpolation, which needs this module."""
+    return import_module("qtt.functions.maps")
 
 
 def _operand(other: Any) -> Function:

@@ -22,7 +22,6 @@ MAX_CHECKS = 2**24
 MAX_NUMBERS = 2**27  # In the coordinates and values of all checks.
 MAX_POINTS = 1000  # In several variables, where each pair of them is sampled.
 LEAST_BUDGET = 100
-PROBES = 5  # The first call shows the number of outputs.
 
 
 @interruptible()
@@ -100,8 +99,7 @@ def interpolate(
         raise ValueError(f"With {len(named)} points, budget must be at least {8 * len(named)}.")
     with progress_bar(progress, "qtt: interpolating for {elapsed}, evaluations: {n}") as bar:
         sampler, rng = Sampler(call, variables, limit, bar.update), np.random.default_rng(rng)
-        first = sampler.placed(rng.random((PROBES, len(variables))))
-        sampler.follow(traced_axes(sampler, first))
+        sampler.prepare(rng)
         if count > (most := MAX_NUMBERS // (len(variables) + sampler.outputs)):
             raise ValueError(f"With so many variables and outputs, checks must be at most {most}.")
         shares = sampler.shares(named)

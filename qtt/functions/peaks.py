@@ -9,6 +9,8 @@ import numpy as np
 from qtt.functions.windows import window_of
 from qtt.kernels.compiler import Array
 from qtt.network import rounding
+from qtt.network.decomposition import row_skeleton
+from qtt.network.network import Network
 from qtt.network.regraft import regraft
 from qtt.spaces.space import Axis
 from qtt.spaces.tree import Tree, chained
@@ -39,10 +41,7 @@ class _Step(NamedTuple):
 
 def likely_peaks(f: Function, count: int) -> Array:
     """Good points, from beam searches through the network and from random ones."""
-    leaves = sorted(range(len(f.space.places)), key=_first_visits(f).__getitem__)
-    network = f.network
-    if network.tree != (chain := Tree(chained(leaves))):
-        network = regraft(rounding.truncate(network, 1e-8, SEARCH_RANK), chain)
+    leaves, network = _as_train(f)
     steps = _steps(f, leaves, network.cores())
     ends = [_beam_search(f, steps, *search) for search in SEARCHES]
     low, high = np.transpose([variable.domain for variable in f.variables])
@@ -53,6 +52,45 @@ def likely_peaks(f: Function, count: int) -> Array:
         walkers = _moved(f, walkers, column)
     walkers = np.unique(walkers, axis=0)
     return walkers[np.argsort(-f.values(walkers))[:count]]
+
+
+def landmarks(f: Function) -> Array:
+    """Points in every kind of cell that the function has, however rare.
+
+    They are the pivots of its train at each edge, each followed on to its most unusual subcell.
+    """
+    count = len(f.variables)
+    if not f.space.is_tensorized:
+        return np.empty((0, count))
+    leaves, network = _as_train(f)
+    states, places = np.ones((1, 1)), np.zeros((1, count))
+    for leaf, core in zip(leaves, rounding.orthogonalise(network).cores(), strict=True):
+        (moves, features), column = _choices(f, leaf), f.space.places[leaf][0]
+        states = np.tensordot(states, features.T @ core, 1).reshape(-1, core.shape[2])
+        reached = (places[:, column, None] + moves).ravel()
+        states[_is_outside(f, leaf, reached, moves)] = 0.0
+        sizes = np.linalg.norm(states, axis=1).reshape(-1, len(moves))
+        followed = len(moves) * np.arange(len(sizes)) + sizes.argmax(axis=1)
+        rows = np.union1d(row_skeleton(states, 0.0)[0], followed[:: 1 + len(followed) // BEAM])
+        states, places = states[rows], places[rows // len(moves)]
+        places[:, column] = reached[rows]
+    return _points(f, places)
+
+
+def _as_train(f: Function) -> tuple[list[int], Network]:
+    """An order of the leaves for a search, and nearly the same network as a train over them."""
+    leaves = sorted(range(len(f.space.places)), key=_first_visits(f).__getitem__)
+    if f.network.tree == (chain := Tree(chained(leaves))):
+        return leaves, f.network
+    return leaves, regraft(rounding.truncate(f.network, 1e-8, SEARCH_RANK), chain)
+
+
+def _is_outside(f: Function, leaf: int, reached: Array, moves: Array) -> Array:
+    """Which of the places that a leaf's choices have reached lie wholly past the domain."""
+    if not f.space.is_digit(leaf):
+        return np.zeros(len(reached), bool)
+    window = window_of(f.space.axes[f.space.places[leaf][0]])
+    return (reached > window.last) | (reached + moves[1] <= window.first)
 
 
 def _moved(f: Function, points: Array, column: int) -> Array:
@@ -111,12 +149,14 @@ def _beam_search(f: Function, steps: list[_Step], reach: float, spread: bool) ->
         variances = np.einsum("ia,ia->i", states @ covariance, states)
         scores = states @ mean + reach * np.sqrt(np.abs(variances))
         reached = (places[:, column, None] + moves).ravel()
-        if f.space.is_digit(leaf):
-            window = window_of(f.space.axes[column])
-            scores[(reached > window.last) | (reached + moves[1] <= window.first)] = -np.inf
+        scores[_is_outside(f, leaf, reached, moves)] = -np.inf
         rows = _leaders(scores, spread)
         states, places = states[rows], places[rows // len(moves)]
         places[:, column] = reached[rows]
+    return _points(f, places)
+
+
+def _points(f: Function, places: Array) -> Array:
     low, high = np.transpose([axis.grid.domain for axis in f.space.axes])
     points = low + (high - low) * places / [axis.grid.count for axis in f.space.axes]
     return np.clip(points, *np.transpose([variable.domain for variable in f.variables]))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from qtt.functions.memory import Memory
+from qtt.functions.tracing import traced_axes
 from qtt.kernels.compiler import Array
 from qtt.spaces.bases import Legendre
 from qtt.spaces.columns import real_or_complex
@@ -15,6 +16,7 @@ from qtt.spaces.variables import Variable
 
 MOST_POINTS, MOST_NUMBERS = 2**16, 2**22  # In one call of f, whose arguments and results count.
 MAX_OUTPUTS = 2048
+FIRST_POINTS = 7
 GOLDEN = 0.382  # A place in the domain that is unlikely to be singular.
 
 
@@ -70,8 +72,9 @@ class Sampler:
         """Powers of 2, which round nothing."""
         self.units = np.ldexp(1.0, np.frexp(sizes)[1].clip(-1000, 1000))
 
-    def follow(self, axes: Sequence[Axis | None]) -> None:
-        """Take up the cells of the functions that the callable is made of, where they are known."""
+    def prepare(self, rng: np.random.Generator) -> None:
+        """A first call shows the outputs, and the cells of any function that `f` is made of."""
+        axes = traced_axes(self, self.placed(rng.random((FIRST_POINTS, len(self.variables)))))
         followed = []
         for column, (variable, axis) in enumerate(zip(self.variables, axes, strict=True)):
             if axis is not None and axis.grid.level and axis.grid.base == 2:
