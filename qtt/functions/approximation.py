@@ -67,7 +67,9 @@ class Approximation:
             for attempt in range(ATTEMPTS):
                 accuracy, is_last = max(tol / MARGIN / 4**attempt, self.noise), True
                 least = np.inf if best is None else best.error
-                for made in sorted(self._made(accuracy, attempt), key=lambda m: m.function.complexity):
+                for made in sorted(
+                    self._made(accuracy, attempt), key=lambda m: m.function.complexity
+                ):
                     check = evidence.check(made.function, tol)
                     check.error = max(check.error, made.error)
                     if check.error <= tol / SAFETY:
@@ -99,12 +101,14 @@ class Approximation:
         sampler.set_units(sizes)
         points = [self._with_outputs(x) for x in (self.evidence.hints, self.evidence.guides)]
         most = MAX_RANK if self.max_rank is None else min(MAX_RANK, 2 * self.max_rank + 16)
-        aims = RUNGS[(RUNGS > 10 * accuracy) & (sampler.budget < np.inf) & (not attempt)]
+        aims = RUNGS[(10 * accuracy < RUNGS) & (sampler.budget < np.inf) & (not attempt)]
         found, seed = list[Attempt](), self.rng.integers(2**63)
         try:
             for aim in [*aims, accuracy]:
                 rng = np.random.default_rng(seed)  # Then each aim reuses the points of the last.
-                found = Attempts(sampler, aim, self.noise, *points, most, attempt, rng).made(self.digits)
+                found = Attempts(sampler, aim, self.noise, *points, most, attempt, rng).made(
+                    self.digits
+                )
         except BudgetError:
             if not found:
                 raise
@@ -137,7 +141,9 @@ class Approximation:
         points, outputs = self.sampler.placed(shares), self.sampler.outputs
         if outputs > 4 and len(points):
             return np.column_stack([points, np.abs(self.sampler(points)).argmax(axis=1)])
-        return np.column_stack([points.repeat(outputs, 0), np.arange(len(points) * outputs) % outputs])
+        return np.column_stack(
+            [points.repeat(outputs, 0), np.arange(len(points) * outputs) % outputs]
+        )
 
     def _mean(self) -> Function:
         axes = tuple(Axis.polynomial(variable, 0, 0) for variable in self.sampler.variables)

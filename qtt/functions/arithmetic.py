@@ -9,7 +9,6 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import lru_cache
 from math import isfinite
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np

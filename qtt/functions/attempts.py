@@ -77,7 +77,7 @@ class Attempts:
             if found and not found[0].is_full:
                 if most <= TRIAL_RANKS[0]:
                     break
-                most = min(most, int(found[0].function.complexity**0.5 / 2))
+                most = min(most, int(found[0].function.complexity ** 0.5 / 2))
             with suppress(RankError):
                 found.append(self._interleaved(axes := axes or self._fitting_axes(), most, True))
             if found:
@@ -95,7 +95,10 @@ class Attempts:
                 return sampler(x.reshape(-1, 1)).reshape(x.shape)
             return sampler.entries(np.stack(np.broadcast_arrays(x, which), axis=-1))
 
-        variable, hints = sampler.variables[0], Hints(self.hints[:, 1].astype(int), self.hints[:, 0])
+        variable, hints = (
+            sampler.variables[0],
+            Hints(self.hints[:, 1].astype(int), self.hints[:, 0]),
+        )
         # After a failure, cells are slower to be taken as alike.
         fewest = min(FEWEST_MERGED * 8**self.attempt, MOST_MERGED // 2)
         box, aim = sampler.boxes[0], self._aim(1)
@@ -109,7 +112,9 @@ class Attempts:
 
     def _cross(self, most: int, is_trial: bool, margin: float = CROSS_MARGIN) -> Cross:
         points = self.hints, self.guides
-        return Cross(self.sampler, self._aim(margin), *points, self.rng, self.attempt, most, is_trial)
+        return Cross(
+            self.sampler, self._aim(margin), *points, self.rng, self.attempt, most, is_trial
+        )
 
     def _grouped(self, most: int, is_trial: bool) -> Attempt:
         cross = self._cross(most, is_trial)
@@ -139,11 +144,15 @@ class Attempts:
         if prod(axis.grid.count for axis in axes) * self.sampler.outputs > MOST_TABULATED:
             return self._interleaved(axes, self.most, False, digits or "grouped")
         lines = [
-            axis.grid.points(np.arange(window_of(axis).last + 1), np.array(0.5)).clip(*axis.variable.domain)
+            axis.grid.points(np.arange(window_of(axis).last + 1), np.array(0.5)).clip(
+                *axis.variable.domain
+            )
             for axis in axes
         ]
         points = np.stack(np.meshgrid(*lines, indexing="ij"), axis=-1)
         space = Space(tuple(axes), self.sampler.outputs)
         shape = [*points.shape[:-1], *space.sizes[len(space.places) :]]
         values = self.sampler(points.reshape(-1, len(axes))).reshape(shape)
-        return Attempt(Function(space, train_of(values, space, allowed_error(values, self._aim(1)), digits)))
+        return Attempt(
+            Function(space, train_of(values, space, allowed_error(values, self._aim(1)), digits))
+        )

@@ -49,7 +49,9 @@ class Evidence:
         Points that every check looks at and around.
     """
 
-    def __init__(self, sampler: Sampler, checks: int, named: Array, spots: Array, rng: np.random.Generator) -> None:
+    def __init__(
+        self, sampler: Sampler, checks: int, named: Array, spots: Array, rng: np.random.Generator
+    ) -> None:
         self.sampler, self.checks, self.rng, self.variables = sampler, checks, rng, named.shape[1]
         self.hints, self.guides, self.spots = named, named[:0], np.vstack([named, spots])
         self.masses: list[Rule] = []
@@ -127,7 +129,9 @@ class Evidence:
     def learn(self, check: Check) -> None:
         """Let the places where an approximation failed guide the next."""
         rules = [rule for rule in check.rules if rule.norm >= check.error / 10]
-        worst = [rule.x[largest(rule.parts, CLIMBERS if len(rule.x) > GUIDES else 1)] for rule in rules]
+        worst = [
+            rule.x[largest(rule.parts, CLIMBERS if len(rule.x) > GUIDES else 1)] for rule in rules
+        ]
         if self.variables == 1:  # There a hint costs next to nothing.
             worst += [self.spots[largest(self.misses(check.function, self.spots), GUIDES)]]
         self.hints = np.unique(np.vstack([self.hints, check.tops, *worst]), axis=0)
@@ -142,7 +146,9 @@ class Evidence:
         values = self.sampler.at(x)
         found = f.values(self.sampler.placed(x)).reshape(values.shape)
         with np.errstate(over="ignore"):
-            return (np.abs(found - values) / np.maximum(self.sizes, TINY)).max(axis=1).clip(0, 1e150)
+            return (
+                (np.abs(found - values) / np.maximum(self.sizes, TINY)).max(axis=1).clip(0, 1e150)
+            )
 
     def _resize(self, f: Function) -> None:
         """An approximation knows its size better than samples do, if it is any good."""

@@ -23,8 +23,8 @@ from qtt.network.factors import pseudoinverse
 from qtt.network.limits import RankError
 from qtt.network.surgery import Node, assembled, branch_of, hanging
 from qtt.spaces.bases import Categories
-from qtt.spaces.tensorization import Tensorization
 from qtt.spaces.space import Axis, Space
+from qtt.spaces.tensorization import Tensorization
 from qtt.spaces.tree import MAX_LEAVES
 
 SPARE = 4  # A rank is believed once this many more rows or columns have failed to raise it.
@@ -98,7 +98,9 @@ class Cross:
     def _factor(self, column: int) -> _Factor:
         variable = self.sampler.variables[column]
         if count := len(variable.categories):
-            self.axes.append(axis := Axis(variable, Tensorization(0, 2, variable.domain), Categories(count)))
+            self.axes.append(
+                axis := Axis(variable, Tensorization(0, 2, variable.domain), Categories(count))
+            )
             nodes = np.arange(count, dtype=float)
             return _Factor([Node(axis.features(nodes, 0) / count, (column, 0))], nodes)
         pieces = self.fibres(column, self._anchors(column))
@@ -128,7 +130,10 @@ class Cross:
             )
             chosen, _ = self._skeleton(rows, others, self.rank)
             self.rank = rank = len(chosen)
-            if self._enough(rank) <= self._counted(len(rows)) - len(self.hints) or rank == self.most:
+            if (
+                self._enough(rank) <= self._counted(len(rows)) - len(self.hints)
+                or rank == self.most
+            ):
                 return rows[chosen]
 
     def _skeleton(self, rows: Array, given: Array, guess: int) -> tuple[Array, Array]:
@@ -183,5 +188,7 @@ class Cross:
         guided = rng.choice(self.guides, 2 * count)
         near, far = column + rng.integers(-1, 2, count), rng.integers(variables, size=count)
         freed = np.where(rng.random(count) < 0.6, near % variables, far)
-        guided[np.arange(count), freed] = self.sampler.placed(rng.random((count, variables)))[np.arange(count), freed]
+        guided[np.arange(count), freed] = self.sampler.placed(rng.random((count, variables)))[
+            np.arange(count), freed
+        ]
         return np.vstack([points, guided])

@@ -116,7 +116,9 @@ class DigitCross:
         count, points = len(self.space.axes), entries[:, len(self.space.axes) :].copy()
         for k, axis in enumerate(self.space.axes):
             (low, high), places = axis.grid.domain, entries[:, k] + entries[:, count + k]
-            points[:, k] = (low + places * ((high - low) / axis.grid.count)).clip(*axis.variable.domain)
+            points[:, k] = (low + places * ((high - low) / axis.grid.count)).clip(
+                *axis.variable.domain
+            )
         return self.sampler.entries(points)
 
 

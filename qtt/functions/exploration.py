@@ -97,7 +97,9 @@ def _proposals(x: Array, step: float, rng: Generator) -> Array:
     return x + np.choose(kinds, [moves * one, moves / variables**0.5, gaps / variables**0.5])
 
 
-def climbed(score: Score, x: Array, scores: Array, step: float, rng: Generator) -> tuple[Array, Array]:
+def climbed(
+    score: Score, x: Array, scores: Array, step: float, rng: Generator
+) -> tuple[Array, Array]:
     """Each point moved uphill on its own, by an evolution strategy, and the scores reached."""
     x, scores, variables = x.copy(), scores.copy(), x.shape[1]
     steps, idle = np.full(len(x), step), np.zeros(len(x), int)
@@ -106,7 +108,9 @@ def climbed(score: Score, x: Array, scores: Array, step: float, rng: Generator) 
             break
         sizes = steps[rows, None] * 4.0 ** rng.uniform(-2, 1, (len(rows), TRIALS))
         moves = rng.normal(size=(*sizes.shape, variables))
-        moves[:, ::2] *= np.arange(variables) == rng.integers(variables, size=(len(rows), TRIALS // 2, 1))
+        moves[:, ::2] *= np.arange(variables) == rng.integers(
+            variables, size=(len(rows), TRIALS // 2, 1)
+        )
         moves[:, 1::2] /= variables**0.5
         trials = reflected(x[rows, None] + sizes[..., None] * moves)
         found = score(trials.reshape(-1, variables)).reshape(sizes.shape)
@@ -126,7 +130,9 @@ def zoomed(score: Score, centres: Array, least: Array, rng: Generator) -> list[R
     """Around each centre, a rule of one point in each of nested boxes, down to a `least` volume."""
     variables, depths = centres.shape[1], (np.arange(BOXES) + 0.5) / BOXES
     halves = (least[:, None] ** (depths / variables) / 2).clip(INSIDE)
-    low, high = ((centres[:, None] + s * halves[..., None]).clip(INSIDE, 1 - INSIDE) for s in (-1, 1))
+    low, high = (
+        (centres[:, None] + s * halves[..., None]).clip(INSIDE, 1 - INSIDE) for s in (-1, 1)
+    )
     x = rng.uniform(low, high)
     holds = np.abs(x - centres[:, None]).max(axis=2)[..., None] <= (1 + 1e-9) * halves[:, None]
     holds |= np.eye(BOXES, dtype=bool)

@@ -10,12 +10,15 @@ from numbers import Real
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from qtt.functions import (
     arithmetic,
     complex_values,
     convolution,
     derivatives,
     dft,
+    extension,
     extrema,
     fourier,
     integrals,
@@ -70,7 +73,8 @@ class Function:
     network
         Its coefficients in those features.
     outside
-        What it does past its domain: ``"raise"``, ``"clip"`` or ``"nan"``.
+        What it does past its domain: ``"raise"``, ``"clip"``, ``"nan"``, or ``"extend"``, which
+        goes on from the edge without a kink.
     tabular
         Whether it was learned from a table, so that an array (n, 1) is n points and gives n values.
     loose
@@ -198,7 +202,7 @@ class Function:
         """
         if outside is None and (value := self._evaluator.at_plain_point(x)) is not None:
             return value
-        return self.at_points(self.values, x, outside)
+        return extension.evaluated(self, x, outside)
 
     def at_points(
         self, compute: Callable[[Array], Array], x: Sequence[Any], outside: str | None

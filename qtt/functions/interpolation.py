@@ -8,12 +8,11 @@ import numpy as np
 from qtt.execution.executor import progress_bar
 from qtt.functions.approximation import Approximation
 from qtt.functions.arguments import rank_cap, tolerance
+from qtt.functions.callables import as_array_call
 from qtt.functions.checking import default_checks
 from qtt.functions.function import Function
 from qtt.functions.layouts import read_digits
 from qtt.functions.sampler import Sampler
-from qtt.functions.callables import as_array_call
-from qtt.functions.tracing import traced_axes
 from qtt.kernels.compiler import interruptible
 from qtt.spaces.checks import whole_number
 from qtt.spaces.variables import read_points
@@ -85,7 +84,11 @@ def interpolate(
     call, variables = as_array_call(f, domain)
     tol, max_rank, digits = tolerance(tol), rank_cap(max_rank), read_digits(digits)
     limit = np.inf if budget is None else whole_number(budget, "budget", least=LEAST_BUDGET)
-    count = default_checks(len(variables)) if checks is None else whole_number(checks, "checks", 64, MAX_CHECKS)
+    count = (
+        default_checks(len(variables))
+        if checks is None
+        else whole_number(checks, "checks", 64, MAX_CHECKS)
+    )
     count = int(min(count, max(limit / 10, 24)))
     named = np.empty((0, len(variables)))
     if points is not None:

@@ -94,7 +94,9 @@ def mapped(
     return replace(result, outside=like.outside, tabular=like.tabular, precision=precision)
 
 
-def _on_a_grid(compute: Callable[..., Array], functions: list[Function], tol: float) -> Function | None:
+def _on_a_grid(
+    compute: Callable[..., Array], functions: list[Function], tol: float
+) -> Function | None:
     """The map of all values in all cells, if they are few and a polynomial in each will do."""
     sizes = [prod(f.space.sizes) for f in functions]
     axes = [axis for f in functions for axis in f.space.axes]
@@ -107,7 +109,9 @@ def _on_a_grid(compute: Callable[..., Array], functions: list[Function], tol: fl
     like = reduce(lambda f, g: aligned(f, g)[0], functions)
     functions = [aligned(like, f)[1] for f in functions]
     for factor in DEGREES:
-        bases = [Legendre(a.basis.size * factor + 2 if a.basis.size > 1 else 0) for a in like.space.axes]
+        bases = [
+            Legendre(a.basis.size * factor + 2 if a.basis.size > 1 else 0) for a in like.space.axes
+        ]
         axes = [replace(a, basis=basis) for a, basis in zip(like.space.axes, bases, strict=True)]
         space = Space(tuple(axes), like.outputs)
         if prod(space.sizes) > MAX_DENSE or max(basis.size for basis in bases) > 40:
@@ -123,12 +127,18 @@ def _on_a_grid(compute: Callable[..., Array], functions: list[Function], tol: fl
         error, tails = allowed_error(values, tol), 0.0
         for column, axis in enumerate(axes):
             if (size := axis.basis.size) > 1:
-                blocks = values.reshape(*values.shape[:column], -1, size, *values.shape[column + 1 :])
+                blocks = values.reshape(
+                    *values.shape[:column], -1, size, *values.shape[column + 1 :]
+                )
                 blocks = apply(collocation(axis.basis)[1], blocks, column + 1)
                 tails += allowed_error(blocks.take([-2, -1], column + 1), 1.0)
                 values, error = blocks.reshape(values.shape), error / size**0.5
         if tails <= error / 2:
-            return Function(space, train_of(values[..., 0] if like.outputs == 1 else values, space, error / 2), precision=tol)
+            return Function(
+                space,
+                train_of(values[..., 0] if like.outputs == 1 else values, space, error / 2),
+                precision=tol,
+            )
     return None
 
 
@@ -160,7 +170,9 @@ def _interpolated(
 
     sampler, rng = Sampler(call, variables), np.random.default_rng(0)
     sampler.prepare(rng)
-    spots = sampler.shares(np.vstack([landmarks(f.output(k)) for f in functions for k in range(min(f.outputs, 8))]))
+    spots = sampler.shares(
+        np.vstack([landmarks(f.output(k)) for f in functions for k in range(min(f.outputs, 8))])
+    )
     digits = "interleaved" if all(map(is_interleaved, functions)) else None
     checks = default_checks(len(variables))
     return Approximation(sampler, tol, checks, spots[:0], spots, rng, max_rank, digits).run()

@@ -64,7 +64,9 @@ class Sampler:
         values = []
         for part in self.batches(points.reshape(-1, points.shape[-1])):
             found = self(part[:, :-1])
-            picks = (np.arange(len(part)), part[:, -1].astype(int)) if self.outputs > 1 else (..., 0)
+            picks = (
+                (np.arange(len(part)), part[:, -1].astype(int)) if self.outputs > 1 else (..., 0)
+            )
             values.append(found[picks])
         return np.concatenate(values).reshape(points.shape[:-1])
 

@@ -14,9 +14,7 @@ BLOCK_ROWS = 256  # A narrow block of this many rows stays in the processor's ca
 PREDICTORS = 12  # The fewest numbers that a padding block is predicted from.
 
 
-def decompose(
-    values: Array, splits: Sequence[tuple[int, int]], error: float
-) -> list[Array]:
+def decompose(values: Array, splits: Sequence[tuple[int, int]], error: float) -> list[Array]:
     """Cores whose train is within `error` of an array, in the Frobenius norm.
 
     Core k reads one digit of the index along axis ``splits[k][0]``, in base ``splits[k][1]``; each
