@@ -99,14 +99,14 @@ class Approximation:
         """Under a budget, looser aims come first, so that there is a result when it runs out."""
         sampler, sizes = self.sampler, self.evidence.sizes
         sampler.set_units(sizes)
-        points = [self._with_outputs(x) for x in (self.evidence.hints, self.evidence.guides)]
+        hints, guides = [self._with_outputs(x) for x in (self.evidence.hints, self.evidence.guides)]
         most = MAX_RANK if self.max_rank is None else min(MAX_RANK, 2 * self.max_rank + 16)
         aims = RUNGS[(10 * accuracy < RUNGS) & (sampler.budget < np.inf) & (not attempt)]
         found, seed = list[Attempt](), self.rng.integers(2**63)
         try:
             for aim in [*aims, accuracy]:
                 rng = np.random.default_rng(seed)  # Then each aim reuses the points of the last.
-                found = Attempts(sampler, aim, self.noise, *points, most, attempt, rng).made(
+                found = Attempts(sampler, aim, self.noise, hints, guides, most, attempt, rng).made(
                     self.digits
                 )
         except BudgetError:

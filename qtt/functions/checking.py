@@ -11,6 +11,7 @@ import numpy as np
 
 from qtt.functions.exploration import Rule, climbed, largest, nested, reflected, spread, zoomed
 from qtt.functions.integrals import output_sizes
+from qtt.functions.layouts import is_interleaved
 from qtt.functions.sampler import BudgetError, Sampler
 from qtt.kernels.compiler import Array
 
@@ -107,12 +108,15 @@ class Evidence:
         rules += [rule._replace(scores=score(rule.x)) for rule in self.masses]
         with suppress(BudgetError):
             starts = [rule.take(largest(rule.parts, CLIMBERS))[:2] for rule in rules]
-            for x in self._probes():
+            for x in self._probes(f):
                 starts.append((x[rows := largest(scores := score(x), CLIMBERS)], scores[rows]))
+            starts = [(x[scores > SUSPECT * tol], scores[scores > SUSPECT * tol]) for x, scores in starts]
+            if self.masses:
+                starts.append(self._unexplained(rules[0]))
             x, scores = map(np.concatenate, zip(*starts, strict=True))
             level = max(tol, *(rule.norm for rule in rules))
-            if len(rows := np.flatnonzero(scores > SUSPECT * tol)):
-                tops, heights = climbed(score, x[rows], scores[rows], self._spacing, self.rng)
+            if len(x):
+                tops, heights = climbed(score, x, scores, self._spacing, self.rng)
                 if (matter := heights > 2 * level).any():
                     least = (level / heights[matter] / 4) ** 2
                     rules += zoomed(score, tops[matter], least.clip(1e-290), self.rng)
@@ -158,11 +162,23 @@ class Evidence:
         if max(rule._replace(scores=self.misses(f, rule.x)).norm for rule in samples) > 0.3:
             self.sizes = before
 
-    def _probes(self) -> list[Array]:
-        """Points near corners, and at every distance from the spots."""
+    def _unexplained(self, even: Rule) -> tuple[Array, Array]:
+        """Where f is faint but the approximation lacks much of it: the tail of an unknown well."""
+        heights = (np.abs(self.sampler.at(even.x)) / np.maximum(self.sizes, TINY)).max(axis=1)
+        is_lacking = (even.scores > heights / 10) & (even.scores < 1.01 * heights)
+        lacking = even.take(is_lacking)
+        return lacking.take(largest(lacking.scores, 2 * CLIMBERS))[:2]
+
+    def _probes(self, f: Function) -> list[Array]:
+        """Points near corners of the domain and of cells, and at every distance from the spots."""
         probes, count = [], max(self.checks // 8, 16)
         if self.variables > 1:
             probes.append(_near_corners(min(count, 1024), self.variables, self.rng))
+        if is_interleaved(f):  # A feature that just clips a cell's corner is easily lost.
+            x = self.rng.choice(np.vstack([self.hints, self.guides]), count)
+            coarse, fine = np.sort(self.rng.integers(1, max(f.level) + 2, (2, count, 1)), axis=0)
+            x = np.round(x * 2.0**coarse) / 2.0**coarse + self.rng.uniform(-1, 1, x.shape) / 2.0**fine
+            probes.append(reflected(x))
         if len(self.spots):
             x = self.spots.repeat(NEIGHBOURS, axis=0)
             sides = nearness(len(x), self.variables, self.rng)

@@ -31,6 +31,8 @@ SPARE = 4  # A rank is believed once this many more rows or columns have failed 
 MOST_NODES = 2**14  # The most points that a variable's nodes are chosen among.
 MAX_BLOCK = 2**21  # The most values in one matrix.
 SAMPLE_NOISE = 2e-15
+GUIDED = 384
+TOLERATED = 10  # Columns that a skeleton was not made from are missed by so many times its error.
 
 
 class _Factor(NamedTuple):
@@ -44,7 +46,7 @@ class _Factor(NamedTuple):
 class Cross:
     """One attempt at a relative `accuracy`. Every matrix that it samples takes in the `hints`.
 
-    Most other points are drawn from the `guides`, if there are any. A later `attempt` is slower to
+    Where the function is concentrated, `guides` say where else to look. A later `attempt` is slower to
     believe a rank. A rank is cut at `most`, or raises `RankError` if this is a trial.
     """
 
@@ -125,53 +127,56 @@ class Cross:
         """Points whose fibres along a variable span all others."""
         others = np.arange(self.hints.shape[1]) != column
         while True:
-            rows = np.vstack(
-                [self.hints, self.drawn(self._enough(4 * self.rank // 3) + 2 * self.spare, column)]
-            )
+            count = self._enough(4 * self.rank // 3) + 2 * self.spare
+            rows = np.vstack([self.hints, self.drawn(count), self.guided(column)])
             chosen, _ = self._skeleton(rows, others, self.rank)
             self.rank = rank = len(chosen)
-            if (
-                self._enough(rank) <= self._counted(len(rows)) - len(self.hints)
-                or rank == self.most
-            ):
+            if self._enough(rank) <= count or rank == self.most:
                 return rows[chosen]
 
     def _skeleton(self, rows: Array, given: Array, guess: int) -> tuple[Array, Array]:
         """A few `rows`, and how they mix into all, whatever the coordinates not `given` are."""
-        matrix, edge = np.empty((len(rows), 0)), int(given.argmin())
-        columns = np.vstack([self.hints, self.drawn(guess + self.spare, edge)])
+        matrix, drawn = np.empty((len(rows), 0)), guess + self.spare
+        columns = np.vstack([self.hints, self.drawn(drawn)])
         while True:
-            blocks = [
-                self.sampler.entries(np.where(given, part[:, None], columns))
-                for part in self.sampler.batches(rows, len(columns))
-            ]
-            matrix = np.hstack([matrix, np.vstack(blocks)])
+            matrix = np.hstack([matrix, self._matrix(rows, given, columns)])
             error = max(self.accuracy, SAMPLE_NOISE) * scipy.linalg.norm(matrix.ravel())
             most = max(1, min(self.most, MAX_BLOCK // (2 * len(rows))))
             chosen, mixing = row_skeleton(matrix, error, most)
             self.is_full |= len(chosen) == most
             if self.is_full and self.is_trial:
                 raise RankError
-            missing = self._enough(len(chosen)) + len(self.hints) - self._counted(matrix.shape[1])
-            if missing <= 0 or len(chosen) == len(rows):
+            if len(chosen) == len(rows):
                 return chosen, mixing
-            columns = self.drawn(max(missing, self.spare), edge)
+            columns = self._missed(rows, given, chosen, mixing, error)[: most - len(chosen)]
+            if (missing := self._enough(len(chosen)) - drawn) > 0:
+                drawn += max(missing, self.spare)
+                columns = np.vstack([columns, self.drawn(max(missing, self.spare))])
+            if not len(columns) or matrix.shape[1] > len(self.hints) + 8 * self._enough(most):
+                return chosen, mixing
 
-    def _counted(self, count: int) -> int:
-        """Guides make each draw three points, of which only one may suit the function."""
-        drawn = count - len(self.hints)
-        return len(self.hints) + (drawn // 3 if len(self.guides) else drawn)
+    def _missed(self, rows: Array, given: Array, chosen: Array, mixing: Array, error: float) -> Array:
+        """Of many guided columns, those that a skeleton fails on. A few rows are enough to tell."""
+        if not len(columns := self.guided(int(given.argmin()))):
+            return columns
+        tested = self.rng.permutation(len(rows))[: len(chosen) + 8 * self.spare]
+        values = self._matrix(rows[np.r_[chosen, tested]], given, columns)
+        misses = values[len(chosen) :] - mixing[tested] @ values[: len(chosen)]
+        error = TOLERATED * max(error, SAMPLE_NOISE * scipy.linalg.norm(values.ravel()))
+        if scipy.linalg.norm(misses.ravel()) <= error:
+            return columns[:0]
+        return columns[row_skeleton(misses.T, error / TOLERATED)[0]]
+
+    def _matrix(self, rows: Array, given: Array, columns: Array) -> Array:
+        parts = self.sampler.batches(rows, len(columns))
+        return np.vstack([self.sampler.entries(np.where(given, part[:, None], columns)) for part in parts])
 
     def _enough(self, rank: int) -> int:
         """How many random rows or columns confirm a rank. A narrow front needs many to each."""
         return (3 + 2 * min(self.attempt, 3)) * rank // 2 + self.spare
 
-    def drawn(self, count: int, column: int = 0) -> Array:
-        """Random points, denser near the ends, where functions are hardest to infer.
-
-        A guide keeps all its coordinates, or all but one. That is often beside the `column` in
-        hand, as neighbours tend to be coupled most.
-        """
+    def drawn(self, count: int) -> Array:
+        """Random points, denser near the ends, where functions are hardest to infer."""
         rng, variables = self.rng, len(self.sampler.variables)
         shares = np.sin(np.pi / 2 * rng.random((count, variables))) ** 2
         if self.attempt:
@@ -182,13 +187,20 @@ class Cross:
             centres = centres.round()
         shares[: len(centres)] = centres + sides * (shares[: len(centres)] - centres)
         picks = rng.permutation(count + self.outputs)[:count] % self.outputs
-        points = np.column_stack([self.sampler.placed(shares.clip(1e-9, 1 - 1e-9)), picks])
+        return np.column_stack([self.sampler.placed(shares.clip(1e-9, 1 - 1e-9)), picks])
+
+    def guided(self, column: int) -> Array:
+        """Guides, some joined to others at a column, and some with a coordinate or two set free.
+
+        Those are most often beside the column, as neighbours tend to be coupled most.
+        """
         if not len(self.guides):
-            return points
-        guided = rng.choice(self.guides, 2 * count)
-        near, far = column + rng.integers(-1, 2, count), rng.integers(variables, size=count)
-        freed = np.where(rng.random(count) < 0.6, near % variables, far)
-        guided[np.arange(count), freed] = self.sampler.placed(rng.random((count, variables)))[
-            np.arange(count), freed
-        ]
-        return np.vstack([points, guided])
+            return self.guides
+        rng, variables, count = self.rng, len(self.sampler.variables), GUIDED * (1 + self.attempt)
+        points, others = rng.choice(self.guides, (2, count))
+        points[::4, :column] = others[::4, :column]
+        odds = np.where(np.abs(np.arange(variables) - column) <= 1, 1 / 3, 0.5 / variables)
+        is_free = rng.random((count, variables)) < odds
+        anywhere = self.sampler.placed(rng.random(is_free.shape))
+        points[:, :-1] = np.where(is_free, anywhere, points[:, :-1])
+        return points

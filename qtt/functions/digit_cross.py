@@ -1,13 +1,14 @@
 """Cross interpolation leaf by leaf, on given cells and in any order of the digits.
 
 Each sweep takes a skeleton of the rows at every edge, tested on the columns that the sweep before
-chose one edge further on (Savostyanov and Oseledets, 2011), and on those of some given points.
+chose a little further on (Savostyanov and Oseledets, 2011), and on those of some given points.
 An entry is the sum of what each leaf adds to it: a cell and a place in it for each variable, and an
 output.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from qtt.network.network import Network
 from qtt.spaces.quadrature import collocation
 from qtt.spaces.space import Space
 
-MOST_SWEEPS = 12
+MOST_SWEEPS, MOST_FREE = 12, 16
 RANDOM_COLUMNS, GUIDED_COLUMNS = 8, 32
 ROUNDING = 2e-15
 
@@ -68,17 +69,20 @@ class DigitCross:
     ) -> tuple[list[Array], list[Array]]:
         """The cores, and for each leaf the rows before it, given the columns `beyond` each leaf."""
         tails = np.cumsum([self.steps[leaf][seeds[:, leaf]] for leaf in order[::-1]], axis=0)[::-1]
-        cores, pivots = [], [beyond[-1]]
+        cores, pivots = list[Array](), [beyond[-1]]
         for k, leaf in enumerate(order):
             rows = _sums(pivots[-1], self.steps[leaf])
             if k == len(order) - 1:
                 return [*cores, self._entries(rows).reshape(len(pivots[-1]), -1, 1)], pivots
-            columns = _sums(self.steps[order[k + 1]], beyond[k + 1])
-            if len(columns) > (enough := 3 * len(beyond[k]) + 32):
+            # A cell meets its neighbours only once a digit of every variable is free.
+            sizes = np.cumprod([self.space.sizes[each] for each in order[k + 1 :][: len(self.nodes)]])
+            free = order[k + 1 :][: max(1, np.count_nonzero(sizes <= MOST_FREE))]
+            columns = reduce(_sums, [self.steps[each] for each in free], beyond[k + len(free)])
+            if len(columns) > (enough := 2 * len(beyond[k]) + 64):
                 columns = np.vstack([beyond[k], self.rng.permutation(columns)[:enough]])
             columns = np.vstack([columns, tails[k + 1]])
             blocks = self.sampler.batches(rows, len(columns))
-            matrix = np.vstack([self._entries(_sums(block, columns)) for block in blocks])
+            matrix = np.concatenate([self._entries(_sums(block, columns)) for block in blocks])
             matrix = matrix.reshape(len(rows), -1)
             error = max(self.error, max(self.noise, ROUNDING) * np.abs(matrix).max())
             chosen, mixing = row_skeleton(matrix, error * len(columns) ** 0.5, self.most)

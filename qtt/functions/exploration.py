@@ -56,7 +56,7 @@ def spread(count: int, variables: int, rng: Generator) -> Array:
 
 def largest(scores: Array, count: int) -> Array:
     """The rows of the `count` largest scores, in no order."""
-    return np.argpartition(scores, -min(count, len(scores)))[-count:]
+    return np.argpartition(scores, -count)[-count:] if count < len(scores) else np.arange(len(scores))
 
 
 def nested(score: Score, even: Rule, negligible: float, rng: Generator) -> Rule:
