@@ -29,7 +29,11 @@ class Bump:
     slope: float | None = None
 
     def offsets(self, x):
-        return x - self.centre if self.slope is None else x[:, 1:] - self.slope * x[:, :1] - self.centre
+        return (
+            x - self.centre
+            if self.slope is None
+            else x[:, 1:] - self.slope * x[:, :1] - self.centre
+        )
 
     def __call__(self, x):
         return self.height * np.exp(-np.square(self.offsets(x) / self.width).sum(axis=1))
@@ -61,8 +65,8 @@ def problem(seed):
         variables, bumps = 2, [bump(1, NARROWEST_RIDGE, 0.05, slope)]
         bumps[0].centre -= slope / 2
     else:
-        variables = int(rng.integers(4, 11))
-        bumps = [bump(variables, NARROWEST_WELL, 0.2) for _ in range(count)]
+        variables, least = int(rng.integers(4, 11)), NARROWEST_WELL * 2 ** rng.random()
+        bumps = [bump(variables, least, 2 * least) for _ in range(count)]
     level = 0 if kind == "wells" else rng.choice([0, 1])
     waves = rng.uniform(-3, 3, variables)
 
@@ -105,5 +109,12 @@ if __name__ == "__main__":
     parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--first", type=int, default=0)
     options = parser.parse_args()
-    header = ["kind", "problems", "silently over 2 tol", "largest silent error / tol", "warnings", "worst factor in their figure"]
+    header = [
+        "kind",
+        "problems",
+        "silently over 2 tol",
+        "largest silent error / tol",
+        "warnings",
+        "worst factor in their figure",
+    ]
     table(header, rows(range(options.first, options.first + options.count)))

@@ -110,7 +110,9 @@ class Evidence:
             starts = [rule.take(largest(rule.parts, CLIMBERS))[:2] for rule in rules]
             for x in self._probes(f):
                 starts.append((x[rows := largest(scores := score(x), CLIMBERS)], scores[rows]))
-            starts = [(x[scores > SUSPECT * tol], scores[scores > SUSPECT * tol]) for x, scores in starts]
+            starts = [
+                (x[scores > SUSPECT * tol], scores[scores > SUSPECT * tol]) for x, scores in starts
+            ]
             if self.masses:
                 starts.append(self._unexplained(rules[0]))
             x, scores = map(np.concatenate, zip(*starts, strict=True))
@@ -132,7 +134,8 @@ class Evidence:
 
     def learn(self, check: Check) -> None:
         """Let the places where an approximation failed guide the next."""
-        rules = [rule for rule in check.rules if rule.norm >= check.error / 10]
+        least = max(rule.norm for rule in check.rules) / 10
+        rules = [rule for rule in check.rules if rule.norm >= least]
         worst = [
             rule.x[largest(rule.parts, CLIMBERS if len(rule.x) > GUIDES else 1)] for rule in rules
         ]
@@ -177,7 +180,10 @@ class Evidence:
         if is_interleaved(f):  # A feature that just clips a cell's corner is easily lost.
             x = self.rng.choice(np.vstack([self.hints, self.guides]), count)
             coarse, fine = np.sort(self.rng.integers(1, max(f.level) + 2, (2, count, 1)), axis=0)
-            x = np.round(x * 2.0**coarse) / 2.0**coarse + self.rng.uniform(-1, 1, x.shape) / 2.0**fine
+            x = (
+                np.round(x * 2.0**coarse) / 2.0**coarse
+                + self.rng.uniform(-1, 1, x.shape) / 2.0**fine
+            )
             probes.append(reflected(x))
         if len(self.spots):
             x = self.spots.repeat(NEIGHBOURS, axis=0)

@@ -46,8 +46,8 @@ class _Factor(NamedTuple):
 class Cross:
     """One attempt at a relative `accuracy`. Every matrix that it samples takes in the `hints`.
 
-    Where the function is concentrated, `guides` say where else to look. A later `attempt` is slower to
-    believe a rank. A rank is cut at `most`, or raises `RankError` if this is a trial.
+    Where the function is concentrated, `guides` say where else to look. A later `attempt` is
+    slower to believe a rank. A rank is cut at `most`, or raises `RankError` in a trial.
     """
 
     sampler: Sampler
@@ -155,7 +155,9 @@ class Cross:
             if not len(columns) or matrix.shape[1] > len(self.hints) + 8 * self._enough(most):
                 return chosen, mixing
 
-    def _missed(self, rows: Array, given: Array, chosen: Array, mixing: Array, error: float) -> Array:
+    def _missed(
+        self, rows: Array, given: Array, chosen: Array, mixing: Array, error: float
+    ) -> Array:
         """Of many guided columns, those that a skeleton fails on. A few rows are enough to tell."""
         if not len(columns := self.guided(int(given.argmin()))):
             return columns
@@ -169,7 +171,9 @@ class Cross:
 
     def _matrix(self, rows: Array, given: Array, columns: Array) -> Array:
         parts = self.sampler.batches(rows, len(columns))
-        return np.vstack([self.sampler.entries(np.where(given, part[:, None], columns)) for part in parts])
+        return np.vstack(
+            [self.sampler.entries(np.where(given, part[:, None], columns)) for part in parts]
+        )
 
     def _enough(self, rank: int) -> int:
         """How many random rows or columns confirm a rank. A narrow front needs many to each."""

@@ -75,7 +75,9 @@ class DigitCross:
             if k == len(order) - 1:
                 return [*cores, self._entries(rows).reshape(len(pivots[-1]), -1, 1)], pivots
             # A cell meets its neighbours only once a digit of every variable is free.
-            sizes = np.cumprod([self.space.sizes[each] for each in order[k + 1 :][: len(self.nodes)]])
+            sizes = np.cumprod(
+                [self.space.sizes[each] for each in order[k + 1 :][: len(self.nodes)]]
+            )
             free = order[k + 1 :][: max(1, np.count_nonzero(sizes <= MOST_FREE))]
             columns = reduce(_sums, [self.steps[each] for each in free], beyond[k + len(free)])
             if len(columns) > (enough := 2 * len(beyond[k]) + 64):

@@ -56,7 +56,9 @@ def spread(count: int, variables: int, rng: Generator) -> Array:
 
 def largest(scores: Array, count: int) -> Array:
     """The rows of the `count` largest scores, in no order."""
-    return np.argpartition(scores, -count)[-count:] if count < len(scores) else np.arange(len(scores))
+    return (
+        np.argpartition(scores, -count)[-count:] if count < len(scores) else np.arange(len(scores))
+    )
 
 
 def nested(score: Score, even: Rule, negligible: float, rng: Generator) -> Rule:
