@@ -61,6 +61,7 @@ FITS = {
         _SELECTED,
         unit=Field(least=POSITIVE),
         mixtures=Field("C"),
+        ties=Field(default=()),
         akaike_constant=Field(least=0),
     ),
     "table": Kind(
@@ -145,6 +146,14 @@ FINDINGS = {
 
 DENSITIES = {
     "mixture": Kind("models.density.mixture.Mixture", weights=Field("t", 0), factors=Field("V")),
+    "gaussian mixture": Kind(
+        "models.density.gaussians.GaussianMixture",
+        variables=Field("V"),
+        weights=Field("t", 0),
+        means=Field("ta"),
+        covariances=Field("taa"),
+    ),
+    "ties": Kind("models.density.ties.Ties", "origin atoms", step=Field(least=0)),
     "factors": Kind(
         "models.density.mixture.Factors",
         "variable margin axis",
@@ -190,13 +199,8 @@ VARIANCES = {
         spans=Field("V"),
     ),
     "added variance": Kind("inference.sums.AddedVariance", parts=Field("k")),
+    "cell variance": Kind("models.network.cells.CellVariance", "axis edges", roots=Field("kpp")),
     "curve variance": Kind("models.spline.variance.CurveVariance", "points values"),
-    "grid variance": Kind(
-        "models.grid.candidates.GridVariance",
-        "at_points midway",
-        origins=Field("V"),
-        steps=Field(least=POSITIVE),
-    ),
     "kernel": Kind(
         "models.gaussian_process.kernel.Kernel",
         "space interacting factors",
@@ -212,12 +216,6 @@ VARIANCES = {
         table=Field(least=0),
         midway=Field("V"),
     ),
-    "patch variance": Kind(
-        "models.gaussian_process.patches.LatticeVariance",
-        "high",
-        low=Field("V"),
-        table=Field(least=0),
-    ),
     "pooled variance": Kind(
         "files.pooling.Pooled", "posterior", levels=Field("l"), shifts=Field("l")
     ),
@@ -226,7 +224,7 @@ VARIANCES = {
         "kernel",
         points=Field("nV"),
         noises=Field("n", 0),
-        mixing=Field(default=None),
+        mixing=Field(),
     ),
     "constant variance": Kind("models.constant.ConstantVariance", "space", variance=Field(least=0)),
     "sum variance": Kind(
@@ -277,6 +275,7 @@ KINDS = FUNCTIONS | FITS | FINDINGS | DENSITIES | VARIANCES | FIRST_VARIANCES
 # smaller than its result, and candidates share them.
 RECIPES = {
     "mixture network": "qtt.models.density.networks.as_function",
+    "interpolated density": "qtt.models.density.networks.interpolated",
     "sum of components": "qtt.search.outputs.summed",
 }
 
