@@ -164,6 +164,8 @@ class Dataset:
 
     def reread(self, most: float, draws: int = DRAWN_ROWS) -> Dataset:
         """The same samples, with more of them held: the arguments are as for `read`."""
+        if self.is_whole:
+            return self
         return reduce(Dataset.adjusted, self.adjustments, Dataset.read(self.source, most, draws))
 
     def varied(self, rows: int) -> Samples:

@@ -99,10 +99,11 @@ def _cut(dataset: Dataset, cells: Cells, pieces: Array) -> Cells:
 
 
 def _probes(cells: Cells) -> Array:
-    """A few cells, spread over the samples."""
-    passed = np.cumsum(cells.counts)
-    probes = np.zeros(len(cells), bool)
-    probes[np.searchsorted(passed, (np.arange(PROBES) + 0.382) / PROBES * passed[-1])] = True
+    """A few cells, spread over the samples and over the scatter, where a burst would show."""
+    probes, places = np.zeros(len(cells), bool), (np.arange(PROBES) + 0.382) / PROBES
+    scatter = cells.scatter.sum(axis=1)
+    passed = np.cumsum(cells.counts / cells.counts.sum() + scatter / (scatter.sum() or 1))
+    probes[np.searchsorted(passed, places * passed[-1])] = True
     return probes & _can_be_cut(cells) & (cells.counts > 2 * IN_A_PROBE)
 
 

@@ -51,12 +51,13 @@ class Boxes:
         return found
 
 
-def reduced(dataset: Dataset, table: CandidateTable) -> Samples:
-    """Rows that stand for all the samples, given the candidates for some of them."""
+def reduced(dataset: Dataset, drawn: Samples, table: CandidateTable) -> Samples:
+    """Rows that stand for all the samples, given the candidates for those `drawn`."""
     row, reader = criterion.pilot(table)[0], dataset.reader
     pilot = table.function(row).rescaled(1 / reader.scale, -reader.offset / reader.scale)
     levels = np.log2(BOXES_PER_DOF * max(table.estimates[row].dof, 1))
-    boxes = Boxes.suited(dataset.samples.x, int(np.clip(levels, FEWEST_LEVELS, MOST_LEVELS)))
+    points = np.r_[dataset.samples.x, drawn.x]  # Only the second may hold rare levels.
+    boxes = Boxes.suited(points, int(np.clip(levels, FEWEST_LEVELS, MOST_LEVELS)))
 
     sums = dataset.total(partial(_block_sums, boxes, pilot, dataset.ends[0]), add)
     weights, counts, x, residuals, squares = (own[sums[0][:, 0] > 0] for own in sums)

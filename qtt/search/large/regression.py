@@ -15,6 +15,7 @@ from qtt.search.large import boxes, refit
 
 MANY_ROWS, MANY_WITH_OPTIONS = 2**17, 2**20  # Up to so many rows are searched over as they are.
 SEARCHED_ROWS = 2**15
+MOST_FINE = 2**21  # The rows held of a curve that no summary keeps. More take too much memory.
 LARGEST_GRID = 2**24
 MOST_BOXED = 3  # In more variables, boxes are too coarse.
 
@@ -26,19 +27,19 @@ def most_searched(source: Source, is_default: bool) -> float:
 
 def explore(dataset: Dataset, plan: Plan, executor: Executor, sigma: float = 0.0) -> CandidateTable:
     """The candidates. `sigma` is the noise's deviation at a weight of 1 as given, if known."""
-    drawn = dataset.samples
-    count = len(drawn.variables)
-    if count == 1:
-        merges = plan.is_free and plan.search.smoothing and not drawn.variables[0].categories
-        samples = curve.reduced(dataset, merges) or drawn
-    elif count <= MOST_BOXED and _may_be_grid(dataset):
-        samples = drawn if dataset.is_whole else Dataset.read(dataset.source).samples
+    variables = dataset.samples.variables
+    has_categories = any(variable.categories for variable in variables)
+    if len(variables) == 1:
+        merges = plan.is_free and plan.search.smoothing and not has_categories
+        samples = curve.reduced(dataset, merges) or dataset.reread(MOST_FINE, MOST_FINE).samples
+    elif len(variables) <= MOST_BOXED and _may_be_grid(dataset):
+        samples = dataset.reread(np.inf).samples
     else:
-        samples = finished(drawn.thinned(SEARCHED_ROWS))
+        samples = finished(dataset.varied(SEARCHED_ROWS))
         pilot = regression.explore(samples, plan, executor)
-        if count > MOST_BOXED or any(variable.categories for variable in drawn.variables):
-            return refit.table(dataset, pilot, plan)
-        samples = boxes.reduced(dataset, pilot)
+        if len(variables) > MOST_BOXED or has_categories:
+            return refit.table(dataset, samples, pilot, plan)
+        samples = boxes.reduced(dataset, samples, pilot)
     if sigma:
         weight = np.average(dataset.held.weights, weights=dataset.held.counts)
         samples = replace(samples, noise=float((sigma / samples.scale[0]) ** 2 / weight))
