@@ -106,6 +106,7 @@ class QTTRegressor(RegressorMixin, _Supervised):
         *,
         method: str = "auto",
         periods: Any = None,
+        noise: str = "auto",
         domain: Any = None,
         outside: str = "extend",
         missing: str = "learn",
@@ -118,7 +119,7 @@ class QTTRegressor(RegressorMixin, _Supervised):
         random_state: Any = None,
         workers: int | None = None,
     ) -> None:
-        self.method, self.periods = method, periods
+        self.method, self.periods, self.noise = method, periods, noise
         self.domain, self.levels, self.degrees, self.tree = domain, levels, degrees, tree
         self.outside, self.missing = outside, missing
         self.bases, self.search, self.selection = bases, search, selection

@@ -151,6 +151,22 @@ def test_several_variables_gain_from_all_the_rows(variables):
     assert np.mean(np.abs(errors[:500]) < (high - low) / 2) > 0.8
 
 
+@pytest.mark.parametrize("kinds", [["a", "b", "rare"], [0, 0, 1]])
+def test_a_rare_category_or_flag_keeps_its_effect(kinds):
+    x, y = noisy(product, 12_000, 0.1, 2)
+    codes = np.where(np.arange(len(x)) % 1500 == 7, 2, np.arange(len(x)) % 2)
+    table = {"u": x[:, 0], "v": x[:, 1], "kind": np.array(kinds)[codes]}
+    fit = qtt.fit_select(table, y + 5 * (codes == 2))
+    assert fit(0.5, 0.5, kinds[2]) == pytest.approx(np.exp(0.25) + 5.25, abs=0.2)
+
+
+def test_a_burst_finer_than_the_cells_is_not_taken_for_noise():
+    def burst(x):
+        return np.sin(4e4 * x) * (np.abs(x - 0.4035) < 0.005)
+
+    assert reduced(*noisy(burst, 100_000, 0.1)) is None
+
+
 def test_a_category_that_the_draw_missed_is_known():
     x, y = noisy(np.sin, 8000, 0.1)
     kinds = np.where(x < 0.5, "a", "b")
