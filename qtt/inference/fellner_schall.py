@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import log, log1p
 from typing import NamedTuple
 
-import numpy as np
-
 from qtt.kernels.compiler import Array
-from qtt.kernels.walk import smooth_walk
+from qtt.kernels.walk import improve_walk, smooth_walk
 
 LARGEST_MOVE = 5.0
 SLOWEST_RATE = 1e-3
@@ -49,28 +48,28 @@ class Penalty:
     def improved(self, usage: Usage) -> Penalty:
         """A step towards the most probable weights: Fellner and Schall's, under the walk."""
         if not self.rate:
-            move = np.log(usage.dof.sum() / usage.energy.sum())
+            move = log(usage.dof.sum() / usage.energy.sum())
             return Penalty(self.logs + min(max(move, -LARGEST_MOVE), LARGEST_MOVE))
-        logs = self.logs
-        for _ in range(4):
-            energy = usage.energy * np.exp(logs - self.logs)
-            # With the mean of the observed and expected curvature, no step exceeds 2.
-            curvature = (energy + usage.dof) / 4
-            logs = smooth_walk(curvature, curvature * logs + (usage.dof - energy) / 2, self.rate)[0]
+        logs = improve_walk(self.logs, usage.energy, usage.dof, self.rate)
         if self.fastest is None:
             return Penalty(logs, self.rate)
-        rate = np.sum(np.diff(logs) ** 2) / self.freedom(usage)
+        rate = _squared_steps(logs) / self.freedom(usage)
         return Penalty(logs, min(max(rate, SLOWEST_RATE), self.fastest), self.fastest)
 
     def cost(self, usage: Usage) -> float:
         """The nats that fitting the weights takes from the evidence, by Laplace's approximation."""
-        level = float(np.log1p(usage.dof.sum() / 2)) / 2
+        level = log1p(usage.dof.sum() / 2) / 2
         if not self.rate:
             return level
         volume = smooth_walk(usage.dof / 2, self.logs, self.rate)[2]
-        path = float(np.sum(np.diff(self.logs) ** 2) / (2 * self.rate) + volume)
+        path = _squared_steps(self.logs) / (2 * self.rate) + volume
         return level + path + (RATE_COST if self.fastest else 0.0)
 
     def freedom(self, usage: Usage) -> float:
         """The effective number of steps that were fitted."""
         return smooth_walk(usage.dof / 2, self.logs, self.rate)[1] if self.rate else 0.0
+
+
+def _squared_steps(logs: Array) -> float:
+    steps = logs[1:] - logs[:-1]
+    return float(steps @ steps)

@@ -182,3 +182,54 @@ def dyadic_partition(points: Array, mass: Array, depth: int) -> Array:
             while end < 1 and end % (2 * width) == 0:
                 width *= 2
     return edges[:count].copy()
+
+
+@kernel
+def penalise(band: Array, sides: Array, weights: Array) -> tuple[Array, Array, Array, Array]:
+    """Eliminate the unknowns of a penalised problem, in which each starts three rows.
+
+    `band` (unknowns, 3, width) holds two rows of the penalty, which have `weights`, and then one
+    of the samples, which has `sides`. Returns the penalty's factor, the whole factor, the solution
+    for each side, and the rest.
+    """
+    size, _, width = band.shape
+    starts, scales = np.empty(2 * size, np.int64), np.empty(2 * size)
+    rows, padded = np.empty((2 * size, width)), np.zeros((2 * size, sides.shape[1]))
+    for i in range(2 * size):
+        starts[i], scales[i] = i // 2, np.sqrt(weights[i % 2, i // 2])
+        for k in range(width):
+            rows[i, k] = band[i // 2, i % 2, k]
+    prior = triangularise(starts, rows, np.empty((2 * size, 0)), scales, size)[0]
+    for i in range(size):
+        scales[2 * i], scales[2 * i + 1] = 1.0, 1.0
+        for k in range(width):
+            rows[2 * i, k], rows[2 * i + 1, k] = prior[i, k], band[i, 2, k]
+        for k in range(sides.shape[1]):
+            padded[2 * i + 1, k] = sides[i, k]
+    factor, rotated, rest = triangularise(starts, rows, padded, scales, size)
+    return prior, factor, back_substitute(factor, rotated), rest
+
+
+@kernel
+def penalty_usage(
+    band: Array, weights: Array, prior: Array, factor: Array, columns: Array, noise: float, least: float
+) -> tuple[Array, Array]:
+    """For each penalty row of `penalise`: its weighted square over `noise`, and the variance that it lost.
+
+    The last of the `columns` is the solution, and the others add to a root of its covariance.
+    """
+    size, _, width = band.shape
+    starts, rows = np.empty(2 * size, np.int64), np.empty((2 * size, width))
+    for i in range(2 * size):
+        starts[i] = i // 2
+        for k in range(width):
+            rows[i, k] = band[i // 2, i % 2, k]
+    before, after = variances(starts, rows, prior), variances(starts, rows, factor)
+    values, energy, dof = multiply(starts, rows, columns), np.empty((2, size)), np.empty((2, size))
+    for i in range(2 * size):
+        weight, lost = weights[i % 2, i // 2], before[i] - after[i]
+        for k in range(columns.shape[1] - 1):
+            lost -= values[i, k] ** 2
+        energy[i % 2, i // 2] = weight * values[i, -1] ** 2 / noise + least
+        dof[i % 2, i // 2] = max(weight * lost, least)
+    return energy, dof

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qtt.kernels import banded
-from qtt.kernels.compiler import Array
+from qtt.kernels.compiler import Array, plain
 from qtt.models.spline.splines import Splines
 
 if TYPE_CHECKING:
@@ -54,6 +54,45 @@ class Curve:
         """The most cycles that it makes over (0, 1) between breaks; 0 for polynomials."""
         return max([float(bool(self.splines.warp)), *(part.fastest for part in self.parts)])
 
+    @property
+    def pieces(self) -> list[tuple[Part, Array]]:
+        """Each part, and its coefficients."""
+        ends = np.cumsum([1, *(len(part.terms) for part in self.parts)])
+        return list(zip(self.parts, np.split(self.dense, ends)[1:-1], strict=True))
+
+    def doubt(self, x: Array) -> Array | float:
+        """The variance that comes from not knowing where its parts lie."""
+        return sum(part.doubt(x, own) for part, own in self.pieces)
+
     def _values(self, x: Array) -> Array:
-        spline = banded.multiply(*self.splines.rows(x), self.spline)[:, 0]
+        spline = banded.multiply(*self.splines.rows(x), plain(self.spline))[:, 0]
         return spline + dense_columns(self.parts, x) @ self.dense
+
+
+@dataclass(frozen=True, eq=False)
+class RandomCurve:
+    """A curve whose coefficients are normal about those of the `mean`.
+
+    With z and w standard normal, the dense ones deviate by dense_root·z, and the spline's by
+    factor⁻¹·w − spline_root·z. The `factor` is upper triangular and banded.
+    """
+
+    mean: Curve
+    factor: Array
+    spline_root: Array
+    dense_root: Array
+
+    def variance(self, x: Array) -> Array:
+        """The variance of its values at increasing points."""
+        rows = self.mean.splines.rows(x)
+        dense = dense_columns(self.mean.parts, x) @ self.dense_root
+        dense -= banded.multiply(*rows, plain(self.spline_root))
+        return banded.variances(*rows, plain(self.factor)) + np.einsum("ij,ij->i", dense, dense)
+
+    def draw(self, rng: np.random.Generator) -> Curve:
+        """One curve, with its steps at places of their own."""
+        mean, shared = self.mean, rng.normal(size=len(self.dense_root))
+        own = banded.back_substitute(plain(self.factor), rng.normal(size=mean.spline.shape))
+        spline = mean.spline + own - self.spline_root @ shared[:, None]
+        parts = tuple(part.placed(rng) for part in mean.parts)
+        return Curve(mean.splines, parts, spline, mean.dense + self.dense_root @ shared)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, ClassVar, Protocol, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy.linalg import lapack
 
 from qtt.inference.fellner_schall import Penalty
 from qtt.kernels import banded
-from qtt.kernels.compiler import Array, plain
+from qtt.kernels.compiler import Array
 from qtt.models.spline.curve import dense_columns
 from qtt.models.spline.series import Series
 from qtt.models.spline.splines import Splines
@@ -52,6 +53,9 @@ class Part(Protocol):
     def doubt(self, x: Array, coefficients: Array) -> Array | float:
         """The variance that comes from not knowing where the part lies."""
 
+    def placed(self, rng: np.random.Generator) -> Self:
+        """The part at a place drawn from that doubt."""
+
 
 def triangle(rows: Array) -> Array:
     """The square upper factor of a QR decomposition."""
@@ -62,7 +66,9 @@ def triangle(rows: Array) -> Array:
         if not failed and (upper.diagonal() ** 2 > 1e-8 * gram.diagonal()).all():
             return upper
     upper = np.zeros((size, size))
-    upper[: len(rows)] = np.triu(lapack.dgeqrf(rows)[0][:size])
+    upper[: len(rows)] = lapack.dgeqrf(rows)[0][:size]
+    for row in range(1, size):
+        upper[row, :row] = 0
     return upper
 
 
@@ -82,14 +88,11 @@ class Design:
         self.rest = triangle(rest)
         self.rest[-1, -1] = np.hypot(self.rest[-1, -1], np.sqrt(series.scatter.sum()))
 
-        # Each B-spline starts three rows: of the samples, of roughness and of shrinkage.
-        band, sides = np.zeros((size, 3, width)), np.zeros((size, 3, dense.shape[1]))
-        band[:, 0], band[: splines.cells, 1], band[:, 2, 0] = factor, splines.roughness_rows(), 1
-        sides[:, 0] = rotated
-        self.rows = np.repeat(np.arange(size), 3), band.reshape(3 * size, -1)
-        self.prior_rows = np.repeat(np.arange(size), 2), plain(band[:, 1:].reshape(2 * size, -1))
-        self.sides = sides.reshape(3 * size, -1)
-        self.stiffest = np.log(STIFFEST / np.sum(band[: splines.cells, 1] ** 2, axis=1))
+        # Each B-spline starts three rows: of roughness, of shrinkage and of the samples.
+        roughness = splines.roughness_rows()
+        self.band, self.sides = np.zeros((size, 3, width)), rotated
+        self.band[: splines.cells, 0], self.band[:, 1, 0], self.band[:, 2] = roughness, 1, factor
+        self.stiffest = np.log(STIFFEST / np.einsum("ij,ij->i", roughness, roughness))
 
-        ends = np.cumsum([1, *(len(part.terms) for part in parts)])
-        self.columns = [slice(*pair) for pair in zip(ends[:-1], ends[1:], strict=True)]
+        ends = accumulate((len(part.terms) for part in parts), initial=1)
+        self.columns = [slice(*pair) for pair in pairwise(ends)]

@@ -60,6 +60,9 @@ class Power:
     def doubt(self, x: Array, coefficients: Array) -> float:
         return 0.0
 
+    def placed(self, rng: np.random.Generator) -> Power:
+        return self
+
 
 def with_power(fit: Posterior) -> Posterior | None:
     """The fit with the most promising power added, if any promises to pay for itself."""

@@ -7,6 +7,7 @@ with the noise variance as its unit, they make the fit a Gaussian posterior.
 
 from collections.abc import Sequence
 from functools import cached_property
+from math import exp, log
 
 import numpy as np
 from scipy.linalg import lapack
@@ -14,8 +15,8 @@ from scipy.linalg import lapack
 from qtt.inference.fellner_schall import Penalty, Usage
 from qtt.inference.noise import ROUNDING_VARIANCE
 from qtt.kernels import banded
-from qtt.kernels.compiler import Array
-from qtt.models.spline.curve import Curve, dense_columns
+from qtt.kernels.compiler import Array, plain
+from qtt.models.spline.curve import Curve, RandomCurve
 from qtt.models.spline.design import Design, triangle
 
 SIGNAL_COST = 2.0  # The log of the prior odds that there is only noise.
@@ -38,49 +39,52 @@ class Posterior:
         self.design, self.penalties = design, tuple(penalties)
         self.series, self.splines, self.parts = design.series, design.splines, design.parts
         roughness, shrinkage, *others = (penalty.logs for penalty in penalties)
-        size = self.splines.size
-        weights = np.ones((size, 3))
-        weights[: len(roughness), 1] = np.exp(np.minimum(roughness, design.stiffest + shrinkage))
-        weights[:, 2] = np.exp(shrinkage)
-        scales, self._weights = np.sqrt(weights), weights[:, 1:]
-        logs = [log[part.terms] for part, log in zip(self.parts, others, strict=True)]
-        self._dense_weights = np.exp(np.concatenate([[-np.inf], *logs]))
+        self._weights = np.full((2, self.splines.size), exp(shrinkage[0]))
+        stiffest = design.stiffest + shrinkage[0]
+        self._weights[0, : len(roughness)] = np.exp(np.minimum(roughness, stiffest))
+        logs = [own[part.terms] for part, own in zip(self.parts, others, strict=True)]
+        dense_logs = np.concatenate([[-np.inf], *logs])
+        self._dense_weights = np.exp(dense_logs)
 
-        self._factor, rotated, rest = banded.triangularise(
-            *design.rows, design.sides, scales.ravel(), size
-        )
-        self._prior_factor = banded.triangularise(
-            *design.prior_rows, np.empty((2 * size, 0)), scales[:, 1:].ravel(), size
-        )[0]
-        dense_prior = np.diag(np.sqrt(np.append(self._dense_weights, 0)))
-        corner = triangle(np.vstack([design.rest, rest, dense_prior]))
+        self._prior_factor, self._factor, imitations, corner = self._eliminated(design)
         self._dense_root = lapack.dtrtri(corner[:-1, :-1])[0]
         self._dense = self._dense_root @ corner[:-1, -1]
-        imitations = banded.back_substitute(self._factor, rotated)  # Of each dense column, and y.
-        self._spline = imitations[:, -1:] - imitations[:, :-1] @ self._dense[:, None]
-        self._spline_root = imitations[:, :-1] @ self._dense_root
+        mixing = np.zeros(corner.shape)
+        mixing[:-1, :-1], mixing[:-1, -1], mixing[-1, -1] = self._dense_root, -self._dense, 1
+        self._columns = imitations @ mixing  # The spline's share of the dense root; its mean.
 
         free = self.series.n - 1
         shown = float(corner[-1, -1] ** 2 / free + ROUNDING_VARIANCE)
         self.noise = self.series.noise or shown
         self.likelihood = float(
             np.log(self._prior_factor[:, 0] / self._factor[:, 0]).sum()
-            + np.log(self._dense_weights[1:]).sum() / 2
+            + dense_logs[1:].sum() / 2
             + self.series.log_precision
             - np.log(np.abs(corner.diagonal()[:-1])).sum()
-            - free / 2 * (np.log(self.noise) + shown / self.noise - 1)
+            - free / 2 * (log(self.noise) + shown / self.noise - 1)
         )
 
-    @property
+    def _eliminated(self, design: Design) -> tuple[Array, Array, Array, Array]:
+        """The factors, the spline's imitation of each dense column and y, and a root of the rest."""
+        prior, factor, imitations, rest = banded.penalise(design.band, design.sides, self._weights)
+        known = len(self._dense_weights)
+        dense_prior = np.zeros((known, rest.shape[1]))
+        dense_prior.flat[:: rest.shape[1] + 1] = np.sqrt(self._dense_weights)
+        return prior, factor, imitations, triangle(np.concatenate([design.rest, rest, dense_prior]))
+
+    @cached_property
     def curve(self) -> Curve:
-        return Curve(self.splines, self.parts, self._spline, self._dense)
+        return Curve(self.splines, self.parts, plain(self._columns[:, -1:]), self._dense)
+
+    def random_curve(self, noise: float = 1.0) -> RandomCurve:
+        """The posterior under some noise variance, apart from the samples."""
+        unit = np.sqrt(noise)
+        roots = unit * self._columns[:, :-1], unit * self._dense_root
+        return RandomCurve(self.curve, self._factor / unit, *map(plain, roots))
 
     def variance(self, x: Array) -> Array:
         """The variance of the fitted values at increasing points, over the noise variance."""
-        rows = self.splines.rows(x)
-        dense = dense_columns(self.parts, x) @ self._dense_root
-        dense -= banded.multiply(*rows, self._spline_root)
-        return banded.variances(*rows, self._factor) + np.sum(dense**2, axis=1)
+        return self.random_curve().variance(x)
 
     def coefficients(self, index: int) -> Array:
         """Those of one part."""
@@ -92,12 +96,8 @@ class Posterior:
 
     def unexplained(self, columns: Array) -> Array:
         """A root of the Gram matrix of more columns and y, once the model has had its share."""
-        design = Design(self.series, self.splines, self.parts, columns)
-        scales = np.sqrt(np.column_stack([np.ones(len(self._weights)), self._weights])).ravel()
-        rest = banded.triangularise(*design.rows, design.sides, scales, self.splines.size)[2]
-        known = len(self._dense)
-        prior = np.sqrt(self._dense_weights)[:, None] * np.eye(known, rest.shape[1])
-        return triangle(np.vstack([design.rest, rest, prior]))[known:, known:]
+        design, known = Design(self.series, self.splines, self.parts, columns), len(self._dense)
+        return self._eliminated(design)[3][known:, known:]
 
     @cached_property
     def residuals(self) -> Array:
@@ -125,24 +125,20 @@ class Posterior:
     @cached_property
     def usages(self) -> list[Usage]:
         """What the fit makes of each penalty."""
-        rows = self.design.prior_rows
-        removed = banded.variances(*rows, self._prior_factor) - banded.variances(
-            *rows, self._factor
+        factors, cells = (self._prior_factor, self._factor), self.splines.cells
+        energy, dof = banded.penalty_usage(
+            self.design.band, self._weights, *factors, self._columns, self.noise, TINY
         )
-        removed -= np.sum(banded.multiply(*rows, self._spline_root) ** 2, axis=1)
-        dof = np.maximum(removed.reshape(-1, 2) * self._weights, TINY)
-        energy = banded.multiply(*rows, self._spline).reshape(-1, 2) ** 2 * self._weights
-        energy = energy / self.noise + TINY
-        cells = self.splines.cells
-        usages = [Usage(energy[:cells, 0], dof[:cells, 0]), Usage(energy[:, 1], dof[:, 1])]
-
+        usages = [Usage(energy[0, :cells], dof[0, :cells]), Usage(energy[1], dof[1])]
+        if not self.parts:
+            return usages
         dof = np.maximum(1 - self._dense_weights * np.sum(self._dense_root**2, axis=1), TINY)
         energy = self._dense_weights * self._dense**2 / self.noise + TINY
         for part, own in zip(self.parts, self.design.columns, strict=True):
             usages.append(Usage(*(np.bincount(part.terms, v[own]) for v in (energy, dof))))
         return usages
 
-    @property
+    @cached_property
     def dof(self) -> float:
         """The trace of the hat matrix."""
         return 1 + sum(float(usage.dof.sum()) for usage in self.usages)

@@ -73,6 +73,21 @@ class Steps:
         passed = self(x)
         return passed * (1 - passed) @ coefficients**2
 
+    def placed(self, rng: np.random.Generator) -> Steps:
+        ramps = []
+        for points, passed in self.ramps:
+            end = int(np.searchsorted(passed, rng.random(), "right"))
+            low, high = points[end - 1 : end + 1]
+            cell = 2 ** np.floor(np.log2((high - low) / CELLS_PER_GAP + 1e-18))
+            place = np.round(rng.uniform(low, high) / cell) * cell
+            ramps.append((np.array([place, place]), np.array([0.0, 1.0])))
+        return Steps(tuple(ramps))
+
+    @property
+    def places(self) -> list[float]:
+        """The median place of each step."""
+        return [float(np.interp(0.5, passed, points)) for points, passed in self.ramps]
+
 
 def with_steps(fit: Posterior) -> Posterior | None:
     """The fit with all the steps added that promise to pay for themselves, if there are any."""

@@ -17,14 +17,14 @@ class Warp:
     """An increasing map of (0, 1) onto itself that stretches the neighbourhood of a `place`.
 
     At either end it is the shifted logarithm log(|x − place| + width), and between them
-    asinh((x − place)/width). An infinite width gives the identity.
+    asinh((x − place)/width). A width of 0 stands for the identity.
     """
 
     place: float = 0.0
-    width: float = np.inf
+    width: float = 0.0
 
     def __bool__(self) -> bool:
-        return self.width < np.inf
+        return self.width > 0
 
     def __call__(self, x: Array) -> Array:
         if not self:

@@ -78,6 +78,9 @@ class Wave:
     def doubt(self, x: Array, coefficients: Array) -> float:
         return 0.0
 
+    def placed(self, rng: np.random.Generator) -> Wave:
+        return self
+
     def _local(self, x: Array) -> Array:
         low, high = self.span
         return np.clip(2 * (x - low) / (high - low) - 1, -1, 1)
