@@ -60,6 +60,13 @@ class Curve:
         ends = np.cumsum([1, *(len(part.terms) for part in self.parts)])
         return list(zip(self.parts, np.split(self.dense, ends)[1:-1], strict=True))
 
+    def only(self, name: str) -> Curve:
+        """The sum of its parts of one kind."""
+        pieces = [(part, own) for part, own in self.pieces if part.name == name]
+        dense = np.concatenate([[0.0], *(own for _, own in pieces)])
+        nothing = Splines(np.arange(2.0), 1)
+        return Curve(nothing, tuple(part for part, _ in pieces), np.zeros((nothing.size, 1)), dense)
+
     def doubt(self, x: Array) -> Array | float:
         """The variance that comes from not knowing where its parts lie."""
         return sum(part.doubt(x, own) for part, own in self.pieces)
@@ -81,6 +88,11 @@ class RandomCurve:
     factor: Array
     spline_root: Array
     dense_root: Array
+
+    @property
+    def least_error(self) -> float:
+        """The standard error of its best known coefficient, were all the others given."""
+        return float(min(1 / self.factor[:, 0].max(), abs(self.dense_root[0, 0])))
 
     def variance(self, x: Array) -> Array:
         """The variance of its values at increasing points."""

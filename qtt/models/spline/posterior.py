@@ -7,7 +7,7 @@ with the noise variance as its unit, they make the fit a Gaussian posterior.
 
 from collections.abc import Sequence
 from functools import cached_property
-from math import exp, log
+from math import exp, log, log1p
 
 import numpy as np
 from scipy.linalg import lapack
@@ -19,8 +19,10 @@ from qtt.kernels.compiler import Array, plain
 from qtt.models.spline.curve import Curve, RandomCurve
 from qtt.models.spline.design import Design, triangle
 
-SIGNAL_COST = 2.0  # The log of the prior odds that there is only noise.
-WARP_COST = 2.0
+# The log of the prior odds that there is only noise. Few samples are taken only of a clear signal.
+SIGNAL_COST, ROWS_PER_NAT = 2.0, 5
+KINK_COST = 1.0  # Of degree 1, whose derivative jumps.
+WARP_COST = 2.0  # Of a warp that the places of the samples do not suggest.
 TINY = 1e-12
 
 
@@ -106,8 +108,7 @@ class Posterior:
     @property
     def squares(self) -> Array:
         """What each row adds to the empirical risk, under the weights that the user gave."""
-        series = self.series
-        return (series.weights * self.residuals**2 + series.scatter) / series.precisions
+        return self.series.squares(self.residuals)
 
     @cached_property
     def leverages(self) -> Array:
@@ -117,6 +118,18 @@ class Posterior:
     def is_local(self) -> bool:
         """Whether the roughness weight varies."""
         return bool(self.penalties[0].rate)
+
+    @property
+    def part_names(self) -> set[str]:
+        return {part.name for part in self.parts}
+
+    @property
+    def family(self) -> str:
+        """What kind of model it is, in a few words."""
+        if self.dof < 1 + 1e-3:
+            return "constant"
+        spline = "warped " * bool(self.splines.warp) + "adaptive " * self.is_local + "spline"
+        return " + ".join([spline, *sorted(self.part_names)])
 
     @property
     def is_plain(self) -> bool:
@@ -151,15 +164,13 @@ class Posterior:
 
     @cached_property
     def evidence(self) -> float:
-        """The log marginal likelihood, less the nats spent on the penalties, parts and noise."""
-        costs = sum(map(Penalty.cost, self.penalties, self.usages)) + self.series.model_weight
-        costs += (
-            WARP_COST
-            * bool(self.splines.warp)
-            * (
-                self.splines.warp.place != self.series.evening[0].place
-                or self.series.evening[1] < 0.15
-            )
-        )
-        costs += SIGNAL_COST * min(self.dof - 1, 1)
-        return self.likelihood - costs - sum(part.model_weight for part in self.parts)
+        """The log marginal likelihood, less the nats that it takes to name the model."""
+        series, parts = self.series, sum(part.model_weight for part in self.parts)
+        costs = sum(map(Penalty.cost, self.penalties, self.usages)) + series.model_weight + parts
+        signal = min(SIGNAL_COST, series.n / ROWS_PER_NAT) + KINK_COST * (self.splines.degree == 1)
+        costs += signal * min(self.dof - 1, 1)
+        if self.splines.warp and not series.warp:
+            costs += WARP_COST
+        if not series.noise:  # An interpolant suits every small noise level, and names none.
+            costs += log1p(max(series.n - self.dof, 0) / 2)
+        return self.likelihood - costs

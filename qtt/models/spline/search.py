@@ -13,6 +13,7 @@ from qtt.models.spline.steps import with_clear_steps, with_steps
 from qtt.models.spline.tuning import (
     first_fit,
     flattened,
+    interpolant,
     refit,
     restarted,
     reweigh,
@@ -24,6 +25,8 @@ from qtt.models.spline.waves import with_wave
 
 DEGREES = (1, 2, 3, 4, 6, 8)
 MANY_ROWS, BINS = 6000, 3000
+FEW_ROWS = 40
+BUMP = 8.0  # In χ², beyond the 2·log n that noise reaches.
 COSTLY_DOF = 100  # A search that ends this large is not begun again.
 PATIENCE = 2  # How many more parts may be needed to catch up with a rival.
 ADDITIONS = with_steps, with_wave, with_power
@@ -51,17 +54,22 @@ def best_of(fits: Iterable[Posterior]) -> Posterior:
 def search(series: Series, scope: Scope) -> list[Posterior]:
     """Every fit that was settled on the way to the best, and the constant."""
     fits = (_from_bins if len(series) > MANY_ROWS else _from_rows)(series, scope)
-    best = best_of(fits)
-    if _leaves_detail(best) and (again := restarted(best)).evidence > best.evidence:
-        fits += _splines(again, scope)
+    if len(series) <= FEW_ROWS and not (series.noise or series.scatter.any()):
+        fits += _interpolants(best_of(fit for fit in fits if fit.is_plain), scope)
     return [*fits, flattened(series, scope.first_degree)]
+
+
+def _interpolants(fit: Posterior, scope: Scope) -> list[Posterior]:
+    """Splines through the samples. Tuning from a noisy fit stops short of them."""
+    start = interpolant(fit.series.reweighted(1.0, 0.0), scope.first_degree, fit.splines.warp)
+    return [start, *_climb(start, scope.degrees)]
 
 
 def _from_rows(series: Series, scope: Scope) -> list[Posterior]:
     fits = _explore(series, scope, IDENTITY)
-    warp, gain = series.evening
-    if gain > 0.15 and scope.local:
-        fits += _explore(series, scope, warp)
+    if scope.parts and series.warp:
+        fits += _explore(series, scope, series.warp)
+    fits += _with_detail(best_of(fits), scope)
     # A fit that adapts locally can take uneven noise for detail, and an even one the reverse.
     best, even = best_of(fits), best_of(fit for fit in fits if fit.is_plain)
     trials = [trial for fit in dict.fromkeys([best, even]) if (trial := reweigh(fit))]
@@ -79,6 +87,7 @@ def _from_bins(series: Series, scope: Scope) -> list[Posterior]:
         if stepped := with_clear_steps(fits[0]):
             fits += [stepped, settle(refit(stepped, local=True))]
         fits += _with_parts(best_of(fits), fits)
+    fits += _with_detail(best_of(fits), scope)
     if uneven := reweigh(best_of(fits)):
         fits.append(uneven)
     if best_of(fits).dof > BINS / 10:
@@ -86,11 +95,27 @@ def _from_bins(series: Series, scope: Scope) -> list[Posterior]:
     return fits
 
 
-def _leaves_detail(fit: Posterior) -> bool:
-    """Whether neighbouring residuals agree more than chance allows."""
-    residuals = np.sqrt(fit.series.weights) * fit.residuals
-    limit = 3 * fit.noise * np.sqrt(len(residuals))
-    return bool(residuals[1:] @ residuals[:-1] > limit)
+def _with_detail(fit: Posterior, scope: Scope) -> list[Posterior]:
+    """Splines found anew from the rough side, if the fit leaves signal in its residuals."""
+    series, fits = fit.series, []
+    residuals = np.sqrt(series.weights / fit.noise) * fit.residuals
+    is_correlated = residuals[1:] @ residuals[:-1] > 3 * np.sqrt(len(series))
+    if is_correlated and (again := restarted(fit)).evidence > fit.evidence:
+        fits += _splines(again, scope)
+    elif scope.local and _largest_bump(fit) > BUMP + 2 * np.log(len(series)):
+        again = restarted(fit, local=True)
+        fits += [again, *_climb(again, scope.degrees)]
+    return fits
+
+
+def _largest_bump(fit: Posterior) -> float:
+    """The most χ² that a constant would take off a run of residuals: a scan statistic."""
+    pulls, weights, most = fit.series.weights * fit.residuals, fit.series.weights, 0.0
+    while len(pulls) > 3:
+        pulls, weights = pulls[1:] + pulls[:-1], weights[1:] + weights[:-1]
+        most = max(most, (pulls**2 / weights).max())
+        pulls, weights = pulls[::2], weights[::2]
+    return most / fit.noise
 
 
 def _explore(series: Series, scope: Scope, warp: Warp) -> list[Posterior]:

@@ -10,6 +10,8 @@ import numpy as np
 from qtt.kernels.compiler import Array
 from qtt.models.spline.warp import IDENTITY, Warp, evening
 
+UNEVEN_DESIGN = 0.15  # In nats a gap. Less would start a second search on most random designs.
+
 
 @dataclass(frozen=True, eq=False)
 class Series:
@@ -54,8 +56,19 @@ class Series:
         return max(float(np.median(places[lag:] - places[:-lag])) / lag, 0.5**self.depth)
 
     @cached_property
-    def evening(self) -> tuple[Warp, float]:
-        return evening(self.x)
+    def warp(self) -> Warp:
+        """The warp that spaces the rows evenly, if they are far from that."""
+        warp, gain = evening(self.x)
+        return warp if gain > UNEVEN_DESIGN else IDENTITY
+
+    @property
+    def is_uneven(self) -> bool:
+        """Whether it has learned precisions."""
+        return isinstance(self.precisions, np.ndarray)
+
+    def squares(self, residuals: Array) -> Array:
+        """What each row adds to the empirical risk, under the weights that the user gave."""
+        return (self.weights * residuals**2 + self.scatter) / self.precisions
 
     def density(self, warp: Warp) -> float:
         """The weight per unit of length there."""
@@ -66,7 +79,7 @@ class Series:
         """What the learned precisions add to the log likelihood."""
         return float(np.sum(self.counts * np.log(self.precisions))) / 2
 
-    def reweighted(self, precisions: Array, model_weight: float) -> Series:
+    def reweighted(self, precisions: Array | float, model_weight: float) -> Series:
         """The same rows under other learned precisions."""
         ratio = precisions / self.precisions
         weights, scatter = self.weights * ratio, self.scatter * ratio

@@ -17,6 +17,7 @@ CELLS_PER_ROW = 1.5
 FEWEST_CELLS, MOST_CELLS = 8, 2**14
 STIFFENING = 10  # A factor on the bandwidth.
 FLAT = 100.0  # A log weight.
+EXACT = 12.0
 ROUNDS, SETTLED = 4, 0.5
 UPDATES, TUNED = 8, 0.05
 FIRST_RATE, FASTEST_RATE = 0.3, 3.0
@@ -28,6 +29,7 @@ def first_fit(
     parts: Sequence[Part] = (),
     penalties: Sequence[Penalty] = (),
     warp: Warp = IDENTITY,
+    local: bool = False,
 ) -> Posterior:
     """A fit with one roughness weight, reached from the rough side.
 
@@ -37,12 +39,33 @@ def first_fit(
     splines = Splines.sharing(np.r_[0, series.x, 1], mass, degree, series.depth, warp)
     roughness = np.log(series.density(warp)) + 2 * degree * np.log(2 * series.spacing_under(warp))
     own = Penalty(np.full(splines.cells, roughness)), Penalty(np.log([1 / splines.size]))
+    if local:
+        own = Penalty(own[0].logs, FIRST_RATE * degree, FASTEST_RATE), own[1]
     return settle(tune(Design(series, splines, parts), [*own, *penalties]))
 
 
-def restarted(fit: Posterior) -> Posterior:
+def interpolant(series: Series, degree: int, warp: Warp) -> Posterior:
+    """A fit with one roughness weight, reached from the side of no noise."""
+    mass = np.linspace(0, 2 * len(series), len(series) + 2)
+    splines = Splines.sharing(np.r_[0, series.x, 1], mass, degree, series.depth, warp)
+    roughness = np.log(series.density(warp)) + 2 * degree * np.log(series.spacing_under(warp))
+    own = Penalty(np.full(splines.cells, roughness - EXACT)), Penalty(np.array([-EXACT - 2]))
+    return settle(tune(Design(series, splines), own))
+
+
+def moved(fit: Posterior, series: Series) -> Posterior:
+    """The same model on another series. If the noise varied, its profile is found anew."""
+    old = fit.series
+    if old.is_uneven and not series.noise:
+        carried = series.reweighted(np.interp(series.x, old.x, old.precisions), old.model_weight)
+        if uneven := reweigh(refit(fit, series=carried)):
+            return uneven
+    return settle(refit(fit, series=series))
+
+
+def restarted(fit: Posterior, local: bool = False) -> Posterior:
     """The fit with its parts kept and its spline found anew."""
-    return first_fit(fit.series, fit.splines.degree, fit.parts, fit.penalties[2:], fit.splines.warp)
+    return first_fit(fit.series, fit.splines.degree, fit.parts, fit.penalties[2:], fit.splines.warp, local)
 
 
 def flattened(series: Series, degree: int) -> Posterior:

@@ -1,0 +1,121 @@
+"""The curves that a search finds, as candidates for the selection."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from qtt.data.samples import Samples
+from qtt.inference.estimates import Estimate, by_evidence
+from qtt.inference.leave_one_out import freedoms
+from qtt.kernels.compiler import Array
+from qtt.models.plan import Plan
+from qtt.models.spline.average import Average, distinct
+from qtt.models.spline.posterior import Posterior
+from qtt.models.spline.search import DEGREES, Scope, search
+from qtt.models.spline.series import Series
+from qtt.models.spline.steps import Steps
+from qtt.models.spline.tuning import moved
+from qtt.models.spline.variance import SplineVariance, unit_places
+from qtt.selection.criterion import residual_variance
+from qtt.spaces.tensorization import largest_level
+from qtt.spaces.variables import Variable
+
+FEWEST_ROWS = 2
+HOPELESS = 100.0  # In nats.
+
+
+def estimates(samples: Samples, plan: Plan) -> Iterator[Estimate]:
+    """Smooth and sparse fits of one output along one variable."""
+    (variable,) = samples.variables
+    if variable.categories or not (scope := _scope(plan)):
+        return
+    if len(np.unique(_series(samples, 0).x)) < FEWEST_ROWS or not samples.y.any():
+        return
+    levels = [level for (level,) in plan.levels or [(None,)]]
+    for level in levels:
+        depth = largest_level(2, variable.domain) if level is None else level
+        kept = _worth_keeping(search(_series(samples, depth), scope))
+        found = [_estimate(each, variable, level or 0, np.log(len(levels))) for each in kept]
+        yield from by_evidence(found, np.array([each.evidence for each in kept]), samples.n)
+
+
+def _scope(plan: Plan) -> Scope | None:
+    """What the options leave of this family."""
+    if not plan.search.smoothing or plan.search.base != 2 or any(plan.bases):
+        return None
+    if plan.tree not in ("auto", "linear", "adaptive"):
+        return None
+    asked = [degree for (degree,) in plan.degrees or () if degree is not None]
+    degrees = [degree for degree in asked or DEGREES if 1 <= degree <= max(DEGREES)]
+    parts = plan.search.sparse and not asked and not plan.levels
+    return Scope(degrees, plan.search.sparse, parts) if degrees else None
+
+
+def _series(samples: Samples, depth: int) -> Series:
+    x = unit_places(samples.x[:, 0], samples.variables[0])
+    rows = samples.y[:, 0], samples.weights, samples.counts, samples.scatter[:, 0]
+    return Series(x, *rows, depth, noise=samples.noise)
+
+
+def _worth_keeping(fits: list[Posterior]) -> list[Average]:
+    """The average of the best fits, and the best fit of each other family that is not hopeless."""
+    best = Average.of(fits)
+    kept = {best.family: best}
+    for fit in distinct(fits):
+        if best.evidence - fit.evidence < HOPELESS:
+            kept.setdefault(fit.family, Average((fit,)))
+    return list(kept.values())
+
+
+def _refitted(average: Average, level: int, toll: float, samples: Samples) -> Estimate:
+    series = _series(samples, average.fits[0].series.depth)
+    again = Average.of(moved(fit, series) for fit in average.fits)
+    return _estimate(again, samples.variables[0], level, toll)
+
+
+def _estimate(average: Average, variable: Variable, level: int, toll: float) -> Estimate:
+    best, risk, dof = average.fits[0], average.risk, average.dof
+    series, (low, high) = best.series, variable.domain
+    made, expected = (_trimmed_mean(each, series.counts) for each in average.left_out())
+    usual = _trimmed_mean(1 / freedoms(average.leverages, series.counts), series.counts)
+    # A prior that is too wide overstates the variance, so the errors that were made bound it.
+    inflation = min(expected, made) / float(series.noise or residual_variance(risk, dof, series.n))
+    inflation = max(inflation, min(usual, 1 + 2 * dof / series.n)) - 1
+
+    # The posterior takes as known what was adapted to the samples; the score's toll widens it.
+    widening = np.exp(min(4 * average.model_weight / series.n, 1))
+    members = tuple(fit.random_curve(widening * fit.noise) for fit in average.fits)
+    posterior = SplineVariance(variable, series.depth, members, average.shares)
+    jumps = sorted(at for part in best.parts if isinstance(part, Steps) for at in part.places)
+    return Estimate(
+        average.family,
+        risk,
+        dof,
+        average.model_weight + toll,
+        lambda: inflation,
+        partial(posterior.mean, level),
+        lambda: posterior,
+        (series.n - 1) / 2,
+        made + _doubt_between(best),
+        parts=posterior.parts,
+        jumps=tuple(low + (high - low) * at for at in jumps),
+        refit=partial(_refitted, average, level, toll),
+        leverages=average.leverages,
+        weighs_noise=series.is_uneven,
+    )
+
+
+def _doubt_between(fit: Posterior) -> float:
+    """What not knowing where the steps lie adds to the risk. No sample shows it."""
+    if "steps" not in fit.part_names:
+        return 0.0
+    x = fit.series.x
+    middles, ends = (fit.curve.doubt(at) for at in ((x[1:] + x[:-1]) / 2, x))
+    return float(2 / 3 * (np.mean(middles) - np.mean(ends)))  # Simpson's rule in each gap.
+
+
+def _trimmed_mean(values: Array, counts: Array) -> float:
+    # No model can predict a lone, far-away sample, so it must not decide between them.
+    rank = -1 - min(len(values) // 8, 2)
+    return float(np.minimum(values, np.partition(values, rank)[rank]) @ counts / counts.sum())
