@@ -212,9 +212,15 @@ def penalise(band: Array, sides: Array, weights: Array) -> tuple[Array, Array, A
 
 @kernel
 def penalty_usage(
-    band: Array, weights: Array, prior: Array, factor: Array, columns: Array, noise: float, least: float
+    band: Array,
+    weights: Array,
+    prior: Array,
+    factor: Array,
+    columns: Array,
+    noise: float,
+    least: float,
 ) -> tuple[Array, Array]:
-    """For each penalty row of `penalise`: its weighted square over `noise`, and the variance that it lost.
+    """For each penalty row of `penalise`, its weighted square over `noise` and lost variance.
 
     The last of the `columns` is the solution, and the others add to a root of its covariance.
     """

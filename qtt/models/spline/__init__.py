@@ -14,6 +14,22 @@ from qtt.models.spline.warp import Warp
 from qtt.models.spline.waves import Wave, with_wave
 
 __all__ = [
-    "Curve", "Design", "Part", "Posterior", "RandomCurve", "Series", "SplineVariance", "Splines",
-    "Warp", "Wave", "estimates", "first_fit", "refit", "settle", "train", "tune", "with_steps", "with_wave",
+    "Curve",
+    "Design",
+    "Part",
+    "Posterior",
+    "RandomCurve",
+    "Series",
+    "SplineVariance",
+    "Splines",
+    "Warp",
+    "Wave",
+    "estimates",
+    "first_fit",
+    "refit",
+    "settle",
+    "train",
+    "tune",
+    "with_steps",
+    "with_wave",
 ]

@@ -27,6 +27,7 @@ class Average:
             fit
             for fit in others
             if best.evidence - fit.evidence < LARGEST_LAG
+ and (best.dof >= 2 or fit.dof < best.dof)
             and fit.part_names <= best.part_names
             and (fit.splines.degree > 1 or best.splines.degree == 1)
         ]
@@ -40,11 +41,6 @@ class Average:
     def shares(self) -> Array:
         odds = np.exp([fit.evidence - self.evidence for fit in self.fits])
         return odds / odds.sum()
-
-    @property
-    def family(self) -> str:
-        """That of the best fit that is more than the constant, if there is one."""
-        return next((fit.family for fit in self.fits if fit.family != "constant"), "constant")
 
     @property
     def dof(self) -> float:

@@ -61,7 +61,7 @@ def _series(samples: Samples, depth: int) -> Series:
 def _worth_keeping(fits: list[Posterior]) -> list[Average]:
     """The average of the best fits, and the best fit of each other family that is not hopeless."""
     best = Average.of(fits)
-    kept = {best.family: best}
+    kept = {best.fits[0].family: best}
     for fit in distinct(fits):
         if best.evidence - fit.evidence < HOPELESS:
             kept.setdefault(fit.family, Average((fit,)))
@@ -89,7 +89,7 @@ def _estimate(average: Average, variable: Variable, level: int, toll: float) -> 
     posterior = SplineVariance(variable, series.depth, members, average.shares)
     jumps = sorted(at for part in best.parts if isinstance(part, Steps) for at in part.places)
     return Estimate(
-        average.family,
+        best.family,
         risk,
         dof,
         average.model_weight + toll,

@@ -104,7 +104,7 @@ class RandomCurve:
     def draw(self, rng: np.random.Generator) -> Curve:
         """One curve, with its steps at places of their own."""
         mean, shared = self.mean, rng.normal(size=len(self.dense_root))
-        own = banded.back_substitute(plain(self.factor), rng.normal(size=mean.spline.shape))
+        own = banded.back_substitute(plain(self.factor), rng.normal(size=(len(self.factor), 1)))
         spline = mean.spline + own - self.spline_root @ shared[:, None]
         parts = tuple(part.placed(rng) for part in mean.parts)
         return Curve(mean.splines, parts, spline, mean.dense + self.dense_root @ shared)

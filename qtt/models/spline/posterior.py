@@ -20,7 +20,8 @@ from qtt.models.spline.curve import Curve, RandomCurve
 from qtt.models.spline.design import Design, triangle
 
 # The log of the prior odds that there is only noise. Few samples are taken only of a clear signal.
-SIGNAL_COST, ROWS_PER_NAT = 2.0, 5
+GC = 1
+SIGNAL_COST, SLOPE, EVEN_ODDS = 2.0, 0.6, 8
 KINK_COST = 1.0  # Of degree 1, whose derivative jumps.
 WARP_COST = 2.0  # Of a warp that the places of the samples do not suggest.
 TINY = 1e-12
@@ -67,7 +68,7 @@ class Posterior:
         )
 
     def _eliminated(self, design: Design) -> tuple[Array, Array, Array, Array]:
-        """The factors, the spline's imitation of each dense column and y, and a root of the rest."""
+        """The factors, the spline's fit to each dense column and y, and a root of the rest."""
         prior, factor, imitations, rest = banded.penalise(design.band, design.sides, self._weights)
         known = len(self._dense_weights)
         dense_prior = np.zeros((known, rest.shape[1]))
@@ -167,10 +168,10 @@ class Posterior:
         """The log marginal likelihood, less the nats that it takes to name the model."""
         series, parts = self.series, sum(part.model_weight for part in self.parts)
         costs = sum(map(Penalty.cost, self.penalties, self.usages)) + series.model_weight + parts
-        signal = min(SIGNAL_COST, series.n / ROWS_PER_NAT) + KINK_COST * (self.splines.degree == 1)
+        signal = min(SIGNAL_COST, SLOPE * (series.n - EVEN_ODDS)) + KINK_COST * (self.splines.degree == 1)
+        warp, gain = series.evening
+        signal += (WARP_COST if gain < 0.15 else 0) if self.splines.warp else min(GC * gain, 4)
         costs += signal * min(self.dof - 1, 1)
-        if self.splines.warp and not series.warp:
-            costs += WARP_COST
         if not series.noise:  # An interpolant suits every small noise level, and names none.
             costs += log1p(max(series.n - self.dof, 0) / 2)
         return self.likelihood - costs

@@ -56,9 +56,13 @@ class Series:
         return max(float(np.median(places[lag:] - places[:-lag])) / lag, 0.5**self.depth)
 
     @cached_property
+    def evening(self) -> tuple[Warp, float]:
+        return evening(self.x)
+
+    @cached_property
     def warp(self) -> Warp:
         """The warp that spaces the rows evenly, if they are far from that."""
-        warp, gain = evening(self.x)
+        warp, gain = self.evening
         return warp if gain > UNEVEN_DESIGN else IDENTITY
 
     @property

@@ -17,6 +17,7 @@ CELLS_PER_ROW = 1.5
 FEWEST_CELLS, MOST_CELLS = 8, 2**14
 STIFFENING = 10  # A factor on the bandwidth.
 FLAT = 100.0  # A log weight.
+CUTOFF = 1.2
 EXACT = 12.0
 ROUNDS, SETTLED = 4, 0.5
 UPDATES, TUNED = 8, 0.05
@@ -65,7 +66,9 @@ def moved(fit: Posterior, series: Series) -> Posterior:
 
 def restarted(fit: Posterior, local: bool = False) -> Posterior:
     """The fit with its parts kept and its spline found anew."""
-    return first_fit(fit.series, fit.splines.degree, fit.parts, fit.penalties[2:], fit.splines.warp, local)
+    return first_fit(
+        fit.series, fit.splines.degree, fit.parts, fit.penalties[2:], fit.splines.warp, local
+    )
 
 
 def flattened(series: Series, degree: int) -> Posterior:
@@ -77,9 +80,14 @@ def flattened(series: Series, degree: int) -> Posterior:
 
 def tune(design: Design, penalties: Sequence[Penalty]) -> Posterior:
     """The fit under the penalties that the evidence favours, starting from those given."""
-    fit = Posterior(design, penalties)
+    splines, fit = design.splines, Posterior(design, penalties)
+    spacing = design.series.spacing_under(splines.warp)
+    room = np.log(np.diff(splines.edges)) + 2 * splines.degree * np.log(CUTOFF / spacing)
     for _ in range(UPDATES):
-        last, fit = fit, Posterior(design, list(map(Penalty.improved, fit.penalties, fit.usages)))
+        roughness, shrinkage, *others = map(Penalty.improved, fit.penalties, fit.usages)
+        most = (roughness.logs + room)[splines.margin : -splines.margin].mean()
+        shrinkage = Penalty(np.minimum(shrinkage.logs, most))
+        last, fit = fit, Posterior(design, [roughness, shrinkage, *others])
         if _at_rest(fit, last, TUNED):
             break
     return fit

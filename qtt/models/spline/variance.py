@@ -35,7 +35,9 @@ class SplineVariance:
     def draw(self, rng: np.random.Generator) -> Function:
         """One deviation of the curve from its mean."""
         drawn = self.members[rng.choice(len(self.members), p=self.shares)].draw(rng)
-        return self._function([drawn, *(each.mean for each in self.members)], np.r_[1, -self.shares])
+        return self._function(
+            [drawn, *(each.mean for each in self.members)], np.r_[1, -self.shares]
+        )
 
     def mean(self, level: int = 0) -> Function:
         """The fitted curve, with at least `level` digits."""
