@@ -2,8 +2,8 @@
 
 from qtt.models.spline import train
 from qtt.models.spline.candidates import estimates
-from qtt.models.spline.curve import Curve, RandomCurve
-from qtt.models.spline.design import Design, Part
+from qtt.models.spline.curve import Curve, Part, RandomCurve
+from qtt.models.spline.design import Design
 from qtt.models.spline.posterior import Posterior
 from qtt.models.spline.series import Series
 from qtt.models.spline.splines import Splines

@@ -27,7 +27,7 @@ class Average:
             fit
             for fit in others
             if best.evidence - fit.evidence < LARGEST_LAG
- and (best.dof >= 2 or fit.dof < best.dof)
+            and (best.dof >= 2 or fit.dof < best.dof)
             and fit.part_names <= best.part_names
             and (fit.splines.degree > 1 or best.splines.degree == 1)
         ]

@@ -101,6 +101,7 @@ def _estimate(average: Average, variable: Variable, level: int, toll: float) -> 
         parts=posterior.parts,
         jumps=tuple(low + (high - low) * at for at in jumps),
         refit=partial(_refitted, average, level, toll),
+        non_zeros=best.splines.size - 2 * best.splines.margin + len(best.curve.dense),
         leverages=average.leverages,
         weighs_noise=series.is_uneven,
     )

@@ -3,18 +3,53 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar, Protocol, Self
 
 import numpy as np
 
+from qtt.inference.fellner_schall import Penalty
 from qtt.kernels import banded
 from qtt.kernels.compiler import Array, plain
 from qtt.models.spline.splines import Splines
 
 if TYPE_CHECKING:
-    from qtt.models.spline.design import Part
+    from qtt.models.spline.posterior import Posterior
 
 BLOCK = 2**14
+
+
+class Part(Protocol):
+    """A few functions of low tensor rank that a spline would need many coefficients for."""
+
+    name: ClassVar[str]
+
+    @property
+    def breaks(self) -> Array:
+        """The points where its functions are not smooth, all on the dyadic grid."""
+
+    @property
+    def fastest(self) -> float:
+        """The most cycles that they make over (0, 1) between breaks; 0 for straight lines."""
+
+    @property
+    def terms(self) -> Array:
+        """For each function, which term of the part's penalty it falls under."""
+
+    @property
+    def model_weight(self) -> float:
+        """The nats that it takes to name this part."""
+
+    def __call__(self, x: Array) -> Array:
+        """The functions' values, (points, functions)."""
+
+    def revised(self, fit: Posterior, index: int) -> tuple[Self, Penalty] | None:
+        """The part and its penalty moved to suit a fit, in which it has this index; or nothing."""
+
+    def doubt(self, x: Array, coefficients: Array) -> Array | float:
+        """The variance that comes from not knowing where the part lies."""
+
+    def placed(self, rng: np.random.Generator) -> Self:
+        """The part at a place drawn from that doubt."""
 
 
 def dense_columns(parts: tuple[Part, ...], x: Array) -> Array:

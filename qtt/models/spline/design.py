@@ -1,10 +1,7 @@
 """The columns of one model, and its samples reduced to a few rows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, ClassVar, Protocol, Self
 
 import numpy as np
 from scipy.linalg import lapack
@@ -12,49 +9,12 @@ from scipy.linalg import lapack
 from qtt.inference.fellner_schall import Penalty
 from qtt.kernels import banded
 from qtt.kernels.compiler import Array
-from qtt.models.spline.curve import dense_columns
+from qtt.models.spline.curve import Part, dense_columns
 from qtt.models.spline.series import Series
 from qtt.models.spline.splines import Splines
 
-if TYPE_CHECKING:
-    from qtt.models.spline.posterior import Posterior
-
 STIFFEST = 1e24  # Roughness rows heavier than this, against the shrinkage, drown it in rounding.
 WIDE = 8
-
-
-class Part(Protocol):
-    """A few functions of low tensor rank that a spline would need many coefficients for."""
-
-    name: ClassVar[str]
-
-    @property
-    def breaks(self) -> Array:
-        """The points where its functions are not smooth, all on the dyadic grid."""
-
-    @property
-    def fastest(self) -> float:
-        """The most cycles that they make over (0, 1) between breaks; 0 for straight lines."""
-
-    @property
-    def terms(self) -> Array:
-        """For each function, which term of the part's penalty it falls under."""
-
-    @property
-    def model_weight(self) -> float:
-        """The nats that it takes to name this part."""
-
-    def __call__(self, x: Array) -> Array:
-        """The functions' values, (points, functions)."""
-
-    def revised(self, fit: Posterior, index: int) -> tuple[Self, Penalty] | None:
-        """The part and its penalty moved to suit a fit, in which it has this index; or nothing."""
-
-    def doubt(self, x: Array, coefficients: Array) -> Array | float:
-        """The variance that comes from not knowing where the part lies."""
-
-    def placed(self, rng: np.random.Generator) -> Self:
-        """The part at a place drawn from that doubt."""
 
 
 def triangle(rows: Array) -> Array:

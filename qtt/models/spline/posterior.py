@@ -18,12 +18,13 @@ from qtt.kernels import banded
 from qtt.kernels.compiler import Array, plain
 from qtt.models.spline.curve import Curve, RandomCurve
 from qtt.models.spline.design import Design, triangle
+from qtt.models.spline.series import UNEVEN_DESIGN, Series
+from qtt.models.spline.splines import Splines
 
-# The log of the prior odds that there is only noise. Few samples are taken only of a clear signal.
-GC = 1
-SIGNAL_COST, SLOPE, EVEN_ODDS = 2.0, 0.6, 8
+# In nats. Few samples are taken only of a clear signal: at EVEN_ODDS it is as likely as none.
+SIGNAL_COST, NATS_PER_ROW, EVEN_ODDS = 2.0, 0.6, 8
 KINK_COST = 1.0  # Of degree 1, whose derivative jumps.
-WARP_COST = 2.0  # Of a warp that the places of the samples do not suggest.
+WARP_COST = 2.0
 TINY = 1e-12
 
 
@@ -168,10 +169,15 @@ class Posterior:
         """The log marginal likelihood, less the nats that it takes to name the model."""
         series, parts = self.series, sum(part.model_weight for part in self.parts)
         costs = sum(map(Penalty.cost, self.penalties, self.usages)) + series.model_weight + parts
-        signal = min(SIGNAL_COST, SLOPE * (series.n - EVEN_ODDS)) + KINK_COST * (self.splines.degree == 1)
-        warp, gain = series.evening
-        signal += (WARP_COST if gain < 0.15 else 0) if self.splines.warp else min(GC * gain, 4)
-        costs += signal * min(self.dof - 1, 1)
+        costs += _structure_cost(series, self.splines) * min(self.dof - 1, 1)
         if not series.noise:  # An interpolant suits every small noise level, and names none.
             costs += log1p(max(series.n - self.dof, 0) / 2)
         return self.likelihood - costs
+
+
+def _structure_cost(series: Series, splines: Splines) -> float:
+    """The log of the prior odds that there is only noise, and no spline of this kind."""
+    signal = min(SIGNAL_COST, NATS_PER_ROW * (series.n - EVEN_ODDS)) if series.n > 3 else SIGNAL_COST
+    # Samples that crowd into a part of the domain speak for a warp, and even ones against it.
+    odds = WARP_COST * min(series.evening[1] / UNEVEN_DESIGN - 1, 2)
+    return signal + KINK_COST * (splines.degree == 1) + max(-odds if splines.warp else odds, 0)

@@ -8,8 +8,10 @@ import numpy as np
 
 from qtt.models.spline.ends import with_power
 from qtt.models.spline.posterior import Posterior
-from qtt.models.spline.series import Series
+from qtt.models.spline.series import UNEVEN_DESIGN, Series
 from qtt.models.spline.steps import with_clear_steps, with_steps
+from qtt.models.spline.swings import swings
+from qtt.models.spline.average import LARGEST_LAG
 from qtt.models.spline.tuning import (
     first_fit,
     flattened,
@@ -54,24 +56,43 @@ def best_of(fits: Iterable[Posterior]) -> Posterior:
 def search(series: Series, scope: Scope) -> list[Posterior]:
     """Every fit that was settled on the way to the best, and the constant."""
     fits = (_from_bins if len(series) > MANY_ROWS else _from_rows)(series, scope)
-    if len(series) <= FEW_ROWS and not (series.noise or series.scatter.any()):
-        fits += _interpolants(best_of(fit for fit in fits if fit.is_plain), scope)
-    return [*fits, flattened(series, scope.first_degree)]
+    if 4 < len(series) <= FEW_ROWS and not (series.noise or series.scatter.any()):
+        fits += _interpolants(series, scope)
+    return [*_steady(fits, scope), flattened(series, scope.first_degree)]
 
 
-def _interpolants(fit: Posterior, scope: Scope) -> list[Posterior]:
+def _steady(fits: list[Posterior], scope: Scope) -> list[Posterior]:
+    """Without the leading fits that swing. Lower degrees, which swing less, are tried for them."""
+    if not swings(best := best_of(fits), fits):
+        return fits
+    for start in dict.fromkeys([best, best_of(fit for fit in fits if not fit.parts)]):
+        for degree in [degree for degree in scope.degrees[2::-1] if degree < start.splines.degree]:
+            fits = [*fits, start := settle(refit(start, degree=degree))]
+    fits = sorted(fits, key=attrgetter("evidence"), reverse=True)
+    first = next((i for i, fit in enumerate(fits) if not swings(fit, fits)), 0)
+    close = [fit for fit in fits[first:] if fit.evidence > fits[first].evidence - LARGEST_LAG]
+    return [fits[first], *(fit for fit in close[1:] if not swings(fit, fits))]
+
+
+def _interpolants(series: Series, scope: Scope) -> list[Posterior]:
     """Splines through the samples. Tuning from a noisy fit stops short of them."""
-    start = interpolant(fit.series.reweighted(1.0, 0.0), scope.first_degree, fit.splines.warp)
-    return [start, *_climb(start, scope.degrees)]
+    start = best_of(interpolant(series, scope.first_degree, warp) for warp in _warps(series, scope))
+    fits = [start, *_climb(start, scope.degrees)]
+    fits += _adaptive(best_of(fits), scope)
+    return fits + _warped(fits, scope) if scope.parts else fits
+
+
+def _warps(series: Series, scope: Scope) -> list[Warp]:
+    warp, unevenness = series.evening
+    return [IDENTITY, warp] if scope.parts and unevenness > UNEVEN_DESIGN / 2 else [IDENTITY]
 
 
 def _from_rows(series: Series, scope: Scope) -> list[Posterior]:
-    fits = _explore(series, scope, IDENTITY)
-    if scope.parts and series.warp:
-        fits += _explore(series, scope, series.warp)
+    warps = _warps(series, scope)
+    fits = [fit for warp in warps for fit in _explore(series, scope, warp)]
     fits += _with_detail(best_of(fits), scope)
     # A fit that adapts locally can take uneven noise for detail, and an even one the reverse.
-    best, even = best_of(fits), best_of(fit for fit in fits if fit.is_plain)
+    best, even = best_of(fits), best_of(fit for fit in fits if fit.is_plain and fit.splines.warp in warps)
     trials = [trial for fit in dict.fromkeys([best, even]) if (trial := reweigh(fit))]
     if trials and (uneven := best_of(trials)).evidence > best.evidence - SLACK:
         fits += [uneven, *_climb(uneven, scope.degrees)]
@@ -189,10 +210,15 @@ def _splines(start: Posterior, scope: Scope) -> list[Posterior]:
     stiff = stiffened(best)
     if stiff.dof < best.dof - 2 and stiff.evidence > best.evidence - 5 * SLACK:
         fits += [stiff := settle(stiff), *_climb(stiff, scope.degrees)]
-    if scope.local:
-        local = settle(refit(best_of(fits), local=True))
-        fits += [local, *_climb(local, scope.degrees)]
-    return fits
+    return fits + _adaptive(best_of(fits), scope)
+
+
+def _adaptive(start: Posterior, scope: Scope) -> list[Posterior]:
+    """Fits of several degrees with a roughness weight that varies."""
+    if not scope.local:
+        return []
+    local = settle(refit(start, local=True))
+    return [local, *_climb(local, scope.degrees)]
 
 
 def _climb(start: Posterior, degrees: Sequence[int]) -> list[Posterior]:

@@ -10,7 +10,7 @@ import numpy as np
 from qtt.kernels.compiler import Array
 from qtt.models.spline.warp import IDENTITY, Warp, evening
 
-UNEVEN_DESIGN = 0.15  # In nats a gap. Less would start a second search on most random designs.
+UNEVEN_DESIGN = 0.3  # In nats a gap. Less would start a second search on most random designs.
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,13 +57,8 @@ class Series:
 
     @cached_property
     def evening(self) -> tuple[Warp, float]:
+        """The warp that spaces the rows most evenly, and its gain."""
         return evening(self.x)
-
-    @cached_property
-    def warp(self) -> Warp:
-        """The warp that spaces the rows evenly, if they are far from that."""
-        warp, gain = self.evening
-        return warp if gain > UNEVEN_DESIGN else IDENTITY
 
     @property
     def is_uneven(self) -> bool:
@@ -83,7 +78,7 @@ class Series:
         """What the learned precisions add to the log likelihood."""
         return float(np.sum(self.counts * np.log(self.precisions))) / 2
 
-    def reweighted(self, precisions: Array | float, model_weight: float) -> Series:
+    def reweighted(self, precisions: Array, model_weight: float) -> Series:
         """The same rows under other learned precisions."""
         ratio = precisions / self.precisions
         weights, scatter = self.weights * ratio, self.scatter * ratio

@@ -7,7 +7,8 @@ import numpy as np
 
 from qtt.inference.fellner_schall import Penalty
 from qtt.inference.noise import profile
-from qtt.models.spline.design import Design, Part
+from qtt.models.spline.design import Design
+from qtt.models.spline.curve import Part
 from qtt.models.spline.posterior import Posterior
 from qtt.models.spline.series import Series
 from qtt.models.spline.splines import Splines
@@ -17,8 +18,8 @@ CELLS_PER_ROW = 1.5
 FEWEST_CELLS, MOST_CELLS = 8, 2**14
 STIFFENING = 10  # A factor on the bandwidth.
 FLAT = 100.0  # A log weight.
-CUTOFF = 1.2
-EXACT = 12.0
+CUTOFF = 1.2  # The prior's highest corner frequency, times the spacing. Above it is noise.
+EXACT = 12.0  # The log ratio of signal to noise variance that an interpolant starts from.
 ROUNDS, SETTLED = 4, 0.5
 UPDATES, TUNED = 8, 0.05
 FIRST_RATE, FASTEST_RATE = 0.3, 3.0
