@@ -6,6 +6,7 @@ from qtt.models.spline.curve import Curve, Part, RandomCurve
 from qtt.models.spline.design import Design
 from qtt.models.spline.posterior import Posterior
 from qtt.models.spline.series import Series
+from qtt.models.spline.shape import Shape
 from qtt.models.spline.splines import Splines
 from qtt.models.spline.steps import with_steps
 from qtt.models.spline.tuning import first_fit, refit, settle, tune
@@ -20,6 +21,7 @@ __all__ = [
     "Posterior",
     "RandomCurve",
     "Series",
+    "Shape",
     "SplineVariance",
     "Splines",
     "Warp",

@@ -10,37 +10,41 @@ from qtt.inference.estimates import Estimate, by_evidence
 from qtt.inference.leave_one_out import freedoms
 from qtt.kernels.compiler import Array
 from qtt.models.plan import Plan
-from qtt.models.spline.average import Average, distinct
+from qtt.models.spline.average import MOST_MEMBERS, Average, distinct
 from qtt.models.spline.posterior import Posterior
 from qtt.models.spline.search import DEGREES, Scope, search
 from qtt.models.spline.series import Series
+from qtt.models.spline.shape import Shape
 from qtt.models.spline.steps import Steps
-from qtt.models.spline.tuning import moved
+from qtt.models.spline.tuning import constrained, flattened, moved
 from qtt.models.spline.variance import SplineVariance, unit_places
 from qtt.selection.criterion import residual_variance
 from qtt.spaces.tensorization import largest_level
-from qtt.spaces.variables import Variable
 
-FEWEST_ROWS = 2
 HOPELESS = 100.0  # In nats.
 
 
-def estimates(samples: Samples, plan: Plan) -> Iterator[Estimate]:
-    """Smooth and sparse fits of one output along one variable."""
+def estimates(samples: Samples, plan: Plan, shape: Shape | None = None) -> Iterator[Estimate]:
+    """Smooth and sparse fits of one output along one variable.
+
+    With a `shape`, in the units of `samples.observed`, they all have it, and so do their refits.
+    """
     (variable,) = samples.variables
-    if variable.categories or not (scope := _scope(plan)):
+    if variable.categories or not (scope := _scope(plan, shape)):
         return
-    if len(np.unique(_series(samples, 0).x)) < FEWEST_ROWS or not samples.y.any():
+    is_flat = not samples.y.any()
+    if np.ptp(_series(samples, 0).x) == 0 or (is_flat and not shape):
         return
     levels = [level for (level,) in plan.levels or [(None,)]]
     for level in levels:
-        depth = largest_level(2, variable.domain) if level is None else level
-        kept = _worth_keeping(search(_series(samples, depth), scope))
-        found = [_estimate(each, variable, level or 0, np.log(len(levels))) for each in kept]
+        series = _series(samples, largest_level(2, variable.domain) if level is None else level)
+        fits = [flattened(series, scope.first_degree)] if is_flat else search(series, scope)
+        kept = [_held(fits, samples, shape)] if shape else _worth_keeping(fits)
+        found = [_estimate(each, samples, level or 0, np.log(len(levels)), shape) for each in kept]
         yield from by_evidence(found, np.array([each.evidence for each in kept]), samples.n)
 
 
-def _scope(plan: Plan) -> Scope | None:
+def _scope(plan: Plan, shape: Shape | None) -> Scope | None:
     """What the options leave of this family."""
     if not plan.search.smoothing or plan.search.base != 2 or any(plan.bases):
         return None
@@ -48,8 +52,8 @@ def _scope(plan: Plan) -> Scope | None:
         return None
     asked = [degree for (degree,) in plan.degrees or () if degree is not None]
     degrees = [degree for degree in asked or DEGREES if 1 <= degree <= max(DEGREES)]
-    parts = plan.search.sparse and not asked and not plan.levels
-    return Scope(degrees, plan.search.sparse, parts) if degrees else None
+    is_free = plan.search.sparse and not asked and not plan.levels
+    return Scope(degrees, plan.search.sparse, is_free and not shape, is_free) if degrees else None
 
 
 def _series(samples: Samples, depth: int) -> Series:
@@ -68,14 +72,29 @@ def _worth_keeping(fits: list[Posterior]) -> list[Average]:
     return list(kept.values())
 
 
-def _refitted(average: Average, level: int, toll: float, samples: Samples) -> Estimate:
+def _held(fits: list[Posterior], samples: Samples, shape: Shape) -> Average:
+    """The average of the best few fits, once they have been given the shape."""
+    own = _standardised(shape, samples)
+    return Average.of(constrained(fit, own) for fit in distinct(fits)[:MOST_MEMBERS])
+
+
+def _standardised(shape: Shape, samples: Samples) -> Shape:
+    return shape.in_units(float(samples.scale[0]), float(samples.offset[0]))
+
+
+def _refitted(
+    average: Average, level: int, toll: float, shape: Shape | None, samples: Samples
+) -> Estimate:
     series = _series(samples, average.fits[0].series.depth)
-    again = Average.of(moved(fit, series) for fit in average.fits)
-    return _estimate(again, samples.variables[0], level, toll)
+    fits = [moved(fit, series) for fit in average.fits]
+    again = _held(fits, samples, shape) if shape else Average.of(fits)
+    return _estimate(again, samples, level, toll, shape)
 
 
-def _estimate(average: Average, variable: Variable, level: int, toll: float) -> Estimate:
-    best, risk, dof = average.fits[0], average.risk, average.dof
+def _estimate(
+    average: Average, samples: Samples, level: int, toll: float, shape: Shape | None
+) -> Estimate:
+    best, risk, dof, (variable,) = average.fits[0], average.risk, average.dof, samples.variables
     series, (low, high) = best.series, variable.domain
     made, expected = (_trimmed_mean(each, series.counts) for each in average.left_out())
     usual = _trimmed_mean(1 / freedoms(average.leverages, series.counts), series.counts)
@@ -86,7 +105,9 @@ def _estimate(average: Average, variable: Variable, level: int, toll: float) -> 
     # The posterior takes as known what was adapted to the samples; the score's toll widens it.
     widening = np.exp(min(4 * average.model_weight / series.n, 1))
     members = tuple(fit.random_curve(widening * fit.noise) for fit in average.fits)
-    posterior = SplineVariance(variable, series.depth, members, average.shares)
+    posterior = SplineVariance(
+        variable, series.depth, members, average.shares, shape and _standardised(shape, samples)
+    )
     jumps = sorted(at for part in best.parts if isinstance(part, Steps) for at in part.places)
     return Estimate(
         best.family,
@@ -100,7 +121,7 @@ def _estimate(average: Average, variable: Variable, level: int, toll: float) -> 
         made + _doubt_between(best),
         parts=posterior.parts,
         jumps=tuple(low + (high - low) * at for at in jumps),
-        refit=partial(_refitted, average, level, toll),
+        refit=partial(_refitted, average, level, toll, shape),
         non_zeros=best.splines.size - 2 * best.splines.margin + len(best.curve.dense),
         leverages=average.leverages,
         weighs_noise=series.is_uneven,

@@ -6,7 +6,6 @@ from itertools import accumulate, pairwise
 import numpy as np
 from scipy.linalg import lapack
 
-from qtt.inference.fellner_schall import Penalty
 from qtt.kernels import banded
 from qtt.kernels.compiler import Array
 from qtt.models.spline.curve import Part, dense_columns

@@ -19,6 +19,7 @@ from qtt.kernels.compiler import Array, plain
 from qtt.models.spline.curve import Curve, RandomCurve
 from qtt.models.spline.design import Design, triangle
 from qtt.models.spline.series import UNEVEN_DESIGN, Series
+from qtt.models.spline.shape import Shape
 from qtt.models.spline.splines import Splines
 
 # In nats. Few samples are taken only of a clear signal: at EVEN_ODDS it is as likely as none.
@@ -175,9 +176,21 @@ class Posterior:
         return self.likelihood - costs
 
 
+class Constrained(Posterior):
+    """A fit with no parts, moved to the most probable curve of some shape."""
+
+    def __init__(self, fit: Posterior, shape: Shape) -> None:
+        super().__init__(fit.design, fit.penalties)
+        self.curve, cost = shape.nearest(fit.curve, self._factor / np.sqrt(self.noise))
+        free = self.series.n - 1
+        self.likelihood -= cost / 2 if self.series.noise else free / 2 * log1p(cost / free)
+
+
 def _structure_cost(series: Series, splines: Splines) -> float:
     """The log of the prior odds that there is only noise, and no spline of this kind."""
-    signal = min(SIGNAL_COST, NATS_PER_ROW * (series.n - EVEN_ODDS)) if series.n > 3 else SIGNAL_COST
+    signal = (
+        min(SIGNAL_COST, NATS_PER_ROW * (series.n - EVEN_ODDS)) if series.n > 3 else SIGNAL_COST
+    )
     # Samples that crowd into a part of the domain speak for a warp, and even ones against it.
     odds = WARP_COST * min(series.evening[1] / UNEVEN_DESIGN - 1, 2)
     return signal + KINK_COST * (splines.degree == 1) + max(-odds if splines.warp else odds, 0)

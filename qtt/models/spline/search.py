@@ -6,12 +6,12 @@ from operator import attrgetter
 
 import numpy as np
 
+from qtt.models.spline.average import LARGEST_LAG
 from qtt.models.spline.ends import with_power
 from qtt.models.spline.posterior import Posterior
 from qtt.models.spline.series import UNEVEN_DESIGN, Series
 from qtt.models.spline.steps import with_clear_steps, with_steps
 from qtt.models.spline.swings import swings
-from qtt.models.spline.average import LARGEST_LAG
 from qtt.models.spline.tuning import (
     first_fit,
     flattened,
@@ -38,11 +38,12 @@ SLACK = 1.0  # In nats.
 
 @dataclass(frozen=True)
 class Scope:
-    """What a search may try: spline degrees, a roughness weight that varies, and parts."""
+    """What a search may try: spline degrees, a roughness weight that varies, parts and warps."""
 
     degrees: Sequence[int] = DEGREES
     local: bool = True
     parts: bool = True
+    warps: bool = True
 
     @property
     def first_degree(self) -> int:
@@ -79,12 +80,12 @@ def _interpolants(series: Series, scope: Scope) -> list[Posterior]:
     start = best_of(interpolant(series, scope.first_degree, warp) for warp in _warps(series, scope))
     fits = [start, *_climb(start, scope.degrees)]
     fits += _adaptive(best_of(fits), scope)
-    return fits + _warped(fits, scope) if scope.parts else fits
+    return fits + _warped(fits, scope)
 
 
 def _warps(series: Series, scope: Scope) -> list[Warp]:
     warp, unevenness = series.evening
-    return [IDENTITY, warp] if scope.parts and unevenness > UNEVEN_DESIGN / 2 else [IDENTITY]
+    return [IDENTITY, warp] if scope.warps and unevenness > UNEVEN_DESIGN / 2 else [IDENTITY]
 
 
 def _from_rows(series: Series, scope: Scope) -> list[Posterior]:
@@ -92,7 +93,10 @@ def _from_rows(series: Series, scope: Scope) -> list[Posterior]:
     fits = [fit for warp in warps for fit in _explore(series, scope, warp)]
     fits += _with_detail(best_of(fits), scope)
     # A fit that adapts locally can take uneven noise for detail, and an even one the reverse.
-    best, even = best_of(fits), best_of(fit for fit in fits if fit.is_plain and fit.splines.warp in warps)
+    best, even = (
+        best_of(fits),
+        best_of(fit for fit in fits if fit.is_plain and fit.splines.warp in warps),
+    )
     trials = [trial for fit in dict.fromkeys([best, even]) if (trial := reweigh(fit))]
     if trials and (uneven := best_of(trials)).evidence > best.evidence - SLACK:
         fits += [uneven, *_climb(uneven, scope.degrees)]
@@ -144,7 +148,7 @@ def _explore(series: Series, scope: Scope, warp: Warp) -> list[Posterior]:
     start = first_fit(series, scope.first_degree, warp=warp)
     fits = _splines(start, scope)
     if not scope.parts:
-        return fits
+        return fits + _warped(fits, scope)
     stepped = with_clear_steps(start)
     if stepped and stepped.parts and stepped.evidence > start.evidence:
         fits += _splines(stepped, scope)
@@ -160,6 +164,8 @@ def _explore(series: Series, scope: Scope, warp: Warp) -> list[Posterior]:
 
 def _warped(fits: list[Posterior], scope: Scope) -> list[Posterior]:
     """Fits with one roughness weight, under a warp that spreads the degrees of freedom evenly."""
+    if not scope.warps:
+        return []
     start, local = (best_of(fit for fit in fits if fit.is_local == kind) for kind in (False, True))
     found = [start]
     if not start.splines.warp:

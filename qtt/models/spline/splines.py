@@ -58,6 +58,11 @@ class Splines:
         return self.cells + self.degree
 
     @property
+    def inside(self) -> slice:
+        """The B-splines that are not zero on (0, 1)."""
+        return slice(self.margin, self.size - self.margin)
+
+    @property
     def centres(self) -> Array:
         return (self.edges[:-1] + self.edges[1:]) / 2
 

@@ -7,19 +7,21 @@ import numpy as np
 
 from qtt.inference.fellner_schall import Penalty
 from qtt.inference.noise import profile
-from qtt.models.spline.design import Design
 from qtt.models.spline.curve import Part
-from qtt.models.spline.posterior import Posterior
+from qtt.models.spline.design import Design
+from qtt.models.spline.posterior import Constrained, Posterior
 from qtt.models.spline.series import Series
+from qtt.models.spline.shape import Shape
 from qtt.models.spline.splines import Splines
 from qtt.models.spline.warp import IDENTITY, Warp
 
 CELLS_PER_ROW = 1.5
-FEWEST_CELLS, MOST_CELLS = 8, 2**14
+FEWEST_CELLS = 8
 STIFFENING = 10  # A factor on the bandwidth.
 FLAT = 100.0  # A log weight.
 CUTOFF = 1.2  # The prior's highest corner frequency, times the spacing. Above it is noise.
 EXACT = 12.0  # The log ratio of signal to noise variance that an interpolant starts from.
+CONSTRAINED_CELLS = 128
 ROUNDS, SETTLED = 4, 0.5
 UPDATES, TUNED = 8, 0.05
 FIRST_RATE, FASTEST_RATE = 0.3, 3.0
@@ -37,7 +39,7 @@ def first_fit(
 
     From the smooth side, fine detail looks like noise and the evidence gives no sign of it.
     """
-    mass = np.linspace(0, np.clip(len(series) / 2, FEWEST_CELLS, MOST_CELLS), len(series) + 2)
+    mass = np.linspace(0, max(len(series) / 2, FEWEST_CELLS), len(series) + 2)
     splines = Splines.sharing(np.r_[0, series.x, 1], mass, degree, series.depth, warp)
     roughness = np.log(series.density(warp)) + 2 * degree * np.log(2 * series.spacing_under(warp))
     own = Penalty(np.full(splines.cells, roughness)), Penalty(np.log([1 / splines.size]))
@@ -63,6 +65,13 @@ def moved(fit: Posterior, series: Series) -> Posterior:
         if uneven := reweigh(refit(fit, series=carried)):
             return uneven
     return settle(refit(fit, series=series))
+
+
+def constrained(fit: Posterior, shape: Shape) -> Posterior:
+    """The fit held to a shape. Coefficients follow the curve closely only on fine cells."""
+    if fit.dof > 2 and not shape.holds(fit.curve):
+        fit = refit(fit, fineness=max(CONSTRAINED_CELLS / len(fit.splines.inner_edges), 2))
+    return Constrained(fit, shape)
 
 
 def restarted(fit: Posterior, local: bool = False) -> Posterior:
@@ -129,19 +138,21 @@ def refit(
     degree: int | None = None,
     local: bool = False,
     warp: Warp | None = None,
+    fineness: float = 1.0,
 ) -> Posterior:
     """Tune again, with the parts revised and the cells moved to where the fit spends its freedom.
 
     The series, degree or warp may change. `local` lets the roughness weight vary from now on.
+    `fineness` multiplies the number of cells.
     """
     series, old = series or fit.series, fit.splines
     degree, warp = degree or old.degree, old.warp if warp is None else warp
     roughness, shrinkage = fit.penalties[:2]
     dof = fit.usages[0].dof + fit.usages[1].dof[old.degree // 2 :][: old.cells]
-    most = min(CELLS_PER_ROW * len(series), MOST_CELLS)
+    most = CELLS_PER_ROW * len(series)
     mass = dof * min(1 + 4 / max(degree, 2), most / dof.sum())  # Low degrees need finer cells.
     mass = np.cumsum(mass[old.margin - 1 : -old.margin]) + FEWEST_CELLS * warp(old.inner_edges)
-    splines = Splines.sharing(old.inner_edges, mass, degree, series.depth, warp)
+    splines = Splines.sharing(old.inner_edges, fineness * mass, degree, series.depth, warp)
 
     # The weight is about density·bandwidth^(2·degree), and the bandwidth should stay.
     density = np.log(series.density(warp))
