@@ -10,7 +10,7 @@ from qtt.inference.estimates import CandidateTable, Estimate
 from qtt.models import spline
 from qtt.models.network import search as lowrank
 from qtt.models.plan import Plan
-from qtt.search import surfaces
+from qtt.search import periods, surfaces
 from qtt.search.outputs import MOST_SEPARATE, Splitter
 from qtt.selection.criterion import pilot
 
@@ -36,6 +36,10 @@ def _candidates(samples: Samples, plan: Plan, executor: Executor) -> CandidateTa
     elif plan.smooths and not plan.search.exhaustive:
         samples, found = Splitter(plan, partial(_best, executor)).estimates(samples)
     table = _table(samples, found)
+    if samples.outputs == 1:
+        table.estimates += executor.run(
+            [periods.estimates(samples, plan, table.best(), _penalised)]
+        )
     if found and samples.outputs > MOST_SEPARATE:
         return table
     rival = None if plan.search.exhaustive else table.best()
@@ -55,6 +59,9 @@ def _low_ranks_first(samples: Samples, plan: Plan, executor: Executor) -> Candid
     best = pilot(table)[0]
     if table.score(best) > PRECISE or table.estimates[best].dof > len(samples.x) / 4:
         table.estimates += executor.run([_penalised(samples, plan)])
+        table.estimates += executor.run(
+            [periods.estimates(samples, plan, table.best(), _penalised)]
+        )
     return table
 
 

@@ -1,0 +1,155 @@
+"""Networks on cells aligned with periods: periodic shapes under slow change, and a trend.
+
+The model is Σ_r Π_k g_rk(x_k) Π_j h_rj({x·f_j}), of low rank once the cells are 2^l periods wide.
+A spectrum of the residual proposes each frequency f, and score tests propose the terms and the
+atoms of their factors. The marginal likelihood keeps or prunes them, as in Tipping's sparse
+Bayesian learning (JMLR 1, 2001).
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from qtt.data.samples import Samples
+from qtt.functions.function import Function
+from qtt.inference.estimates import Estimate, Part
+from qtt.inference.leave_one_out import freedoms, left_out_squares
+from qtt.kernels.compiler import Array
+from qtt.models.periodic import search, train
+from qtt.models.periodic.atoms import POLYNOMIAL
+from qtt.models.periodic.expansion import Expansion
+from qtt.models.periodic.growth import FIRST_ORDER
+from qtt.models.periodic.known import known_frequencies
+from qtt.models.periodic.posterior import Posterior, Problem
+from qtt.models.periodic.variance import PeriodicVariance
+from qtt.spaces.space import Axis
+
+__all__ = ["FAMILY", "PeriodicVariance", "estimate", "known_frequencies"]
+
+FAMILY = "periodic network"
+TRAIN_ERROR, FINEST = 1e-3, 1e-13  # Relative to the noise, and to the function.
+DURATIONS = {"d": 86400.0, "h": 3600.0, "min": 60.0, "s": 1.0}
+
+
+class Found(NamedTuple):
+    """A fit, and the same without its trend if a smoother might do better than that."""
+
+    whole: Estimate
+    seasonal: Callable[[], Estimate] | None
+
+
+def estimate(samples: Samples, residuals: Array, known: list[Array]) -> Found | None:
+    """The fit on `known` frequencies, or on those in the samples or in a rival's `residuals`."""
+    fit = search.on_known(samples, known) if known else search.on_found(samples, residuals)
+    if not fit or not fit.expansion.phases:
+        return None
+    terms, _, kinds, indices = fit.expansion.atoms.T
+    count = len(samples.variables)
+    is_rough = (terms < count) & (
+        (kinds != POLYNOMIAL) | (indices > (FIRST_ORDER if count == 1 else 0))
+    )
+    is_enough = count == 1 and not fit.correlation and not is_rough.any()
+    return Found(_estimate(fit), None if is_enough else partial(_without, fit, is_rough))
+
+
+def _without(fit: Posterior, dropped: Array) -> Estimate:
+    """The estimate without some atoms of the trend, for the samples less their part."""
+    expansion, samples = fit.linear.expansion.keeping(~dropped), fit.samples
+    y = (fit.residuals + expansion(samples.x))[:, None]
+    return _estimate(Posterior(Problem(replace(samples, y=y)), expansion, fit.correlation))
+
+
+def _refitted(expansion: Expansion, correlation: float, scale: float, samples: Samples) -> Estimate:
+    start = expansion.scaled(scale / samples.scale[0])
+    return _estimate(search.converged(Posterior(Problem(samples), start, correlation)))
+
+
+def _estimate(fit: Posterior) -> Estimate:
+    samples, expansion, linear = fit.samples, fit.linear.expansion, fit.linear
+    tolerance = max(TRAIN_ERROR * np.sqrt(linear.noise / (np.mean(fit.fitted**2) + 1e-300)), FINEST)
+    tolerance, axes = (
+        min(float(tolerance), TRAIN_ERROR),
+        train.aligned_axes(expansion, samples.variables),
+    )
+    function = train.as_function(expansion, axes, tolerance)
+    residuals = samples.y[:, 0] - function.values(samples.x)
+    squares = samples.weights * residuals**2 + samples.scatter[:, 0]
+    leverages = linear.space.forms(fit.jacobian)
+    inflation = float(
+        np.average(1 / freedoms(leverages, samples.counts), weights=samples.counts) - 1
+    )
+    # The posterior takes as known what was adapted to the samples; the model weight widens it.
+    widened = linear.noise * np.exp(min(4 * expansion.model_weight / samples.n, 1))
+    root = np.sqrt(widened) * linear.space.root
+    variance = PeriodicVariance(samples.variables, expansion, root, tolerance)
+    return Estimate(
+        FAMILY,
+        float(squares.sum() / samples.n),
+        linear.dof,
+        expansion.model_weight,
+        lambda: inflation,
+        lambda: function,
+        lambda: variance,
+        left_out=float(left_out_squares(squares, leverages, samples.counts).sum() / samples.n),
+        parts=partial(_parts, expansion, function, axes, tolerance),
+        periods=tuple(period for _, period in _periods(expansion, expansion.phases)),
+        jumps=_jumps(fit),
+        refit=partial(_refitted, expansion, fit.correlation, samples.scale[0]),
+        leverages=leverages,
+        noise=samples.noise,
+        is_network=True,
+        non_zeros=len(expansion.logs),
+    )
+
+
+def _periods(expansion: Expansion, phases: list[int]) -> list[tuple[int, float]]:
+    """Each variable of these phases and the period along it, in order."""
+    coordinates = [expansion.coordinates[phase] for phase in phases]
+    return sorted(
+        {(int(k), 1 / abs(float(c.frequency[k]))) for c in coordinates for k in c.variables}
+    )
+
+
+def _jumps(fit: Posterior) -> tuple[float, ...]:
+    """Every jump inside the domain of one variable that stands out of the noise."""
+    expansion, variables = fit.expansion, fit.samples.variables
+    (low, high), places = variables[0].domain, [np.empty(0)]
+    for phase in expansion.phases if len(variables) == 1 else ():
+        coordinate = expansion.coordinates[phase]
+        start, stop = coordinate(np.array([[low], [high]]))
+        for jump in expansion.jumps(phase):
+            if np.mean(expansion.heights(fit.factors, phase, jump) ** 2) < 4 * fit.linear.noise:
+                continue
+            place = coordinate.jumps[jump, 0]
+            cycles = np.arange(np.ceil(start - place + 1e-9), stop - place - 1e-9) + place
+            places.append(coordinate.origin + cycles / coordinate.frequency)
+    return tuple(np.sort(np.concatenate(places)).tolist())
+
+
+def _parts(
+    expansion: Expansion, total: Function, axes: tuple[Axis, ...], tolerance: float
+) -> tuple[Part, ...]:
+    """The trend, which is the mean over the phases, and what each set of phases adds to it."""
+    sets: dict[tuple[int, ...], list[int]] = {}
+    for term, own in expansion.terms.items():
+        if phases := tuple(sorted(set(own) & set(expansion.phases))):
+            sets.setdefault(phases, []).append(term)
+    parts = []
+    for phases, terms in sorted(sets.items(), key=lambda pair: _periods(expansion, [*pair[0]])):
+        some = expansion.keeping(np.isin(expansion.atoms[:, 0], terms))
+        whole, mean = (train.as_function(each, axes, tolerance) for each in (some, some.averaged()))
+        periods = [_named(axes, *pair) for pair in _periods(expansion, [*phases])]
+        parts.append(Part(f"period {' × '.join(periods)}", whole - mean))
+        total = total - parts[-1].function
+    return Part("trend", replace(total.round(FINEST), precision=tolerance)), *parts
+
+
+def _named(axes: tuple[Axis, ...], column: int, period: float) -> str:
+    variable, text = axes[column].variable, f"{period:.6g}"
+    if variable.dates:
+        unit = next((name for name, length in DURATIONS.items() if period >= length), "s")
+        text = f"{period / DURATIONS[unit]:.6g} {unit}"
+    return text if len(axes) == 1 else f"{text} of {variable.name}"

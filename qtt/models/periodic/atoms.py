@@ -1,0 +1,128 @@
+"""The coordinates that a factor can depend on, and the dictionary that it is written in."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from qtt.kernels.compiler import Array
+
+# An atom is a kind and an index:
+# POLYNOMIAL  the Legendre polynomial of degree k. A phase has only k = 0.
+# WAVE        on a phase, cos 2πkt at index 2k and sin 2πkt at 2k + 1; on a variable, cos πkt at 2k.
+# BUMP        at index 2^(l + 1) + m, the cubic B-spline about m/2^l with knots 2^−l apart.
+# JUMP        at index 3j + m, the periodic Bernoulli polynomial whose m-th derivative rises by 1
+#             at jump j of a phase, as in Eckhoff's method (Math. Comp. 64, 1995).
+POLYNOMIAL, WAVE, BUMP, JUMP = range(4)
+ORDERS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinate:
+    """The number t = frequency·(x − origin): a variable scaled to (0, 1), or a phase in cycles.
+
+    Attributes
+    ----------
+    spans
+        The range of the samples along each variable.
+    doubt
+        How far a fit may move the frequency, in cycles over the spans; 0 if it is exact.
+    weight
+        The nats that it takes to name the frequency, to within its doubt.
+    jumps
+        A row for each jump of a phase: its place, the width of its ramp, and the nats it costs.
+    """
+
+    frequency: Array
+    origin: Array
+    spans: Array
+    periodic: bool = False
+    doubt: float = 0.0
+    weight: float = 0.0
+    jumps: Array = field(default_factory=lambda: np.empty((0, 3)))
+
+    def __call__(self, x: Array) -> Array:
+        return (x - self.origin) @ self.frequency
+
+    @property
+    def variables(self) -> Array:
+        return np.flatnonzero(self.frequency)
+
+    @property
+    def cycles(self) -> Array:
+        """The frequency in cycles over the spans."""
+        return self.frequency * self.spans
+
+    def levers(self, x: Array) -> Array:
+        """The derivative of t by `cycles`, with a row for each of its variables."""
+        own = self.variables
+        return ((x[:, own] - self.origin[own]) / self.spans[own]).T
+
+    def columns(self, t: Array, kinds: Array, indices: Array) -> Array:
+        """The values of some atoms: (atoms, points)."""
+        values = np.empty((len(kinds), len(t)))
+        for kind, family in enumerate((self._polynomials, self._waves, self._bumps, self._jumps)):
+            if (rows := kinds == kind).any():
+                values[rows] = family(t, indices[rows])
+        return values
+
+    def _polynomials(self, t: Array, degrees: Array) -> Array:
+        values = legendre.legvander(2 * t.clip(0, 1) - 1, max(degrees.max(), 1)).T
+        values[1] = 2 * t - 1  # Past the samples, only the mean slope goes on.
+        return values[degrees] * np.sqrt(2 * degrees + 1)[:, None]
+
+    def _waves(self, t: Array, indices: Array) -> Array:
+        turn = np.exp(2j * np.pi * (t % 1 if self.periodic else t.clip(0, 1) / 2))
+        values, wave, reached = np.empty((len(indices), len(t))), np.sqrt(2) * turn, 1
+        for row in np.argsort(indices).tolist():
+            harmonic, is_sine = divmod(int(indices[row]), 2)
+            for _ in range(reached, harmonic):
+                wave *= turn
+            values[row], reached = wave.imag if is_sine else wave.real, harmonic
+        return values
+
+    def _bumps(self, t: Array, indices: Array) -> Array:
+        centres, counts = bump_places(indices)
+        offsets = (t if self.periodic else t.clip(0, 1)) - centres[:, None]
+        distances = np.abs(wrapped(offsets) if self.periodic else offsets) * counts[:, None]
+        outer, inner = np.maximum(2 - distances, 0), np.maximum(1 - distances, 0)
+        return (outer * outer * outer - 4 * inner * inner * inner) / 6
+
+    def _jumps(self, t: Array, indices: Array) -> Array:
+        values = np.empty((len(indices), len(t)))
+        for row, index in zip(values, indices, strict=True):
+            place, width, _ = self.jumps[index // ORDERS]
+            offsets = wrapped(t - place)
+            u = offsets + (offsets < 0)
+            if index % ORDERS == 0:
+                row[:] = passed(offsets, width) - 0.5 - offsets
+            elif index % ORDERS == 1:
+                row[:] = u * (1 - u) / 2 - 1 / 12
+            else:
+                row[:] = u * (1 - u) * (u - 0.5) / 6
+        return values
+
+
+def wrapped(cycles: Array) -> Array:
+    """The distance past the nearest whole number, with its sign."""
+    return cycles - np.rint(cycles)
+
+
+def passed(offsets: Array, width: float) -> Array:
+    """The chance that a jump lies before a point, if it is uniform on a stretch about offset 0."""
+    return np.clip(offsets / width + 0.5, 0, 1) if width else 1.0 * (offsets >= 0)
+
+
+def bump_places(indices: Array) -> tuple[Array, Array]:
+    """The centres of some bumps, and how many knots of each fit in (0, 1)."""
+    counts = 2 ** (np.log2(indices).astype(int) - 1)
+    return (indices - 2 * counts) / counts, counts
+
+
+def groups(kinds: Array, indices: Array) -> Array:
+    """A label that atoms share if they share a prior variance: half an octave of a spectrum."""
+    orders = np.where(kinds == WAVE, indices // 2, indices)
+    bands = (2 * np.log2(np.maximum(orders, 0.5))).astype(int) + 2
+    return 4 * np.where(kinds <= WAVE, bands, indices) + kinds

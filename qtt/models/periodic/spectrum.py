@@ -1,0 +1,204 @@
+"""The probe: lines and combs of harmonics in the spectrum of some values at scattered points."""
+
+from __future__ import annotations
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+from scipy.ndimage import uniform_filter1d
+
+from qtt.kernels.compiler import Array
+
+CYCLES_PER_ROW, MOST_CYCLES = 50, 2**19  # How far a single line is sought.
+COMB_CYCLES_PER_ROW = 3  # How far the harmonics of a comb are.
+FEWEST_CYCLES = 3
+FEWEST_ROWS = 20
+OVERSAMPLING = 2  # Frequencies for each cycle over the span.
+BINS_PER_CYCLE = 4  # Moving points to the nearest bin then costs the fastest wave 19% of its power.
+GUARD, WINDOW = 2, 48  # In cycles: the stretch beside a line that its background is read from.
+HARMONICS = (2, 4, 8, 16, 32)
+LOUDEST_HARMONIC = 10.0  # Two strong lines must not pass for a comb.
+CLIP = 4.0  # In robust deviations. A few outliers line up at some period or other.
+FALSE_ALARM = 3.0  # In nats. Each takes a fit to refute it.
+DOMINANT = 0.4  # The share of the variance that makes one line a peak, whatever is beside it.
+WIDEST_STRETCH = 4.0
+LATTICE_COHERENCE = 0.9
+PLANE_CYCLES, MOST_PAIRED = 2.0, 4  # Over √rows; and the most variables whose pairs are probed.
+
+
+class Peak(NamedTuple):
+    """A frequency in cycles over the range of each variable, and the harmonics that showed it.
+
+    `gain` is minus the log of the chance that noise gives such a peak at any frequency.
+    """
+
+    gain: float
+    cycles: Array
+    harmonics: int = 1
+
+
+def naming_cost(cycles: Array | float) -> Array:
+    """The nats to name a number of cycles k ≥ 2 to within one: Σ 1/(2k·log²(2k)) < 1."""
+    doubled = 2 * np.maximum(np.abs(cycles), 2)
+    return np.log(doubled) + 2 * np.log(np.log(doubled))
+
+
+def excess(squares: Array | float, count: Array | float) -> Array:
+    """The log likelihood that a sum of standard normal squares gains from a larger variance."""
+    ratio = np.maximum(squares / count, 1)
+    return count * (ratio - 1 - np.log(ratio)) / 2
+
+
+class Probe:
+    """Finds the strongest period in values at some points (rows, variables)."""
+
+    def __init__(self, x: Array) -> None:
+        self.spans = np.where(spans := np.ptp(x, axis=0), spans, 1)
+        self.x = (x - x.min(axis=0)) / self.spans
+        self.steps, self.limits = np.zeros(x.shape[1]), np.zeros(x.shape[1])
+        for variable, column in enumerate(self.x.T):
+            gaps = np.diff(np.unique(column))
+            if len(gaps) >= FEWEST_ROWS - 1:
+                self.steps[variable] = step = _lattice_step(gaps)
+                most = min(CYCLES_PER_ROW * len(gaps) / x.shape[1], max(MOST_CYCLES, len(gaps)))
+                self.limits[variable] = min(most, 0.5 / step + 0.5) if step else most
+
+    def strongest(self, values: Array, thorough: bool = True) -> Peak | None:
+        """The most significant peak, if any is.
+
+        Unless `thorough`, it looks for slow waves, and a row counts by the stretch that it covers:
+        crowded rows would put each line on a pedestal.
+        """
+        scale = max(1.48 * float(np.median(np.abs(values))), 0.1 * float(values.std()))
+        if not scale:
+            return None
+        values = np.clip(values / scale, -CLIP, CLIP)
+        values -= values.mean()
+        variables = np.flatnonzero(self.limits).tolist()
+        peaks = [self._along(variable, values, thorough) for variable in variables]
+        if len(variables) <= MOST_PAIRED and (thorough or len(variables) == 2):
+            peaks += [self._across([*pair], values) for pair in combinations(variables, 2)]
+        best = max(peaks, key=lambda peak: peak.gain, default=None)
+        return best if best and best.gain > FALSE_ALARM + np.log(len(peaks)) else None
+
+    def _along(self, variable: int, values: Array, thorough: bool) -> Peak:
+        """Lines, and sums of harmonics as in the search for pulsars (Ransom et al., 2002)."""
+        limit = self.limits[variable]
+        stretches = np.ones(len(values)) if thorough else _stretches(self.x[:, variable])
+        values = values * stretches
+        low = min(limit, COMB_CYCLES_PER_ROW * len(values), MOST_CYCLES / 4)
+        power = _power(self.x[:, [variable]], values, [limit if thorough else low])
+        bins = np.arange(min(int(OVERSAMPLING * low) + 1, len(power)))
+        fast = np.r_[bins, bins[-1] + power[bins[-1] :].argmax()]
+        lines = _over_background(power, fast)
+        cycles = fast / OVERSAMPLING
+        gain, frequency = _best(lines, cycles)
+        # Chance in the backgrounds ranks the clear lines, so take the one with the most power.
+        is_clear = (lines - naming_cost(cycles) > gain / 2) & (cycles >= FEWEST_CYCLES)
+        found = [(gain, cycles[(power[fast] * is_clear).argmax()] if gain > 0 else frequency, 1)]
+        top = int(power.argmax())
+        if top >= OVERSAMPLING * FEWEST_CYCLES and not thorough:
+            # A few cycles leave too little background to judge by, but a lone line is plain enough.
+            share = 2 * power[top] / (np.sum(values**2 / stretches) * stretches.sum())
+            gain = (share - DOMINANT) * len(values) / 2 - naming_cost(top / OVERSAMPLING)
+            found.append((float(gain), top / OVERSAMPLING, 1))
+        capped = np.minimum(lines[:-1], LOUDEST_HARMONIC)
+        sums = capped.copy()
+        for count in HARMONICS:
+            for harmonic in range(1, count, 2):
+                sums += capped[(bins * harmonic + count // 2) // count]
+            # A comb is sought on a grid `count` times finer, and its length is a choice too.
+            gains = excess(2 * sums, 2 * count) - np.log(count) / 2 - 1
+            found.append((*_best(gains, cycles[:-1] / count), count))
+        gain, frequency, count = max(found)
+        return Peak(gain, frequency * np.eye(len(self.spans))[variable], count)
+
+    def _across(self, pair: list[int], values: Array) -> Peak:
+        """The best line off the axes, against the background on its ray from the origin."""
+        limits = np.minimum(self.limits[pair], min(PLANE_CYCLES * np.sqrt(len(values)), 256))
+        power = _power(self.x[:, pair], values, limits.tolist())
+        half = len(power) // 2
+        first, second = np.ogrid[-half : half + 1, : power.shape[1]]
+        radii = np.maximum(np.abs(first), second)
+        # Slow structure has most of the power, and falls off at least as fast as 1/radius.
+        is_open = (radii >= OVERSAMPLING * FEWEST_CYCLES) & (first != 0) & (second != 0)
+        peaks = []
+        for tilt in (0, 1):
+            row, column = np.unravel_index((power * is_open * radii**tilt).argmax(), power.shape)
+            place, radius = np.array([row - half, column]), max(radii[row, column], 1)
+            ray = np.rint(np.arange(max(power.shape))[:, None] * place / radius).astype(int)
+            ray = ray[(np.abs(ray[:, 0]) <= half) & (ray[:, 1] < power.shape[1])]
+            line = _over_background(power[ray[:, 0] + half, ray[:, 1]], np.array([radius]))[0]
+            cycles = np.zeros(len(self.spans))
+            cycles[pair] = place / OVERSAMPLING
+            peaks.append(Peak(float(line - naming_cost(cycles[pair]).sum()), cycles))
+        return max(peaks, key=lambda peak: peak.gain)
+
+
+def _stretches(x: Array) -> Array:
+    """The spacing about each point, up to a few times the mean."""
+    order, stretches = np.argsort(x), np.empty(len(x))
+    stretches[order] = uniform_filter1d(np.gradient(x[order]), FEWEST_ROWS) * len(x)
+    return stretches.clip(1e-6, WIDEST_STRETCH)
+
+
+def _best(gains: Array, cycles: Array) -> tuple[float, float]:
+    gains = np.where(cycles < FEWEST_CYCLES, -np.inf, gains - naming_cost(cycles))
+    return float(gains.max()), float(cycles[gains.argmax()])
+
+
+def _power(x: Array, values: Array, limits: list[float]) -> Array:
+    """|Σ value·wave|² at points in the unit box, up to some cycles along each variable.
+
+    The last variable's frequencies start at 0, and another's are centred on it.
+    """
+    bins = [fft.next_fast_len(int(BINS_PER_CYCLE * limit) + 1, real=True) for limit in limits]
+    if len(bins) == 1:  # Finer bins cost little in a short transform.
+        bins = [max(bins[0], min(8 * bins[0], 2**15))]
+    spread = np.zeros([OVERSAMPLING * count for count in bins], np.float32)
+    np.add.at(spread, tuple(np.rint(x * bins).astype(int).T), values.astype(np.float32))
+    *others, last = (int(OVERSAMPLING * limit) for limit in limits)
+    transform = fft.rfft(spread)[..., : last + 1]
+    for most in others:
+        transform = fft.fft(transform, axis=0)[np.arange(-most, most + 1)]
+    return transform.real**2 + transform.imag**2
+
+
+def _over_background(power: Array, bins: Array) -> Array:
+    """Minus the log chance of the power in some bins, were it like that on the louder side.
+
+    This is the greatest-of detector of radar (Hansen and Sawyers, 1980): a red spectrum has no
+    peaks under it. Geometric means keep other lines out of the background.
+    """
+    sums = np.r_[0, np.cumsum(np.log(power + np.float32(1e-30)), dtype=float)]
+    guard = OVERSAMPLING * GUARD
+    width = np.clip(bins - guard - OVERSAMPLING, 1, OVERSAMPLING * WINDOW)
+    levels, counts = [], 0
+    for start in (bins - guard - width + 1, bins + guard):
+        first, last = start.clip(0, len(power)), (start + width).clip(0, len(power))
+        means = (sums[last] - sums[first]) / np.maximum(last - first, 1)
+        levels.append(np.where(last > first, means, -np.inf))
+        counts += last - first
+    ratios = power[bins] / (np.exp(np.maximum(*levels) + np.euler_gamma) + 1e-30)
+    # A background read from m independent bins gives the ratio a tail (1 + ratio/m)^−m.
+    known = np.maximum(counts / OVERSAMPLING, 1)
+    return known * np.log1p(ratios / known)
+
+
+def _lattice_step(gaps: Array) -> float:
+    """The longest step that nearly all gaps are close to a multiple of, or 0. It makes aliases."""
+    unit = float(np.median(gaps))
+    short = gaps[gaps < 8 * unit] / unit
+    # The mean of cos(2π·gap·k/32), for k up to twice the cycles that are ever sought.
+    size = 2**15
+    coherence = fft.rfft(np.bincount(np.rint(short * size / 32).astype(int), minlength=size)).real
+    coherence = coherence[: 32 * 2 * CYCLES_PER_ROW] / len(short)
+    returns = np.flatnonzero(
+        (coherence > LATTICE_COHERENCE) & (np.minimum.accumulate(coherence) < 0.5)
+    )
+    if not len(returns):
+        return 0.0
+    frequency = (returns[0] + coherence[returns[0] :][:8].argmax()) / 32
+    return float(unit * short.sum() / np.rint(short * frequency).sum())

@@ -1,0 +1,66 @@
+"""The uncertainty of a fitted expansion."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from qtt.functions.function import Function
+from qtt.kernels.compiler import Array
+from qtt.models.periodic import train
+from qtt.models.periodic.atoms import passed, wrapped
+from qtt.models.periodic.expansion import BLOCK, Expansion, Factor
+from qtt.spaces.variables import Variable
+
+DRIFT_POINTS = 17  # A slow factor's slope is read between so many points.
+
+
+@dataclass(frozen=True, eq=False)
+class PeriodicVariance:
+    """Laplace's approximation, whose unknowns have covariance rootᵀ·root, and two things it misses.
+
+    A jump may lie anywhere on its ramp. Past the samples, a slow factor may go on at any slope like
+    those that it had among them.
+    """
+
+    variables: tuple[Variable, ...]
+    expansion: Expansion
+    root: Array
+    tolerance: float
+
+    def __call__(self, points: Array) -> Array:
+        blocks = np.split(points, range(BLOCK, len(points), BLOCK))
+        return np.concatenate([self._at(block) for block in blocks])
+
+    def draw(self, rng: np.random.Generator) -> Function:
+        """A deviation from the fitted function."""
+        mean = self.expansion
+        drawn = mean.moved(rng.normal(size=len(self.root)) @ self.root)
+        for phase in mean.phases:
+            jumps = drawn.coordinates[phase].jumps.copy()
+            jumps[:, 0] += jumps[:, 1] * rng.uniform(-0.5, 0.5, len(jumps))
+            jumps[:, 1] = 0
+            drawn = drawn.with_coordinate(phase, replace(drawn.coordinates[phase], jumps=jumps))
+        axes = train.aligned_axes(mean, self.variables)
+        first, second = (train.as_function(each, axes, self.tolerance) for each in (drawn, mean))
+        return first - second
+
+    def _at(self, x: Array) -> Array:
+        factors = self.expansion.factors(x)[1]
+        spread = self.root @ self.expansion.jacobian(x, factors)
+        variance = np.einsum("ij,ij->j", spread, spread) + sum(map(self._drift, factors))
+        for phase in self.expansion.phases:
+            coordinate = self.expansion.coordinates[phase]
+            for jump in self.expansion.jumps(phase):
+                place, width, _ = coordinate.jumps[jump]
+                chance = passed(wrapped(coordinate(x) - place), width)
+                variance += (
+                    chance * (1 - chance) * self.expansion.heights(factors, phase, jump) ** 2
+                )
+        return variance
+
+    def _drift(self, factor: Factor) -> Array | float:
+        if self.expansion.coordinates[factor.coordinate].periodic:
+            return 0.0
+        columns = self.expansion.columns(factor.rows, np.linspace(0, 1, DRIFT_POINTS))
+        slopes = np.diff(self.expansion.coefficients[factor.rows] @ columns) * (DRIFT_POINTS - 1)
+        return slopes.var() * ((factor.t - factor.t.clip(0, 1)) * factor.cofactor) ** 2

@@ -1,0 +1,91 @@
+"""The candidates with periods: a network on aligned cells, alone and added to a smoother."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+
+from qtt.data.samples import Samples
+from qtt.functions.function import Function
+from qtt.inference.estimates import Estimate, Part
+from qtt.inference.sums import less, summed
+from qtt.models import periodic
+from qtt.models.plan import Plan
+
+Smoother = Callable[[Samples, Plan], Iterable[Estimate]]
+
+BACKFITTED = 0.25  # A smoother with more of the freedom leaves no residual to fit a period to.
+
+
+def estimates(
+    samples: Samples, plan: Plan, rival: Estimate | None, smoother: Smoother
+) -> Iterator[Estimate]:
+    """The candidates for one output, given the best so far."""
+    known = periodic.known_frequencies(plan.periods, samples.variables)
+    search = plan.search
+    is_open = plan.is_free and plan.is_centred and search.sparse and search.base == 2
+    is_open = is_open and not search.exhaustive and plan.method != "paper"
+    if known and not is_open:
+        raise ValueError(
+            "Periods set the cells, so they cannot be combined with levels, degrees, bases, tree, "
+            'search or method="paper". Leave out one or the other.'
+        )
+    if not is_open or not samples.y.any() or (plan.periods is not None and not known):
+        return
+    residuals = less(samples, rival).y if rival else samples.y
+    if not (found := periodic.estimate(samples, residuals[:, 0], known)):
+        return
+    yield found.whole
+    if not found.seasonal or not plan.smooths:
+        return
+    seasonal = found.seasonal()
+    trends = smoother(_left_by(samples, seasonal), plan)
+    if trend := min(trends, key=lambda each: each.score(samples.n), default=None):
+        if trend.dof < BACKFITTED * samples.n:
+            # Without the trend's detail in the noise, more of the periodic part shows.
+            detrended = less(samples, trend)
+            if again := periodic.estimate(detrended, less(detrended, seasonal).y[:, 0], known):
+                seasonal = again.whole
+                trend = trend.refit(_left_by(samples, seasonal)) if trend.refit else trend
+        yield _sum(samples, seasonal, trend)
+
+
+def _left_by(samples: Samples, seasonal: Estimate) -> Samples:
+    """The residuals, on the network's box: a smoother's cells there line up with the network's."""
+    axes = seasonal.function().space.axes
+    variables = tuple(replace(axis.variable, domain=axis.grid.domain) for axis in axes)
+    return replace(less(samples, seasonal), variables=variables)
+
+
+def _sum(samples: Samples, seasonal: Estimate, trend: Estimate) -> Estimate:
+    def confined() -> Function:
+        wide = trend.function()
+        pairs = zip(wide.space.axes, samples.variables, strict=True)
+        return wide.with_network(
+            wide.network, dict(enumerate(replace(a, variable=v) for a, v in pairs))
+        )
+
+    def parts() -> tuple[Part, ...]:
+        first, *others = seasonal.parts()
+        return Part(first.name, first.function + inside.function()), *others
+
+    inside = replace(trend, function=confined)
+    total = summed(samples, {"periods": seasonal, "trend": inside})
+    # Each leaves a share of the freedom that the other leaves.
+    return replace(
+        total,
+        dof=total.dof - seasonal.dof * trend.dof / samples.n,
+        inflation=lambda: (1 + seasonal.inflation()) * (1 + trend.inflation()) - 1,
+        freedom=trend.freedom,
+        left_out=trend.left_out * (1 + seasonal.inflation()) ** 2,
+        parts=parts,
+        jumps=tuple(sorted(total.jumps)),
+        refit=partial(_refitted, seasonal, trend, samples.scale[0]),
+        weighs_noise=trend.weighs_noise,
+    )
+
+
+def _refitted(seasonal: Estimate, trend: Estimate, scale: float, samples: Samples) -> Estimate:
+    assert seasonal.refit and trend.refit
+    fitted = scale / samples.scale * trend.function().values(samples.x)[:, None]
+    seasonal = seasonal.refit(replace(samples, y=samples.y - fitted))
+    return _sum(samples, seasonal, trend.refit(_left_by(samples, seasonal)))
