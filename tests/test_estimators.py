@@ -60,6 +60,18 @@ def test_a_missing_input_is_a_value_of_its_own():
     assert QTTClassifier().fit(x, y > 2.5).predict(new).tolist() == [True, False, False]
 
 
+def test_new_rows_past_the_domain_or_of_a_new_category_get_a_prediction_and_more_doubt():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"size": rng.random(150), "kind": rng.choice(["a", "b"], 150)})
+    y = 2 * table["size"] + (table.kind == "b") + 0.05 * rng.normal(size=150)
+    new = pd.DataFrame({"size": [0.5, 1.3, 0.5, 0.5], "kind": ["a", "a", "c", None]})
+    mean, std = QTTRegressor().fit(table, y).predict(new, return_std=True)
+    assert mean == pytest.approx([1, 2.6, 1.5, 1.5], abs=0.1)
+    assert std[0] == pytest.approx(0.05, 0.2) and (std[1:] > 1.5 * std[0]).all()
+    chances = QTTClassifier().fit(table, y > 1.5).predict_proba(new)
+    assert chances.sum(axis=1) == pytest.approx(1) and chances[1, 1] > 0.9
+
+
 def test_qtt_alone_does_not_import_scikit_learn():
     code = "import sys, qtt; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -5,13 +5,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 import qtt
-from qtt.functions.extension import evaluated, with_departures, with_periods
+from qtt.functions.extension import with_departures, with_periods
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 
 def extended(f, *x, outside="extend"):
-    return evaluated(f, x, outside)
+    return f(*x, outside=outside)
 
 
 def test_a_plane_goes_on_exactly_with_any_outputs():
@@ -28,6 +28,20 @@ def test_there_is_no_kink_at_the_edge(end, periods):
     f = with_periods(qtt.interpolate(lambda x: np.exp(np.sin(9 * x)) + x * x, (0, 3)), periods)
     slopes = np.diff(extended(f, end + np.array([-1e-6, 0, 1e-6]))) / 1e-6
     assert_allclose(slopes, 9 * np.cos(9 * end) * np.exp(np.sin(9 * end)) + 2 * end, atol=1e-3)
+
+
+def test_a_fit_forecasts_its_period_under_a_widening_band_also_after_loading(tmp_path):
+    def truth(x):
+        return np.sin(2 * np.pi * x) + 0.1 * x
+
+    rng, ahead = np.random.default_rng(0), np.linspace(20, 25, 51)
+    x = rng.uniform(0, 20, 400)
+    qtt.fit_select(x, truth(x) + 0.1 * rng.normal(size=400), outside="extend").save(tmp_path / "f")
+    fit = qtt.load(tmp_path / "f")
+    assert_allclose(fit(ahead), truth(ahead), atol=0.1)
+    low, high = fit.interval(ahead)
+    assert (low < truth(ahead)).all() and (truth(ahead) < high).all()
+    assert (np.diff((high - low)[::10]) > 0).all()
 
 
 def test_periods_go_on_beside_a_trend():

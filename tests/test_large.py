@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.ndimage import gaussian_filter1d
 
 import qtt
 from qtt.data import source
@@ -165,6 +166,13 @@ def test_a_burst_finer_than_the_cells_is_not_taken_for_noise():
         return np.sin(4e4 * x) * (np.abs(x - 0.4035) < 0.005)
 
     assert reduced(*noisy(burst, 100_000, 0.1)) is None
+
+
+def test_a_series_keeps_detail_as_fine_as_its_sampling():
+    rng = np.random.default_rng(0)
+    truth = gaussian_filter1d(rng.normal(size=40_000), 2) * 2.7
+    fit = qtt.fit_select(truth + 0.01 * rng.normal(size=len(truth)))
+    assert np.std(fit(np.linspace(0, 1, len(truth))) - truth) < 0.009
 
 
 def test_a_category_that_the_draw_missed_is_known():

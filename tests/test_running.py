@@ -90,7 +90,7 @@ def test_blas_gets_its_threads_back_in_a_forked_child_and_after_anothers_limit()
     assert run(code, **TWO_THREADS).split() == ["0", "True"]
 
 
-@pytest.mark.parametrize("before", ["qtt.fit_select"])
+@pytest.mark.parametrize("before", ["", "qtt.fit_select"])
 def test_a_fit_may_outlive_the_main_thread_and_leaves_multiprocessing_alone(before):
     code = f"""
         import multiprocessing, threading, qtt

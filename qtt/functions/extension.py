@@ -1,7 +1,7 @@
 """A function past its domain, and at a category that it has not seen.
 
 Past the nearest point c of the domain, f(c + t) = f(c) + (t/s)·(f(c) − f(c − s)) with
-s = t/(1 + |t|/h). So it leaves along its tangent, and turns to its mean slope over the last h.
+s = t·h/(τ + |t|). So it leaves along its tangent, and turns to its mean slope over the last h.
 As a damped trend does, it levels off, by as much as the slopes behind the edge disagree.
 """
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from qtt.functions.function import Function
 
 REACH = 0.5  # h, in widths of the domain. Less follows the edge more closely, and its errors too.
+TURN = 0.25  # τ, in h. More suits exact functions, and less suits fits whose edge wavers.
 SLOPES = 8  # So many, over 2h, show how much the slope may change.
 MOST_COMBINATIONS, AT_ONCE = 256, 2**16
 
@@ -165,7 +166,7 @@ def _straight(function: Function, values: Values, points: Array) -> Array:
     anchors = points.clip(*ends)
     steps, edge = points - anchors, values(anchors)
     distances = _distances(function, steps)
-    gain = (1 + distances) * (edge - values(anchors - steps / (1 + distances)))
+    gain = (TURN + distances) * (edge - values(anchors - steps / (TURN + distances)))
     stride = steps / np.maximum(distances, 1e-300) * (2 / SLOPES)
     profile = [values((anchors - k * stride).clip(*ends)) for k in range(SLOPES + 1)]
     slopes = np.diff(profile, axis=0) * (SLOPES / 2)

@@ -10,7 +10,7 @@ from qtt.inference.estimates import CandidateTable, Estimate
 from qtt.models import spline
 from qtt.models.network import search as lowrank
 from qtt.models.plan import Plan
-from qtt.search import periods, surfaces
+from qtt.search import periods, series, surfaces
 from qtt.search.outputs import MOST_SEPARATE, Splitter
 from qtt.selection.criterion import pilot
 
@@ -33,6 +33,7 @@ def _candidates(samples: Samples, plan: Plan, executor: Executor) -> CandidateTa
     found: list[Estimate] = []
     if samples.outputs == 1:
         found = executor.run([_penalised(samples, plan)])
+        found += executor.run([series.estimates(samples, plan, found)])
     elif plan.smooths and not plan.search.exhaustive:
         samples, found = Splitter(plan, partial(_best, executor)).estimates(samples)
     table = _table(samples, found)
