@@ -103,7 +103,6 @@ def test_past_the_domain(fit):
     [
         ([0, 1, 2], [1, np.nan, np.nan], {}, "y is NaN in row 1"),
         ([0, 1, np.inf], [1, 2, 3], {}, "x is infinite in row 2"),
-        ([0, 1], [1j, 2], {}, "complex"),
         ([0, 1, 2], [1, 2], {}, "lengths differ"),
         ([], [], {}, "no samples"),
         ([0, 1], [1, 2], {"weights": [0, 0]}, "no samples"),

@@ -129,3 +129,41 @@ def test_a_run_of_codes_for_missing_readings_is_set_aside():
     fit = qtt.fit_select(x, y)
     assert_array_equal(fit.outliers, y == -999)
     assert rmse(fit, wave) < 0.04
+
+
+def test_a_precise_output_does_not_spoil_a_noisy_one():
+    rng = np.random.default_rng(0)
+    x = rng.random(300)
+    y = wave(x) + 0.2 * rng.normal(size=300)
+    both = qtt.fit_select(x, np.c_[abs(x - 0.4), y])
+    assert_allclose(both(T)[:, 1], qtt.fit_select(x, y)(T), atol=1e-4)
+
+
+def test_complex_values_are_fitted(tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.random(300)
+    y = np.exp(5j * x) + 0.03 * rng.normal(size=600).view(complex)
+    qtt.fit_select(x, y).save(tmp_path / "fit")
+    fit = qtt.load(tmp_path / "fit")
+    assert_allclose(fit(T), np.exp(5j * T), atol=0.03)
+    assert fit.function.integrate() == pytest.approx((np.exp(5j) - 1) / 5j, abs=0.01)
+    assert fit.noise == pytest.approx(0.03 * 2**0.5, rel=0.1)
+    assert_allclose(fit.residuals, y - fit(x))
+    low, high = fit.interval(0.5)
+    assert low.real < np.cos(2.5) < high.real and low.imag < np.sin(2.5) < high.imag
+    assert len(fit.plot().get_legend().texts) == 2
+
+
+@pytest.mark.parametrize("outcomes", [False, True])
+def test_a_known_shape_holds_for_the_fit_and_its_bands(outcomes):
+    rng, t = np.random.default_rng(0), np.linspace(0, 1, 1001)
+    x = rng.random(200)
+    truth = np.clip(3 * x - 1, 0, 1)
+    y = rng.random(200) < truth if outcomes else truth + 0.2 * rng.normal(size=200)
+    bounds = None if outcomes else (0, 1)
+    fit = qtt.fit_select(x, y, domain=(0, 1), monotone="increasing", bounds=bounds)
+    curves = np.array([fit(t), *fit.interval(t)])
+    assert curves.min() >= 0 and curves.max() <= 1 and np.diff(curves).min() > -1e-9
+    assert rmse(fit, lambda x: np.clip(3 * x - 1, 0, 1)) < 0.1
+    with pytest.raises(ValueError, match="one numeric variable"):
+        qtt.fit_select(np.c_[x, x], y, monotone="increasing")

@@ -48,7 +48,9 @@ FUNCTIONS = {
 _SELECTED = "table selection outside tabular samples"
 FITS = {
     "fit": Kind(
-        "fits.regression.Fit", f"{_SELECTED} noise_model findings rows", outputs=Field("O")
+        "fits.regression.Fit",
+        f"{_SELECTED} noise_model findings rows is_complex",
+        outputs=Field("O"),
     ),
     "classifier": Kind(
         "fits.classifier.Classifier",

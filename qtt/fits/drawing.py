@@ -26,7 +26,9 @@ def draw_fit(fit: Fit, ax: Axes | None, output: int | str | None) -> Axes:
         return _draw_curves(fit, axes(ax), columns)
     column, samples = columns[0], fit.samples
     if len(variables) == 2:
-        ax = draw_function(fit.function, ax, column, fit.outputs[column])
+        ax = draw_function(
+            fit.latent if fit.is_complex else fit.function, ax, column, fit.outputs[column]
+        )
         if samples and len(samples.x) <= MOST_DOTS:
             x, y = (v.shown(values) for v, values in zip(variables, samples.x.T, strict=True))
             draw_samples(ax, x, y, colour="k")
@@ -91,4 +93,5 @@ def output_columns(names: tuple[str, ...], output: int | str | None) -> list[int
 
 
 def _column(values: Array, column: int) -> Array:
-    return np.reshape(values, (len(values), -1))[:, column]
+    # Complex values are drawn as their real and imaginary parts.
+    return np.ascontiguousarray(values).view(float).reshape(len(values), -1)[:, column]

@@ -12,7 +12,7 @@ from qtt.execution.executor import Executor, running
 from qtt.fits.findings import Findings, Rows
 from qtt.inference.checks import Checks
 from qtt.inference.estimates import CandidateTable
-from qtt.inference.likelihoods import BY_NAME, Correlated, Likelihood, Normal
+from qtt.inference.likelihoods import Likelihood, Normal
 from qtt.inference.noise import Noise
 from qtt.inference.observations import Observations
 from qtt.inference.reweighting import Regression
@@ -23,7 +23,6 @@ from qtt.search.large.working import Working
 from qtt.search.likelihood import explained
 from qtt.search.regression import explore
 from qtt.selection.criterion import ROUNDING_RISK
-from qtt.spaces.checks import one_of
 
 MOST_ASIDE = 500  # That a plot shows.
 
@@ -34,32 +33,6 @@ class Learned(NamedTuple):
     samples: Samples
     findings: Findings
     rows: Rows
-
-
-def read_likelihood(noise: Any, dataset: Dataset, plan: Plan) -> Likelihood | None:
-    """The likelihood that was asked for, or None if it is left to the data."""
-    if one_of(noise, "noise", ("auto", *BY_NAME)) == "auto":
-        # These options ask for the estimator of the theory, which is plain least squares.
-        is_plain = plan.method == "paper" or plan.search.exhaustive or not plan.search.smoothing
-        return Normal() if is_plain else None
-    likelihood, samples = BY_NAME[noise], dataset.samples
-    if noise != "normal" and samples.outputs > 1:
-        raise ValueError(f"noise={noise!r} is for one output: fit each output in its own call.")
-    if noise != "normal" and dataset.layout.has_sigma:
-        raise ValueError(f"sigma describes normal noise. Beside noise={noise!r}, pass weights.")
-    if not likelihood.admits(dataset.output_ends).all():
-        low, high = dataset.output_ends[:, 0]
-        raise ValueError(
-            f"noise={noise!r} needs {likelihood.needs}, and y runs from {low:.6g} to {high:.6g}. "
-            "Check those values, or leave noise out."
-        )
-    is_series = len(samples.variables) == 1 and not samples.variables[0].categories
-    if isinstance(likelihood, Correlated) and not (is_series and len(samples.x) >= 12):
-        raise ValueError(
-            'noise="correlated" needs one numeric variable with at least 12 distinct values. '
-            "Leave noise out."
-        )
-    return likelihood
 
 
 def learned(
@@ -78,7 +51,7 @@ def learned(
             dataset.samples.variables, *dataset.held, dataset.layout.has_sigma
         )
         seen, solve = distinct.without_copies(), partial(explore, plan=plan, executor=executor)
-        fit, kept = explained(seen, likelihood, solve, plan.is_free)
+        fit, kept = explained(seen, likelihood, solve, plan.reads_noise)
         x, y, is_aside = *dataset.held[:2], ~kept[places]
         checks = cache(partial(Checks.of, fit, partial(_explored_later, plan)))
         findings = _findings(

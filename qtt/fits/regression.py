@@ -11,6 +11,7 @@ import numpy as np
 from qtt.data.samples import Samples
 from qtt.fits.base import Selected
 from qtt.fits.findings import Findings, Rows
+from qtt.functions.complex_values import from_pairs
 from qtt.functions.extension import with_departures
 from qtt.functions.function import Function
 from qtt.inference.bands import Bands
@@ -37,6 +38,8 @@ class Fit(Selected):
         At most 5000 of the samples, for plots.
     findings, rows
         What was found out about the samples, and the user's own rows.
+    is_complex
+        Whether `outputs` are the real and imaginary parts of complex ones, in turn.
     """
 
     outputs: tuple[str, ...]
@@ -44,10 +47,11 @@ class Fit(Selected):
     samples: Samples | None
     findings: Findings = Findings()
     rows: Rows | None = None
+    is_complex: bool = False
 
     def __call__(self, *x: Any, outside: str | None = None) -> Any:
         """The mean of y at some points, given as for `qtt.Function`."""
-        return self.findings.likelihood.mean(self.latent(*x, outside=outside))
+        return self._joined(self.findings.likelihood.mean(self.latent(*x, outside=outside)))
 
     def means(self, points: Array) -> Array:
         """The same at an unchecked float array (n, variables), with shape (n, outputs)."""
@@ -55,7 +59,8 @@ class Fit(Selected):
         return self.findings.likelihood.mean(latent)
 
     def mean_of(self, latent: Function) -> Function:
-        return self.findings.likelihood.mean_function(latent)
+        mean = self.findings.likelihood.mean_function(latent)
+        return from_pairs(mean) if self.is_complex else mean
 
     def checks(self) -> Checks:
         return self.findings.checks()
@@ -72,7 +77,7 @@ class Fit(Selected):
         Where the noise varies, this is its root mean square. It is NaN if nothing shows it.
         """
         deviation = self.findings.deviation or self.table.scale * np.sqrt(self.noise_model.variance)
-        return _each(np.atleast_1d(deviation) * (np.nan if self.findings.is_blind else 1))
+        return _each(self._sizes(np.atleast_1d(deviation)))
 
     @property
     def residuals(self) -> Array:
@@ -82,7 +87,7 @@ class Fit(Selected):
         points, y = np.split(table[1], [len(self.latent.variables)], axis=1)
         residuals = np.full((self._rows().count, len(self.outputs)), np.nan)
         residuals[table[0]] = y - self.means(points)
-        return residuals[:, 0] if len(self.outputs) == 1 else residuals
+        return residuals[:, 0] if len(self.outputs) == 1 else self._joined(residuals)
 
     @property
     def outliers(self) -> Array:
@@ -112,7 +117,7 @@ class Fit(Selected):
         offsets = [self.table.offset, *[0 * self.table.offset] * (len(parts) - 1)]
         rules: dict[str, Any] = {"outside": function.outside, "tabular": function.tabular}
         return tuple(
-            Part(name, replace(piece.rescaled(self.table.scale, offset), **rules))
+            Part(name, self.mean_of(replace(piece.rescaled(self.table.scale, offset), **rules)))
             for (name, piece), offset in zip(parts, offsets, strict=True)
         )
 
@@ -169,7 +174,7 @@ class Fit(Selected):
         low, high = (
             np.moveaxis(ends[..., 0], -1, 0) if len(self.outputs) == 1 else np.moveaxis(ends, -2, 0)
         )
-        return low, high
+        return self._joined(low), self._joined(high)
 
     def plot(self, ax: Axes | None = None, output: int | str | None = None) -> Axes:
         """Draw the fit and its samples. Returns the axes.
@@ -210,8 +215,19 @@ class Fit(Selected):
 
     @property
     def _error(self) -> Array:
-        error = self.table.scale * np.sqrt(self.new_risk(self.index))
-        return error * (np.nan if self.findings.is_blind else 1)
+        return self._sizes(self.table.scale * np.sqrt(self.new_risk(self.index)))
+
+    def _sizes(self, deviations: Array) -> Array:
+        """A standard deviation for each of the user's outputs, or NaN if nothing shows them."""
+        sizes = np.abs(np.atleast_1d(self._joined(deviations)))
+        return sizes * np.nan if self.findings.is_blind else sizes
+
+    def _joined(self, values: Any) -> Any:
+        """Values whose last axis holds the outputs, with those of a complex fit paired again."""
+        if not self.is_complex:
+            return values
+        joined = np.ascontiguousarray(values).view(complex)
+        return joined[..., 0][()] if joined.shape[-1] == 1 else joined
 
     def _rows(self) -> Rows:
         if self.rows is None:

@@ -1,11 +1,13 @@
 """Learning a function, with the model chosen by a complexity penalty."""
 
+from dataclasses import replace
 from typing import Any
 
 from qtt.data.dataset import Dataset
 from qtt.data.reading import read_source
 from qtt.execution.executor import running
-from qtt.fits.learning import learned, read_likelihood
+from qtt.fits.learning import learned
+from qtt.fits.options import read_likelihood, read_shape
 from qtt.fits.regression import Fit
 from qtt.models.plan import Search, default_selection, read_plan
 from qtt.search.large import regression as large
@@ -22,6 +24,8 @@ def fit_select(
     periods: Any = None,
     noise: str = "auto",
     sigma: Any = None,
+    monotone: str | None = None,
+    bounds: Any = None,
     domain: Any = None,
     endpoint: bool = True,
     outside: str = "raise",
@@ -59,6 +63,9 @@ def fit_select(
         ``"gamma"`` (noise in proportion to the mean) and ``"correlated"`` (along one variable).
     sigma
         Error bars: the noise's standard deviation, for all rows or for each.
+    monotone, bounds
+        What is known of a curve: that it is ``"increasing"`` or ``"decreasing"``, and a pair
+        (low, high) that it stays within. Either end may be None.
     domain
         A pair (a, b), or one for each variable. By default the samples' range, widened to round
         numbers where they leave room; for gridded values, (0, 1).
@@ -109,6 +116,7 @@ def fit_select(
             weights=weights,
             counts=counts,
             sigma=sigma,
+            may_be_complex=True,
             bases=bases,
             missing=missing,
         )
@@ -118,7 +126,17 @@ def fit_select(
         plan = read_plan(
             samples, levels, degrees, dataset.bases, tree, search, rng, method, periods
         )
-        found = learned(dataset, most, read_likelihood(noise, dataset, plan), plan, executor)
-        fit = Fit(found.table, selection, outside, layout.tabular, layout.outputs, *found[1:])
+        likelihood = read_likelihood(noise, dataset, plan)
+        plan = replace(plan, shape=read_shape(monotone, bounds, samples, likelihood, plan))
+        found = learned(dataset, most, likelihood, plan, executor)
+        fit = Fit(
+            found.table,
+            selection,
+            outside,
+            layout.tabular,
+            layout.outputs,
+            *found[1:],
+            layout.is_complex,
+        )
         _ = fit.latent  # Choose now, so that any error comes from this call.
     return fit

@@ -1,6 +1,7 @@
 """Intervals for a fitted function, and for new observations of it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,15 @@ class Bands:
         reach = stdtrit(self.noise.freedom, (1 + coverage) / 2) * np.array([[-1.0], [1.0]])
         centre, variance = self.moments(points, departure)
         ends = centre[:, None] + reach * np.sqrt(variance)[:, None]
-        if trend := self.checks.trend:  # What the fit follows beyond the trend may be noise.
+        own: Any = self.table.estimates[self.row].variance()
+        if getattr(own, "shape", None):
+
+            def plain(places: Array) -> Any:
+                centre, variance = self.moments(places, Departure(*np.array([[0], [0], [1]])))
+                return centre[:, 0] + reach * np.sqrt(variance[:, 0])
+
+            ends = np.stack(own.held(plain, points), axis=1)[:, :, None]
+        elif trend := self.checks.trend:  # What the fit follows beyond the trend may be noise.
             other = trend.function.values(points) + reach * np.sqrt(trend.variance(points))
             ends[:, 0, 0] = np.minimum(ends[:, 0, 0], other[0])
             ends[:, 1, 0] = np.maximum(ends[:, 1, 0], other[1])

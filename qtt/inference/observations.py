@@ -103,7 +103,7 @@ class Observations:
     def samples(self, targets: Array, precisions: Array, sigma: float) -> Samples:
         """A least-squares problem, with `sigma` the deviation at precision 1 if it is known."""
         samples = Samples.merge(self.variables, self.x, targets, precisions, self.counts)
-        if not sigma:
+        if not sigma or samples.outputs > 1:  # Each output is standardised by its own scale.
             return samples
         mean = np.average(precisions, weights=self.counts)
         return replace(samples, noise=float((sigma / samples.scale[0]) ** 2 / mean))

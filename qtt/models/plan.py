@@ -81,6 +81,8 @@ class Plan:
         Each variable's basis, if the user gave one.
     method, periods
         As for `qtt.fit_select`.
+    shape
+        The `spline.Shape` that a curve must have, if any.
     """
 
     search: Search
@@ -91,11 +93,19 @@ class Plan:
     seed: int
     method: str = "auto"
     periods: Any = None
+    shape: Any = None
 
     @property
     def is_free(self) -> bool:
         """Whether the user left the whole space to the search."""
         return not (self.levels or self.degrees or any(self.bases)) and self.tree == "auto"
+
+    @property
+    def reads_noise(self) -> bool:
+        """Whether residuals can show the likelihood. In a given space they may be misfit."""
+        return self.is_free and not (
+            self.shape and (self.shape.low, self.shape.high) != (None, None)
+        )
 
     @property
     def is_centred(self) -> bool:

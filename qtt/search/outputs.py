@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,7 @@ MOST_SEPARATE = 8  # More outputs than this are only fitted by their principal c
 MOST_COMPONENTS = 64
 WIDEST_WHITENING = 1e4
 RELATED = 0.2  # An eigenvalue of the outputs' correlations below this shows a shared part.
+ALIKE = 10.0  # A ratio of noises. Outputs that differ by more are fitted apart.
 ROUNDING = 1e-14
 
 
@@ -42,6 +44,15 @@ class SumVariance:
         own = np.column_stack([part(points) for part in self.parts]) @ self.loadings**2
         return own + np.outer(sum(f.values(points) ** 2 for f in self.functions), self.turning)
 
+    def draw(self, rng: np.random.Generator) -> Function:
+        """A deviation of each component, and of its loadings if those were fitted."""
+        parts: Any = self.parts
+        functions, loadings = tuple(part.draw(rng) for part in parts), tuple(self.loadings)
+        if self.turning.any():
+            functions += self.functions
+            loadings += tuple(np.sqrt(self.turning) * rng.normal(size=self.loadings.shape))
+        return summed(functions, loadings)
+
 
 @dataclass(frozen=True, eq=False)
 class Component:
@@ -58,13 +69,16 @@ class Splitter:
     def __init__(self, plan: Plan, search: Callable[[Samples, Plan], Estimate]) -> None:
         self.plan, self.search = plan, search
 
-    def estimates(self, samples: Samples) -> tuple[Samples, list[Estimate]]:
-        """The samples rescaled to equal noise in each output, and candidates in those units."""
+    def estimates(self, samples: Samples) -> tuple[Samples, list[Estimate], bool]:
+        """The samples rescaled to equal noise in each output, and candidates in those units.
+
+        Last, whether one network for all outputs is worth trying.
+        """
         n = samples.n * samples.outputs
         if samples.outputs > MOST_SEPARATE:
             pilot = min(self._principal(samples), key=lambda estimate: estimate.score(n))
             samples = samples.in_units(samples.scale * _noise_ratios(pilot.risk), samples.offset)
-            return samples, list(self._principal(samples))
+            return samples, list(self._principal(samples)), False
         parts = [self._component(samples, direction) for direction in np.eye(samples.outputs)]
         dofs = np.array([part.estimate.dof for part in parts])
         risks = _summed("", samples, parts, 0).risk
@@ -72,7 +86,11 @@ class Splitter:
         samples = samples.in_units(samples.scale * ratios, samples.offset)
         parts = [replace(part, loading=part.loading / ratios) for part in parts]
         apart = _summed("each output apart", samples, parts, 0)
-        return samples, [apart, *(self._principal(samples) if _are_related(samples) else ())]
+        apart = replace(apart, leverages=_leverages(samples, [part.estimate for part in parts]))
+        # In a shared model, the detail that a precise output needs is noise in the others.
+        may_share = ratios.max() < ALIKE
+        shared = self._principal(samples) if may_share and _are_related(samples) else ()
+        return samples, [apart, *shared], bool(may_share)
 
     def _principal(self, samples: Samples) -> Iterator[Estimate]:
         """A candidate for each root rank, until two components in a row are only noise."""
@@ -112,6 +130,13 @@ def _noise_ratios(variances: float | Array) -> Array:
     noises = np.sqrt(np.maximum(variances, ROUNDING_RISK))
     noises = np.maximum(noises, noises.max() / WIDEST_WHITENING)
     return noises / noises.min()
+
+
+def _leverages(samples: Samples, estimates: list[Estimate]) -> Array:
+    """Of outputs that were fitted apart: (rows, outputs)."""
+    rows = len(samples.x)
+    own = (np.full(rows, e.dof / rows) if e.leverages is None else e.leverages for e in estimates)
+    return np.column_stack(list(own))
 
 
 def _are_related(samples: Samples) -> bool:

@@ -1,85 +1,103 @@
-"""The whole search for a regression: each family of models in turn, in one table."""
+"""The search for a regression: which families of models are tried on which data, in what order.
 
-from collections.abc import Iterator
+Each stage sees the candidates of those before it, and may give up if it cannot beat the best.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import TypeAlias
 
 from qtt.data.samples import Samples
 from qtt.execution.executor import Executor
 from qtt.inference.estimates import CandidateTable, Estimate
-from qtt.models import spline
-from qtt.models.network import search as lowrank
+from qtt.inference.ties import solved_with_ties
+from qtt.models import network, spline
 from qtt.models.plan import Plan
 from qtt.search import periods, series, surfaces
-from qtt.search.outputs import MOST_SEPARATE, Splitter
+from qtt.search.outputs import Splitter
 from qtt.selection.criterion import pilot
 
-PRECISE = 1e-7  # A penalised surface does not improve on a small model with this score.
+# From the samples, the plan and the candidates so far, to jobs that are independent of each other.
+Stage: TypeAlias = Callable[[Samples, Plan, CandidateTable], list[Iterable[Estimate]]]
+
+PRECISE = 1e-7  # No other family improves on a small network with this score.
 
 
 def explore(samples: Samples, plan: Plan, executor: Executor) -> CandidateTable:
     """All the candidates for these samples."""
     if not plan.is_centred:
         samples = samples.uncentred()
-    table = _candidates(samples, plan, executor)
-    if samples.noise:
-        table.estimates = [replace(each, noise=samples.noise) for each in table.estimates]
-    return table
-
-
-def _candidates(samples: Samples, plan: Plan, executor: Executor) -> CandidateTable:
-    if _suits_low_ranks(samples, plan):
-        return _low_ranks_first(samples, plan, executor)
     found: list[Estimate] = []
-    if samples.outputs == 1:
-        found = executor.run([_penalised(samples, plan)])
-        found += executor.run([series.estimates(samples, plan, found)])
-    elif plan.smooths and not plan.search.exhaustive:
-        samples, found = Splitter(plan, partial(_best, executor)).estimates(samples)
+    stages = _stages(samples, plan)
+    if samples.outputs > 1 and plan.smooths and not plan.search.exhaustive:
+        samples, found, may_share = Splitter(plan, partial(_best, executor)).estimates(samples)
+        stages = stages if may_share else ()
     table = _table(samples, found)
-    if samples.outputs == 1:
-        table.estimates += executor.run(
-            [periods.estimates(samples, plan, table.best(), _penalised)]
+    for stage in stages:
+        found = executor.run(stage(samples, plan, table), len(samples.x))
+        table.estimates += (
+            [replace(e, noise=samples.noise) for e in found] if samples.noise else found
         )
-    if found and samples.outputs > MOST_SEPARATE:
-        return table
-    rival = None if plan.search.exhaustive else table.best()
-    smoother = partial(_best_smoother, plan) if table.estimates and samples.outputs == 1 else None
-    table.estimates += executor.run(lowrank.jobs(samples, plan, rival, smoother), len(samples.x))
+        if stage is _networks and _is_precise(samples, table):
+            break
     return table
 
 
-def _suits_low_ranks(samples: Samples, plan: Plan) -> bool:
-    is_table = len(samples.variables) > 1 and samples.outputs == 1
+def _stages(samples: Samples, plan: Plan) -> tuple[Stage, ...]:
+    if plan.shape:
+        return (_smoothers,)
+    if samples.outputs > 1:
+        return (_networks,)
+    if len(samples.variables) == 1:
+        return _smoothers, _filter, _periods, _networks
     is_open = plan.smooths and not plan.levels and not plan.search.exhaustive
-    return is_table and is_open and lowrank.is_promising(samples, plan)
+    if is_open and network.is_promising(samples, plan):  # As for many simulators.
+        return _networks, _smoothers, _periods
+    return _smoothers, _periods, _networks
 
 
-def _low_ranks_first(samples: Samples, plan: Plan, executor: Executor) -> CandidateTable:
-    table = _table(samples, executor.run(lowrank.jobs(samples, plan, None), len(samples.x)))
-    best = pilot(table)[0]
-    if table.score(best) > PRECISE or table.estimates[best].dof > len(samples.x) / 4:
-        table.estimates += executor.run([_penalised(samples, plan)])
-        table.estimates += executor.run(
-            [periods.estimates(samples, plan, table.best(), _penalised)]
-        )
-    return table
+def _smoothers(samples: Samples, plan: Plan, _: CandidateTable) -> list[Iterable[Estimate]]:
+    return [_smoothed(samples, plan)]
+
+
+def _filter(samples: Samples, plan: Plan, table: CandidateTable) -> list[Iterable[Estimate]]:
+    return [series.estimates(samples, plan, table.estimates)]
+
+
+def _periods(samples: Samples, plan: Plan, table: CandidateTable) -> list[Iterable[Estimate]]:
+    return [periods.estimates(samples, plan, table.best(), _smoothed)]
+
+
+def _networks(samples: Samples, plan: Plan, table: CandidateTable) -> list[Iterable[Estimate]]:
+    rival = None if plan.search.exhaustive else table.best()
+    has_trend = rival and plan.smooths and samples.outputs == 1
+    return [*network.jobs(samples, plan, rival, partial(_trend, plan) if has_trend else None)]
+
+
+def _smoothed(samples: Samples, plan: Plan) -> Iterator[Estimate]:
+    if plan.smooths and len(samples.variables) == 1:
+        yield from spline.estimates(samples, plan, plan.shape)
+    elif plan.smooths:
+        yield from surfaces.estimates(samples, plan)
+
+
+def _is_precise(samples: Samples, table: CandidateTable) -> bool:
+    best = _leader(table)
+    return best.score(table.n) <= PRECISE and best.dof <= len(samples.x) / 4
+
+
+def _trend(plan: Plan, samples: Samples) -> Estimate:
+    return _leader(_table(samples, list(_smoothed(samples, plan))))
+
+
+def _best(executor: Executor, samples: Samples, plan: Plan) -> Estimate:
+    return _leader(solved_with_ties(partial(explore, plan=plan, executor=executor), samples))
+
+
+def _leader(table: CandidateTable) -> Estimate:
+    return table.estimates[pilot(table)[0]]
 
 
 def _table(samples: Samples, estimates: list[Estimate]) -> CandidateTable:
     return CandidateTable(samples.n * samples.outputs, samples.scale, samples.offset, estimates)
-
-
-def _best(executor: Executor, samples: Samples, plan: Plan) -> Estimate:
-    table = explore(samples, plan, executor)
-    return table.estimates[pilot(table)[0]]
-
-
-def _best_smoother(plan: Plan, samples: Samples) -> Estimate:
-    table = _table(samples, list(_penalised(samples, plan)))
-    return table.estimates[pilot(table)[0]]
-
-
-def _penalised(samples: Samples, plan: Plan) -> Iterator[Estimate]:
-    if plan.smooths:
-        yield from (spline if len(samples.variables) == 1 else surfaces).estimates(samples, plan)

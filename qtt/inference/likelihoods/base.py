@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from qtt.functions.function import Function
-from qtt.functions.interpolation import interpolate
+from qtt.functions.maps import mapped
 from qtt.kernels.compiler import Array
 
 LONGEST_STEP = 4.0  # In η. A longer one converges faster, but can overshoot where μ is tiny.
@@ -51,7 +51,7 @@ class Likelihood(ABC):
         if not self.has_link:
             return latent
         tol = CURVE_TOL if len(latent.variables) == 1 else TABLE_TOL
-        return interpolate(lambda x: self.mean(latent(x)), latent.domain, tol=tol)
+        return mapped(self.mean, [latent], tol, MOST_RANK)
 
     def link(self, mean: Array) -> Array:
         return mean

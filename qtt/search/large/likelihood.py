@@ -32,7 +32,7 @@ def explained_in_blocks(
         )
     solve = partial(regression.explore, plan=plan, executor=executor)
     few, unit = _drawn(dataset, dataset.held, PILOT_ROWS)
-    pilot = explained(few, likelihood, solve, plan.is_free)[0]
+    pilot = explained(few, likelihood, solve, plan.reads_noise)[0]
     working = Working(replace(Screen.of(pilot), unit=unit), drops=likelihood != Normal())
     working = replace(working, drops=_has_gross_errors(dataset, working))
     # On so many rows, heavy tails cost least squares too little to pay for a second search.

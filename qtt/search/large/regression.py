@@ -40,7 +40,7 @@ def explore(dataset: Dataset, plan: Plan, executor: Executor, sigma: float = 0.0
         if len(variables) > MOST_BOXED or has_categories:
             return refit.table(dataset, samples, pilot, plan)
         samples = boxes.reduced(dataset, samples, pilot)
-    if sigma:
+    if sigma and samples.outputs == 1:
         weight = np.average(dataset.held.weights, weights=dataset.held.counts)
         samples = replace(samples, noise=float((sigma / samples.scale[0]) ** 2 / weight))
     return regression.explore(samples, plan, executor)
