@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from math import isclose
+from math import ceil, isclose, log2
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from qtt.functions.arguments import warn
 from qtt.functions.broadcasting import broadcast, named_alike
-from qtt.functions.layouts import on_one_tree
+from qtt.functions.layouts import is_interleaved, on_one_tree
 from qtt.functions.regridding import in_polynomials, moved, refined, resampled
 from qtt.network.surgery import Node, assembled, branch_of
 from qtt.spaces.bases import Categories, Hermite, Legendre, Trigonometric
@@ -116,16 +116,22 @@ def _same_cells(f: Function, g: Function, column: int) -> tuple[Function, Functi
     return refined(f, column, level), refined(g, column, level)
 
 
+def is_stuck(axis: Axis) -> bool:
+    """Whether an axis has too many jumps to be moved to other cells."""
+    return axis.basis.size == 1 and axis.grid.count > FEW_STEPS
+
+
 def _same_box(f: Function, g: Function, column: int) -> tuple[Function, Function]:
     grids = [each.space.axes[column].grid for each in (f, g)]
     if (grids[0].domain, grids[0].base) == (grids[1].domain, grids[1].base):
         return f, g
     # The function of higher degree is likely the smoother, and so the easier to move.
     by_degree = sorted((f, g), key=lambda each: each.space.axes[column].basis.size)
-    staircases = by_degree[1].space.axes[column].basis.size == 1
-    hopeless = staircases and min(grid.count for grid in grids) > FEW_STEPS
-    boxes = [] if hopeless else [each.space.axes[column].grid.domain for each in by_degree]
-    for box in dict.fromkeys(boxes):
+    for box in dict.fromkeys(each.space.axes[column].grid.domain for each in by_degree):
+        if any(
+            is_stuck(axis := each.space.axes[column]) and axis.grid.domain != box for each in (f, g)
+        ):
+            continue
         first, second = (
             each if (grid.domain, grid.base) == (box, 2) else moved(each, column, box)
             for each, grid in zip((f, g), grids, strict=True)
@@ -133,12 +139,13 @@ def _same_box(f: Function, g: Function, column: int) -> tuple[Function, Function
         if first is not None and second is not None:
             return first, second
     widths = [np.ptp(grid.domain) / grid.count for grid in grids]
-    if widths[0] <= widths[1]:
-        g = resampled(g, column, f.space.axes[column])
-    else:
-        f = resampled(f, column, g.space.axes[column])
+    # Interleaved digits may have no grouped form, so they stay, on cells that are made finer.
+    pair, kept = [f, g], min((0, 1), key=lambda k: (not is_interleaved((f, g)[k]), widths[k]))
+    finer = max(0, ceil(log2(widths[kept] / widths[1 - kept])))
+    pair[kept] = refined(pair[kept], column, grids[kept].level + finer)
+    pair[1 - kept] = resampled(pair[1 - kept], column, pair[kept].space.axes[column])
     warn_of_resampling(f.variables[column])
-    return f, g
+    return pair[0], pair[1]
 
 
 def warn_of_resampling(variable: Variable) -> None:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qtt.functions.alignment import FEW_STEPS, same_outputs, warn_of_resampling
+from qtt.functions.alignment import is_stuck, same_outputs, warn_of_resampling
 from qtt.functions.broadcasting import broadcast, named_alike, names
 from qtt.functions.layouts import on_one_tree
 from qtt.functions.regridding import at_level, in_binary, moved, resampled
@@ -90,8 +90,7 @@ def _commensurate(f: Function, g: Function, column: int) -> tuple[Function, Func
 
     # The function of higher degree is likely the smoother, and so the easier to move.
     for k in sorted((0, 1), key=lambda k: (-axes[k].basis.size, axes[k].grid.count)):
-        is_hopeless = axes[k].basis.size == 1 and axes[k].grid.count > FEW_STEPS
-        if not is_hopeless and (result := moved(pair[k], column, box(k))) is not None:
+        if not is_stuck(axes[k]) and (result := moved(pair[k], column, box(k))) is not None:
             pair[k] = result
             return pair[0], pair[1]
     k = int(cell_width(axes[1]) > cell_width(axes[0]))

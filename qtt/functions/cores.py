@@ -10,7 +10,7 @@ import numpy as np
 
 from qtt.functions.arguments import variables_on
 from qtt.functions.broadcasting import names
-from qtt.functions.layouts import read_digits
+from qtt.functions.layouts import read_digits, regrouped
 from qtt.functions.regridding import in_binary, moved, refined
 from qtt.functions.windows import is_plain
 from qtt.kernels.compiler import Array
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from qtt.functions.function import Function
 
 ORDERS = ("msb", "lsb")
+MOST_REGROUPED = 1024
 
 
 class Cores(list[Array]):
@@ -50,7 +51,7 @@ def to_cores(f: Function, order: str, digits: str, level: Any) -> Cores:
     if len(space.sizes) == len(space.leaves[0]) and order == "lsb":  # Then no SVD is needed.
         cores = _mirror(regraft(f.network, Tree(chained(leaves[::-1]))).cores())
     else:
-        cores = regraft(f.network, Tree(chained(leaves))).cores()
+        cores = regrouped(f, Tree(chained(leaves)), MOST_REGROUPED).cores()
     cores = [core * space.gain(leaf) for leaf, core in zip(leaves, cores, strict=True)]
     result += _without_single_features(cores)
     return result

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import scipy.linalg
 
-from qtt.functions.arguments import refuse_categories
+from qtt.functions.arguments import refuse_categories, warn
+from qtt.functions.layouts import is_interleaved
 from qtt.functions.pieces import smoothed
 from qtt.functions.regridding import as_train, centred_on, in_polynomials, with_train
 from qtt.functions.windows import cell_width
@@ -26,6 +27,7 @@ FEW_CELLS = 2**8
 SMOOTH_DEGREE = 11
 NOISE = 1e-14
 HARMLESS = 1e-10  # The relative error in a derivative that is not worth removing.
+HARMFUL = 1e-3
 
 
 def derivative(f: Function, column: int, order: int) -> Function:
@@ -41,8 +43,16 @@ def derivative(f: Function, column: int, order: int) -> Function:
             f"{axis.variable.name}, so its derivative of order {order} would be 0 between jumps. "
             f"Fit it with degrees={order + 2}, or compress it with degree={order + 2}."
         )
-    if axis.grid.count > FEW_CELLS and max(f.precision, NOISE) * axis.grid.count**order > HARMLESS:
-        return _denoised_derivative(f, column, order)
+    noise = max(f.precision, NOISE) * float(axis.grid.count) ** order
+    if axis.grid.count > FEW_CELLS and noise > HARMLESS:
+        if not is_interleaved(f):
+            return _denoised_derivative(f, column, order)
+        if noise > HARMFUL:
+            warn(
+                f"The cells along {axis.variable.name} are so narrow that the derivative may be "
+                f"off by {noise:.0e} of the function's size. Build it with a tighter tol, or with "
+                'digits="grouped".'
+            )
     axis, matrix = _local_derivative(axis, order)
     network = f.network.transformed({f.space.leaves[column][-1]: matrix})
     return f.with_network(network, {column: axis}, f.loose)

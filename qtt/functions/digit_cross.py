@@ -78,7 +78,7 @@ class DigitCross:
             sizes = np.cumprod(
                 [self.space.sizes[each] for each in order[k + 1 :][: len(self.nodes)]]
             )
-            free = order[k + 1 :][: max(1, np.count_nonzero(sizes <= MOST_FREE))]
+            free = order[k + 1 :][: max(1, int(np.sum(sizes <= MOST_FREE)))]
             columns = reduce(_sums, [self.steps[each] for each in free], beyond[k + len(free)])
             if len(columns) > (enough := 2 * len(beyond[k]) + 64):
                 columns = np.vstack([beyond[k], self.rng.permutation(columns)[:enough]])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from math import inf
 from typing import TYPE_CHECKING, Any
 
 from qtt.network.limits import RankError
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
 
 DIGITS = ("grouped", "interleaved")
 RANK_STEPS = (32, 128, 512)
+
+
+class LayoutError(ValueError):
+    """A function has low ranks only while its digits are interleaved."""
 
 
 def read_digits(digits: Any) -> str | None:
@@ -39,6 +44,17 @@ def leaf_order(space: Space, digits: str) -> list[int]:
 
 def train_tree(space: Space, digits: str) -> Tree:
     return space.tree(Tree(chained(leaf_order(space, digits))))
+
+
+def regrouped(f: Function, tree: Tree, most: int) -> Network:
+    """The network on another tree, unless its digits need to be interleaved for ranks below `most`."""
+    try:
+        return regraft(f.network, tree, most if is_interleaved(f) else inf)
+    except RankError:
+        raise LayoutError(
+            f"With its digits grouped by variable, the function has ranks over {most}. Keep them "
+            'interleaved: give cores digits="interleaved", and build operands on the same cells.'
+        ) from None
 
 
 def on_one_tree(f: Function, g: Function, trees: Sequence[Tree]) -> tuple[Network, Network]:

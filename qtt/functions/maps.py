@@ -86,7 +86,7 @@ def mapped(
 
     result = _on_a_grid(compute, functions, max(tol or precision, FINEST))
     if result is None:
-        tol = tol or LEEWAY * max(precision or UNSTATED[len(like.variables) > 2], FINEST / LEEWAY)
+        tol = tol or LEEWAY * max(precision or UNSTATED[len(like.variables) > 2], FINEST)
         result = _interpolated(compute, functions, min(tol, 0.1), max_rank)
     elif max_rank is not None:
         result = result.round(0, max_rank)

@@ -13,6 +13,8 @@ import scipy.linalg
 from qtt.functions.arguments import refuse_categories
 from qtt.functions.bisection import Bisection, Hints
 from qtt.functions.integrals import root_mean_square
+from qtt.functions.layouts import LayoutError, regrouped
+from qtt.functions.pieces import MAX_RANK
 from qtt.functions.windows import window_of
 from qtt.kernels.compiler import Array
 from qtt.network import rounding
@@ -106,7 +108,10 @@ def in_polynomials(f: Function, column: int) -> Function:
 def moved(f: Function, column: int, box: tuple[float, float]) -> Function | None:
     """The function on the binary cells of another box, if they hold it to its own precision."""
     axis = f.space.axes[column]
-    f, node, fibres = centred_on(f, column)
+    try:
+        f, node, fibres = centred_on(f, column)
+    except LayoutError:
+        return None
     count = fibres.tensors[-1].shape[-1]
 
     def sample(which: Array, x: Array) -> Array:
@@ -159,7 +164,7 @@ def centred_on(f: Function, column: int) -> tuple[Function, int, Network]:
     """
     network, leaves = f.network, tuple(f.space.leaves[column])
     if leaves not in network.tree.nodes:
-        network = regraft(network, f.space.grouped(Tree.linear(len(f.space.axes))))
+        network = regrouped(f, f.space.grouped(Tree.linear(len(f.space.axes))), MAX_RANK)
     node = network.tree.nodes.index(leaves)
     network = replace(network, bare=network.bare - {node})
     network = rounding.orthogonalise(network, node)

@@ -14,6 +14,8 @@ from qtt.kernels.compiler import Array, plain
 from qtt.network.packing import Layout, Packed, layout_of
 from qtt.spaces.tree import Tree
 
+WIDE = 2**12  # From this many entries on, BLAS contracts a tensor sooner than the kernel.
+
 
 @dataclass(frozen=True, eq=False)
 class Network:
@@ -134,7 +136,8 @@ class Network:
         messages: list[Array] = []
         for node, tensor in enumerate(self.tensors[: None if last is None else last + 1]):
             if family := self.tree.children[node]:
-                feed = _contract_complex if self.is_complex else contract
+                is_small = tensor.size < WIDE and not self.is_complex
+                feed = contract if is_small else _contract_by_blas
                 messages.append(feed(tensor, [messages[child] for child in family]))
             else:
                 values = features(self.tree.leaf_at[node])
@@ -187,8 +190,8 @@ def contract(tensor: Array, messages: Sequence[Array], leg: int = -1) -> Array:
     return tree_kernels.contract(around(tensor, leg), products(messages[:-1]), messages[-1])
 
 
-def _contract_complex(tensor: Array, messages: Sequence[Array]) -> Array:
-    """As `contract` towards the parent. Its kernels are compiled for real numbers alone."""
+def _contract_by_blas(tensor: Array, messages: Sequence[Array]) -> Array:
+    """As `contract` towards the parent. Its kernels suit only small tensors of real numbers."""
     result = tensor.reshape(len(tensor), -1).T @ messages[0]
     for message in messages[1:]:
         result = np.einsum("abi,ai->bi", result.reshape(len(message), -1, result.shape[1]), message)
