@@ -10,7 +10,7 @@ from qtt.data.reading import read_source
 from qtt.data.samples import KEPT_SAMPLES, Samples
 from qtt.execution.executor import running
 from qtt.fits.distribution import Distribution
-from qtt.fits.priced import Priced
+from qtt.fits.akaike import AkaikeFit
 from qtt.kernels.compiler import Array
 from qtt.models.density.bins import Bins
 from qtt.models.density.mixture import Factors, Mixture
@@ -24,7 +24,7 @@ MAX_VARIABLES = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Density(Priced, Distribution):
+class Density(AkaikeFit, Distribution):
     """A density learned by `qtt.fit_density`: never negative, of mass 1, and 0 past its domain.
 
     `function` is the selected candidate as the search found it. A projection may go negative
@@ -105,7 +105,7 @@ def fit_density(
             selection,
             "raise",
             source.layout.tabular,
-            found.price,
+            found.akaike_constant,
             found.mixtures,
             found.unit,
             kept,

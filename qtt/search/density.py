@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -30,15 +30,15 @@ class Found:
     ----------
     mixtures
         Each candidate as a true density, or None if that comes from correcting its function.
-    price
-        The cost of a degree of freedom.
+    akaike_constant
+        The λ of Akaike's penalty λC/n.
     unit
         What a risk of 1 in the table is in the user's units.
     """
 
     table: CandidateTable
     mixtures: tuple[Mixture | None, ...]
-    price: float
+    akaike_constant: float
     unit: float
 
     @staticmethod
@@ -49,9 +49,9 @@ class Found:
         # Minus the risk estimates the squared norm, the better the better the model.
         row = 0
         for _ in range(3):
-            price = 2 * repeats * abs(float(table.estimates[row].risk))
-            row = akaike.pilot(table, price)
-        return Found(table, tuple(mixture for _, mixture in pairs), price, unit)
+            constant = 2 * repeats * abs(float(table.estimates[row].risk))
+            row = akaike.pilot(table, constant)
+        return Found(table, tuple(mixture for _, mixture in pairs), constant, unit)
 
     def mixture(self, row: int) -> Mixture:
         return self.mixtures[row] or Mixture.lone(Factors.correcting(self.table.function(row)))
@@ -71,7 +71,7 @@ def explore(histogram: Histogram, plan: Plan, executor: Executor) -> Found:
     each = executor.run([_margin(histogram, column, plan) for column in range(len(histogram.bins))])
     if len(each) == 1:
         return each[0]
-    rows = [akaike.select_at(own.price, own.table, Selection()).choice.index for own in each]
+    rows = [akaike.select_at(own.akaike_constant, own.table, Selection()).choice.index for own in each]
     chosen = [own.mixture(row).factors[0] for own, row in zip(each, rows, strict=True)]
     freedom = sum(own.table.estimates[row].dof for own, row in zip(each, rows, strict=True))
     # A variable that is rounded or a category cannot tell copies from ties.
@@ -83,8 +83,8 @@ def explore(histogram: Histogram, plan: Plan, executor: Executor) -> Found:
     for fit in fits:
         count, function = len(fit.mixture.weights), partial(as_function, fit.mixture, tree)
         family = f"sum of {count} products" if count > 1 else "independent variables"
-        estimate = akaike.estimate(family, fit.risk, freedom + fit.dof, best - fit.score, function)
-        pairs.append((estimate, fit.mixture))
+        estimate = akaike.estimate(family, fit.risk, freedom + fit.dof, 0.0, function)
+        pairs.append((replace(estimate, surcharge=best - fit.score), fit.mixture))
     log_unit = sum(np.log(factors.margin.gram()[0, 0] / factors.width) for factors in chosen)
     return Found.of(pairs, histogram.n, repeats, float(np.exp(np.clip(log_unit, -700, 700))))
 

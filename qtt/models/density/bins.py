@@ -11,7 +11,7 @@ from qtt.kernels.compiler import Array, plain
 from qtt.kernels.mixture import find_cells
 from qtt.models.density.ends import guess_domain
 from qtt.models.density.ties import are_rounded, cells_around, without_atoms
-from qtt.models.spline.splines import Splines
+from qtt.models.spline import Splines
 from qtt.spaces.tensorization import largest_level
 from qtt.spaces.variables import Variable
 

@@ -15,7 +15,7 @@ from qtt.models.density.histogram import Histogram
 from qtt.models.density.mixture import Factors, Mixture
 from qtt.models.density.networks import as_function
 from qtt.models.density.pieces import Pieces
-from qtt.models.density.smooth import NEGLIGIBLE, Scored, smooth_density
+from qtt.models.density.logspline import NEGLIGIBLE, Scored, smooth_density
 from qtt.models.plan import Plan
 from qtt.spaces.space import Axis
 

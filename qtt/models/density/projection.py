@@ -1,6 +1,7 @@
 """Minimisers of the L² contrast in one variable: the counts' projections, cut to low ranks."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -39,7 +40,7 @@ def estimates(
     """The candidates of one level and degree, from rank 1 up. Their risks are those on (0, 1).
 
     The L² contrast of a tall peak is too noisy to rule out a crude histogram. So a histogram's
-    weight includes the nats by which its likelihood, on `n` new samples, trails a `rival`.
+    surcharge is the nats by which its likelihood, on `n` new samples, trails a `rival`.
     """
     space, whole = Space((axis,)), projected(masses, axis)
     splits = [(0, 2)] * axis.grid.level + [(1, axis.basis.size)]
@@ -49,11 +50,12 @@ def estimates(
         coefficients = cut.dense().ravel()
         risk = float(coefficients @ (coefficients - 2 * whole.ravel()))
         model_weight = weights.of_counts([axis.grid.level, axis.basis.size - 1, step])
-        dof = dimension(cut.shapes)
+        dof, lag = dimension(cut.shapes), 0.0
         if np.isfinite(rival):
             heights = np.maximum(np.sqrt(axis.grid.count) * coefficients, 1 / n)
-            model_weight += max(float(rival - n * masses @ np.log(heights) + dof), 0.0)
+            lag = max(float(rival - n * masses @ np.log(heights) + dof), 0.0)
         function = partial(Function, space, cut.scaled(1 / np.ptp(axis.variable.domain)))
-        yield akaike.estimate("projection", risk, dof, model_weight, function)
+        estimate = akaike.estimate("projection", risk, dof, model_weight, function)
+        yield replace(estimate, surcharge=lag, is_network=True)
         if rank >= min(most_rank, max(map(len, spectra.values()), default=1)):
             return

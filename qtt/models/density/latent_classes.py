@@ -11,9 +11,9 @@ from functools import cached_property
 
 import numpy as np
 
+from qtt.inference.gaussian import Gaussian, WeightSpace
 from qtt.kernels.compiler import Array
 from qtt.kernels.mixture import share_out
-from qtt.kernels.triangles import inverse_root
 
 LONGEST_STEP = 3.0
 FIRST_PRECISION, LEAST_PRECISION = 0.3, 1e-3
@@ -63,14 +63,14 @@ class Softmax:
         spread = (roots[:, :, None] * self.shares[:, None]).reshape(len(counts), -1)
         matrix, own = -(spread.T @ spread), (roots.T @ spread).reshape(size, size, terms)
         np.einsum("fkgk->fgk", matrix.reshape(size, terms, size, terms))[:] += own
-        np.einsum("ii->i", matrix)[:] += self.precisions.repeat(terms) + 1e-13 * totals.sum()
-        root = inverse_root(matrix)
+        gradient = self.features.T @ (counts - totals * self.shares)
+        gradient -= self.precisions[:, None] * self.coefficients
+        ridge = self.precisions.repeat(terms) + 1e-13 * totals.sum()
+        posterior = WeightSpace(matrix, gradient.ravel(), ridge)
 
-        pull = self.features.T @ (counts - totals * self.shares)
-        pull -= self.precisions[:, None] * self.coefficients
-        step = (root @ pull.ravel() @ root).reshape(size, terms)
+        step = posterior.solution.reshape(size, terms)
         coefficients = self.coefficients + step / max(np.abs(step).max() / LONGEST_STEP, 1)
-        dofs = terms - self.precisions * np.einsum("ij,ij->j", root, root).reshape(size, -1).sum(1)
+        dofs = posterior.dofs.reshape(size, terms).sum(axis=1)
         precisions = self.precisions.copy()
         if tune:
             energies = np.sum(coefficients**2, axis=1)
@@ -178,6 +178,6 @@ def _dependence(features: Array, counts: Array) -> tuple[float, Array]:
     flat = flat - shares @ flat
     covariance = flat.T @ (shares[:, None] * flat)
     within = np.kron(np.eye(features.shape[1]), np.ones((2, 2))) * covariance
-    root = np.linalg.inv(np.linalg.cholesky(within + 1e-9 * np.eye(len(within))))
+    root = Gaussian(within + 1e-9 * np.eye(len(within))).root
     values, vectors = np.linalg.eigh(root @ (covariance - within) @ root.T)
     return counts.sum() * values[-1] ** 2, flat @ (vectors[:, -1] @ root) / np.sqrt(1 + values[-1])

@@ -9,17 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qtt.inference.likelihoods import Poisson
 from qtt.kernels.compiler import Array
 from qtt.models.density.bins import DEEPEST
 from qtt.models.density.pieces import Pieces
-from qtt.models.spline.posterior import Posterior
-from qtt.models.spline.series import Series
-from qtt.models.spline.steps import with_steps
-from qtt.models.spline.tuning import first_fit, refit
-from qtt.models.spline.waves import Wave, with_wave
+from qtt.models.spline import Posterior, Series, Warp, Wave, first_fit, refit, with_steps, with_wave
 
-CERTAINTY = 1e7  # So many repeats with unit scatter tell a fit that the noise is known.
-LARGEST_RISE = 5.0
+POISSON = Poisson()
 ROUNDS, SETTLED = 6, 0.3
 FIRST_DEGREE, OTHER_DEGREES = 2, (1, 3)
 NEGLIGIBLE = 7.0  # In nats below the best.
@@ -31,24 +27,19 @@ evidence = attrgetter("evidence")
 
 @dataclass(frozen=True, eq=False)
 class Counts:
-    """Poisson counts between edges, seen on the scale asinh((x - centre) / unit)."""
+    """Poisson counts between edges. A cell's exposure is its width on the scale of a `warp`."""
 
     edges: Array
     counts: Array
-    centre: float = 0.5
-    unit: float = 1e3
-
-    def warped(self, places: Array) -> Array:
-        low, high = np.arcsinh((np.array([0, 1]) - self.centre) / self.unit)
-        return ((np.arcsinh((places - self.centre) / self.unit) - low) / (high - low)).clip(0, 1)
+    warp: Warp = Warp()
 
     @cached_property
     def widths(self) -> Array:
-        return np.maximum(np.diff(self.warped(self.edges)), 1e-18)
+        return np.maximum(np.diff(self.warp(self.edges)), 1e-18)
 
     @cached_property
     def middles(self) -> Array:
-        return self.warped(self.edges[:-1]) + self.widths / 2
+        return self.warp(self.edges[:-1]) + self.widths / 2
 
     @cached_property
     def extremes(self) -> Array:
@@ -57,20 +48,18 @@ class Counts:
         return (self.edges[cells] + self.edges[cells + 1]) / 2
 
     def means(self, logs: Array) -> Array:
-        return self.widths * np.exp(logs.clip(-100, 100))
+        return self.widths * POISSON.mean(logs.clip(-100, 100))
 
-    def linearised(self, logs: Array) -> Series:
-        """The least squares whose minimum is Newton's step from these log intensities."""
-        means = self.means(logs)
-        weights = np.maximum(np.maximum(means, (self.counts - means) / LARGEST_RISE), 1e-9)
-        repeats = np.full(len(logs), CERTAINTY / len(logs))
-        return Series(
-            self.middles, logs + (self.counts - means) / weights, weights, repeats, repeats, DEEPEST
-        )
+    def working(self, logs: Array) -> Series:
+        """The least squares whose minimum is a step of Fisher scoring from these log intensities."""
+        latent, ones = np.log(self.means(logs)), np.ones(len(logs))
+        targets, weights = POISSON.working(self.counts, latent, ones)
+        targets, weights = targets - np.log(self.widths), np.maximum(weights, 1e-9)
+        return Series(self.middles, targets, weights, ones, 0 * ones, DEEPEST, noise=1.0)
 
     def first_guess(self) -> Array:
         """The log intensity over each cell's nearest few samples."""
-        passed, edges = np.r_[0, np.cumsum(self.counts)], self.warped(self.edges)
+        passed, edges = np.r_[0, np.cumsum(self.counts)], self.warp(self.edges)
         reach = max(np.sqrt(passed[-1]) / 4, 2)
         passed += edges
         ends = np.clip([passed[:-1] - reach, passed[1:] + reach], 0, passed[-1])
@@ -108,7 +97,7 @@ class LogCurve:
         """Reweight and tune until the evidence rests, perhaps at a new degree or `local` weight."""
         curve = self
         for step in range(ROUNDS):
-            last, series = curve, self.data.linearised(curve.logs)
+            last, series = curve, self.data.working(curve.logs)
             fit = refit(last.fit, series=series, degree=degree, local=local and not step)
             curve = LogCurve(self.data, fit)
             if abs(curve.evidence - last.evidence) < SETTLED:
@@ -119,8 +108,8 @@ class LogCurve:
         """The density, up to a factor."""
         data = self.data
         at = np.r_[places, data.extremes]
-        logs = self.fit.curve(data.warped(at)).clip(-100, self.logs.max() + 1)
-        values, ends = np.split(np.exp(logs) / np.hypot(at - data.centre, data.unit), [-2])
+        logs = self.fit.curve(data.warp(at)).clip(-100, self.logs.max() + 1)
+        values, ends = np.split(np.exp(logs) * _slope(data.warp, at), [-2])
         # No sample shows how high a pole rises past the last of them.
         most = np.select([places < data.extremes[0], places > data.extremes[1]], ends, np.inf)
         return np.minimum(values, most)
@@ -164,6 +153,12 @@ def smooth_density(
     return Scored.of(pieces, edges, counts, dof, freedom)
 
 
+def _slope(warp: Warp, places: Array) -> Array:
+    """The warp's derivative, up to a factor."""
+    distances = np.abs(places - warp.place) / warp.width
+    return 1 / (1 + distances if warp.place in (0, 1) else np.hypot(1, distances))
+
+
 def _faded(places: Array, low: float, high: float) -> Array:
     """1 from `low` to `high`, and falling smoothly to 0 at any end of (0, 1) past them."""
     past = np.interp(places, [0, low, high, 1], [low > 0, 0, 0, high < 1])
@@ -171,7 +166,7 @@ def _faded(places: Array, low: float, high: float) -> Array:
 
 
 def _first(data: Counts) -> LogCurve:
-    return LogCurve(data, first_fit(data.linearised(data.first_guess()), FIRST_DEGREE)).settled()
+    return LogCurve(data, first_fit(data.working(data.first_guess()), FIRST_DEGREE)).settled()
 
 
 def _pair(even: LogCurve) -> tuple[LogCurve, LogCurve]:
@@ -209,9 +204,9 @@ def _scales(edges: Array, counts: Array) -> list[Counts]:
     first, low, middle, high, last = np.interp(shares * passed[-1], passed, edges)
     scales = [Counts(edges, counts)]
     if high - low < 0.07:
-        scales.append(Counts(edges, counts, middle, (high - low) / 2))
+        scales.append(Counts(edges, counts, Warp(middle, (high - low) / 2)))
     if middle < 0.2:
-        scales.append(Counts(edges, counts, 0, first / 4))
+        scales.append(Counts(edges, counts, Warp(0, first / 4)))
     if middle > 0.8:
-        scales.append(Counts(edges, counts, 1, (1 - last) / 4))
+        scales.append(Counts(edges, counts, Warp(1, (1 - last) / 4)))
     return scales
