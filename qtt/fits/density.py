@@ -12,8 +12,10 @@ from qtt.execution.executor import running
 from qtt.fits.distribution import Distribution
 from qtt.fits.akaike import AkaikeFit
 from qtt.kernels.compiler import Array
+from qtt.models.density import margins
 from qtt.models.density.bins import Bins
 from qtt.models.density.mixture import Factors, Mixture
+from qtt.models.density.ties import Ties
 from qtt.models.plan import Search, read_plan
 from qtt.search.density import explore
 from qtt.search.large.density import counted
@@ -34,6 +36,7 @@ class Density(AkaikeFit, Distribution):
     mixtures: tuple[Mixture | None, ...]
     unit: float
     samples: Samples | None
+    ties: tuple[Ties, ...] = ()
 
     @cached_property
     def mixture(self) -> Mixture:
@@ -96,9 +99,8 @@ def fit_density(
         source = read_source(x, domain=domain, counts=counts, has_outputs=False)
         _check_variables(len(source.layout.variables))
         samples, histogram = counted(source, partial(suited_bins, domain=domain))
-        found = explore(
-            histogram, read_plan(samples, levels, degrees, None, tree, search, rng), executor
-        )
+        plan = read_plan(samples, levels, degrees, None, tree, search, rng)
+        found = explore(histogram, plan, executor)
         kept = samples.thinned(KEPT_SAMPLES)
         fit = Density(
             found.table,
@@ -109,6 +111,7 @@ def fit_density(
             found.mixtures,
             found.unit,
             kept,
+            margins.ties(histogram, plan),
         )
         _ = fit.mixture  # Choose now, so that any error comes from this call.
     return fit

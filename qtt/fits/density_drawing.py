@@ -49,8 +49,7 @@ def _bulk(margin: Mixture, count: int) -> Array:
     (factors,) = margin.factors
     if factors.variable.categories:
         return np.arange(len(factors.variable.categories), dtype=float)
-    edges = factors.variable.domain[0] + factors.width * factors.pieces.edges
-    first, low, high, last = np.interp(SHARES, margin.cdf(edges[:, None]), edges)
+    first, low, high, last = margin.quantiles(SHARES)
     first, last = max(first, low - WIDEST * (high - low)), min(last, high + WIDEST * (high - low))
     return np.linspace(first - (last - first) / 20, last + (last - first) / 20, count)
 

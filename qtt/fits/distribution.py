@@ -14,7 +14,9 @@ from qtt.functions.function import Function
 from qtt.kernels.compiler import Array
 from qtt.models.density.mixture import Mixture
 from qtt.models.density.networks import as_function
+from qtt.models.density.ties import Ties
 from qtt.spaces.checks import whole_number
+from qtt.spaces.columns import real_numbers
 from qtt.spaces.variables import read_points
 
 if TYPE_CHECKING:
@@ -30,6 +32,9 @@ class Distribution:
         def mixture(self) -> Mixture: ...
 
         @property
+        def ties(self) -> tuple[Ties, ...]: ...
+
+        @property
         def tabular(self) -> bool: ...
 
     def __call__(self, *x: Any) -> Any:
@@ -37,8 +42,60 @@ class Distribution:
         return self._at(self.mixture.values, x)
 
     def cdf(self, *x: Any) -> Any:
-        """The probability of a sample at or below each point, in every variable."""
-        return self._at(self.mixture.cdf, x)
+        """The probability of a sample at or below each point, in every variable.
+
+        It steps up at an atom, and at each value of a variable of whole numbers.
+
+        Parameters
+        ----------
+        *x
+            The points, given as for `qtt.Function`.
+
+        Returns
+        -------
+        float or ndarray
+            One probability for each point.
+
+        Examples
+        --------
+        >>> fit = qtt.fit_density(np.random.default_rng(0).poisson(3, 5000))
+        >>> fit.cdf([3, 3.9]).round(1)
+        array([0.6, 0.6])
+        """
+        return self._at(lambda points: self.mixture.cdf(self._each(Ties.bound, points)), x)
+
+    def quantile(self, p: Any) -> Any:
+        """The least value at which `cdf` reaches p, for a density of one variable.
+
+        Parameters
+        ----------
+        p
+            Probabilities from 0 to 1, of any shape.
+
+        Returns
+        -------
+        scalar or ndarray
+            Numbers, dates or categories, shaped like `p`.
+
+        Examples
+        --------
+        >>> fit = qtt.fit_density(np.random.default_rng(0).exponential(size=5000))
+        >>> fit.quantile([0.5, 0.75]).round(1)
+        array([0.7, 1.4])
+        """
+        variable, *others = self.mixture.variables
+        if others:
+            raise ValueError(
+                f"A quantile is of one variable, and this density has {len(others) + 1}. "
+                f"Take its marginal first, as in fit.marginal({variable.name!r}).quantile(p)."
+            )
+        shares = real_numbers(p, "p")
+        if (wrong := shares[(shares < 0) | (shares > 1)]).size:
+            raise ValueError(f"p must be a probability from 0 to 1, not {wrong[0]:g}.")
+        if any(self.ties) or variable.categories:
+            shares = shares * (1 - 1e-12)  # The top of a step belongs to that step.
+        points = self._each(Ties.observed, self.mixture.quantiles(shares.ravel())[:, None])
+        return variable.shown(points[:, 0]).reshape(np.shape(shares))[()]
 
     @property
     def domain(self) -> Any:
@@ -59,10 +116,17 @@ class Distribution:
         -------
         ndarray or dict
             Shaped like the samples that were fitted: (n,) or (n, variables). Several variables
-            with dates or categories among them come as a dict of columns.
+            with dates or categories among them come as a dict of columns. Whole numbers and atoms
+            come as they were observed.
+
+        Examples
+        --------
+        >>> qtt.fit_density([0, 1, 1, 1] * 100).sample(1000, rng=0).mean().round(1)
+        np.float64(0.8)
         """
         variables = self.mixture.variables
         points = self.mixture.sample(whole_number(n, "n"), np.random.default_rng(rng))
+        points = self._each(Ties.observed, points)
         columns = {v.name: v.shown(column) for v, column in zip(variables, points.T, strict=True)}
         if len(variables) == 1:
             return columns[variables[0].name].reshape((n, 1) if self.tabular else n)
@@ -71,7 +135,9 @@ class Distribution:
     def marginal(self, variables: Any) -> Marginal:
         """The density of one variable or several, named or by position. It is exact."""
         columns, seen = columns_of(self.mixture.variables, variables), self.seen()
-        return Marginal(self.mixture.marginal(columns), seen and (seen[0][:, columns], seen[1]))
+        ties = self.ties and tuple(self.ties[column] for column in columns)
+        seen = seen and (seen[0][:, columns], seen[1])
+        return Marginal(self.mixture.marginal(columns), ties, seen)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the density and its samples; of more than two variables, the first two's marginal.
@@ -80,12 +146,16 @@ class Distribution:
         """
         from qtt.fits.density_drawing import draw_density
 
-        shown = self.marginal(range(min(len(self.mixture.factors), 2)))
+        shown = self.marginal(range(min(len(self.mixture.variables), 2)))
         return draw_density(shown.mixture, shown.seen(), ax)
 
     def seen(self) -> tuple[Array, Array] | None:
         """The points that are kept for plots, and their counts."""
         raise NotImplementedError
+
+    def _each(self, job: Callable[[Ties, Array], Array], points: Array) -> Array:
+        """The points, with a method of each variable's ties applied to its column."""
+        return np.column_stack([*map(job, self.ties, points.T)]) if any(self.ties) else points
 
     def _at(self, compute: Callable[[Array], Array], x: tuple[Any, ...]) -> Any:
         variables = self.mixture.variables
@@ -103,6 +173,7 @@ class Marginal(Distribution):
     """The density of some of a fit's variables."""
 
     _mixture: Mixture
+    _ties: tuple[Ties, ...]
     _seen: tuple[Array, Array] | None
 
     tabular = False
@@ -110,6 +181,10 @@ class Marginal(Distribution):
     @property
     def mixture(self) -> Mixture:
         return self._mixture
+
+    @property
+    def ties(self) -> tuple[Ties, ...]:
+        return self._ties
 
     @cached_property
     def function(self) -> Function:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from qtt.kernels.compiler import Array, plain
 from qtt.kernels.mixture import find_cells
-from qtt.models.density.ends import guess_domain
-from qtt.models.density.ties import are_rounded, cells_around, without_atoms
+from qtt.models.density.support import clusters, interquartile, support
+from qtt.models.density.ties import Ties, are_rounded, cells_around, without_atoms
 from qtt.models.spline import Splines
 from qtt.spaces.tensorization import largest_level
 from qtt.spaces.variables import Variable
@@ -33,44 +33,52 @@ class Bins:
         For each value that rounding made a tie, the ends of the interval that it stands for.
     repeats
         How many copies of one observation the samples hold, on average.
-    fading
-        The places past which the domain only leaves room for a tail.
-    atoms
-        For each value seen far more often than those near it: its place, the width of its spike,
-        and the share of its count that goes into the spike.
+    supports
+        For each cluster of samples, the four places that `support` gives.
+    spikes
+        For each value seen far more often than those near it: its place, the two ends of its
+        spike, and the share of its count that goes into the spike.
+    ties
+        The variable's discrete part, in its own units.
     """
 
     variable: Variable
     cells: Array
-    rounding: Array
-    repeats: float
-    fading: tuple[float, float] = (0.0, 1.0)
-    atoms: tuple[tuple[float, float, float], ...] = ()
+    rounding: Array = field(default_factory=lambda: np.empty((0, 2)))
+    repeats: float = 1.0
+    supports: Array = field(default_factory=lambda: np.array([[0.0, 0, 1, 1]]))
+    spikes: Array = field(default_factory=lambda: np.empty((0, 4)))
+    ties: Ties = field(default_factory=Ties)
 
     @staticmethod
     def suited(variable: Variable, values: Array, counts: Array, widen: bool) -> Bins:
         """Bins for values seen so many times each. `widen` lets them choose the domain."""
         if count := len(variable.categories):
-            return Bins(variable, np.linspace(0, 1, count + 1), np.empty((0, 2)), 1.0)
+            return Bins(variable, np.linspace(0, 1, count + 1))
         values, rows = np.unique(values, return_inverse=True)
         seen = np.bincount(rows, counts)
         counts = without_atoms(seen)
-        rounded = are_rounded(values, counts)
-        rounding = cells_around(values)[rounded] if rounded.any() else np.empty((0, 2))
-        bulk = np.array(variable.domain)
+        rounded, around, groups = are_rounded(values, counts), cells_around(values), clusters(values)
+        supports = np.array([support(values[g], counts[g], around[g][rounded[g]]) for g in groups])
         if widen:
-            domain, bulk = guess_domain(values, counts, rounding)
-            variable = replace(variable, domain=domain)
-        _check_resolved(variable, values)
+            variable = replace(variable, domain=(float(supports.min()), float(supports.max())))
+        elif len(groups) == 1:
+            supports = np.repeat([variable.domain], 2, axis=1)
+        for group in groups:
+            _check_resolved(variable, values[group])
+        supports, places = to_unit(variable, supports).clip(0, 1), to_unit(variable, values)
+        parts = [(places[g], counts[g], own) for g, own in zip(groups, supports, strict=True)]
+        cells = _graded([_cells(*part, depth(variable)) for part in parts], depth(variable))
+
+        atoms = np.flatnonzero(counts < seen)
+        ends = _spikes(places[atoms], min(interquartile(places[g]) for g in groups), variable)
+        spikes = np.column_stack([places[atoms], ends, 1 - counts[atoms] / seen[atoms]])
+        intervals = np.sort(np.column_stack([from_unit(variable, ends), values[atoms]]))
+        intervals[:, 1] = values[atoms]
+        ties = Ties.of(values, counts, around[rounded], intervals)
         repeats = 1.0 if rounded.any() else max(float(counts @ counts / counts.sum()), 1.0)
-        places = to_unit(variable, values)
-        cells = _cells(places, counts, depth(variable))
-        width = _spike_width(places, depth(variable))
-        atoms = tuple(
-            (places[k], width, 1 - counts[k] / seen[k]) for k in np.flatnonzero(counts < seen)
-        )
-        rounding = to_unit(variable, rounding).clip(0, 1)
-        return Bins(variable, cells, rounding, repeats, tuple(to_unit(variable, bulk)), atoms)
+        rounding = to_unit(variable, around[rounded, ::2]).clip(0, 1)
+        return Bins(variable, cells, rounding, repeats, supports, spikes, ties)
 
     @cached_property
     def coarse(self) -> Array:
@@ -105,6 +113,11 @@ def to_unit(variable: Variable, values: Array) -> Array:
     return (values - low) / (high - low)
 
 
+def from_unit(variable: Variable, places: Array) -> Array:
+    low, high = variable.domain
+    return np.clip(low + places * (high - low), low, high)
+
+
 def cell_of(edges: Array, places: Array | float) -> Array:
     return find_cells(plain(edges), plain(np.ravel(places))).reshape(np.shape(places))
 
@@ -119,31 +132,35 @@ def depth(variable: Variable) -> int:
 
 
 def _check_resolved(variable: Variable, values: Array) -> None:
-    first, last = values[[len(values) // 4, -1 - len(values) // 4]]
-    if 0 < last - first < np.ptp(variable.domain) * 0.5 ** (DEEPEST - 4):
+    if 0 < (bulk := interquartile(values)) < np.ptp(variable.domain) * 0.5 ** (DEEPEST - 4):
         raise ValueError(
-            f"Half the values of {variable.name} lie within {last - first:.3g}, which is too fine "
+            f"Half the values of {variable.name} lie within {bulk:.3g}, which is too fine "
             f"for {variable.describe()}. Drop the outliers, or take a logarithm."
         )
 
 
-def _spike_width(places: Array, deepest: int) -> float:
-    """That of a dyadic cell which is narrow beside the bulk of some sorted places."""
-    bulk = places[-1 - len(places) // 4] - places[len(places) // 4]
-    return float(2 ** np.floor(np.log2(max(SPIKE * bulk, 0.5**deepest))))
+def _spikes(places: Array, bulk: float, variable: Variable) -> Array:
+    """The ends of a dyadic cell around each place, which is narrow beside the `bulk`."""
+    width = 2 ** np.floor(np.log2(max(SPIKE * bulk, 0.5 ** depth(variable))))
+    return np.minimum(places // width * width, 1 - width)[:, None] + [0, width]
 
 
-def _cells(places: Array, counts: Array, deepest: int) -> Array:
-    """Cells that share out the samples, their extremes and the domain."""
+def _cells(places: Array, counts: Array, ends: Array, deepest: int) -> Array:
+    """Cells that share out a cluster's samples, its extremes and its support."""
     shares = (np.cumsum(counts) - counts / 2) / counts.sum()
     odds = np.log((shares + 1e-12) / (1 + 1e-12 - shares))
     mass = min(BULK_CELLS, len(places) / 2) * shares + TAIL_CELLS * odds / max(np.ptp(odds), 10)
     # Two samples that happen to be close need no deep cells, but an extreme one needs its own.
     ranks = np.arange(len(places))
     kept = (ranks % 4 == 0) | (np.minimum(ranks, ranks[::-1]) < 4) | (counts > 4)
-    points = np.r_[0, places[kept], 1]
-    mass = np.r_[mass[0], mass[kept], mass[-1]] + EVEN_CELLS * points
-    edges = Splines.sharing(points, mass, 0, deepest - 3).inner_edges
+    points = np.r_[0, ends[0], places[kept], ends[-1], 1]
+    even = np.interp(points, ends[[0, -1]], [0, EVEN_CELLS])
+    return Splines.sharing(points, np.pad(mass[kept], 2, "edge") + even, 0, deepest - 3).inner_edges
+
+
+def _graded(partitions: list[Array], deepest: int) -> Array:
+    """The common refinement, in which no cell is over twice as wide as the next."""
+    edges = np.unique(np.concatenate(partitions))
     while True:  # A wide cell beside narrow ones would hide where the density falls.
         widths = np.diff(edges)
         wide = widths > 2 * np.minimum(np.r_[widths[1:], 1], np.r_[1, widths[:-1]])

@@ -13,7 +13,8 @@ from qtt.inference.likelihoods import Poisson
 from qtt.kernels.compiler import Array
 from qtt.models.density.bins import DEEPEST
 from qtt.models.density.pieces import Pieces
-from qtt.models.spline import Posterior, Series, Warp, Wave, first_fit, refit, with_steps, with_wave
+from qtt.models.spline import Posterior, Series, Wave, first_fit, refit, with_steps, with_wave
+from qtt.models.spline.warp import Warp
 
 POISSON = Poisson()
 ROUNDS, SETTLED = 6, 0.3
@@ -115,24 +116,21 @@ class LogCurve:
         return np.minimum(values, most)
 
 
-class Scored(NamedTuple):
-    """A density, its freedom under the L² contrast, and its log likelihood on new samples."""
+class LogSpline(NamedTuple):
+    """A density, and its degrees of freedom under the L² contrast and under the likelihood."""
 
     pieces: Pieces
     dof: float
-    score: float
-
-    @staticmethod
-    def of(pieces: Pieces, edges: Array, counts: Array, dof: float, freedom: float) -> Scored:
-        """Scored on the counts, to whose likelihood it was fitted with so much `freedom`."""
-        heights = np.diff(pieces.cdf(edges)[:, 0]) / np.diff(edges)
-        return Scored(pieces, float(dof), counts @ np.log(np.maximum(heights, 1e-9)) - freedom)
+    freedom: float
 
 
-def smooth_density(
-    edges: Array, counts: Array, cells: Array, fading: tuple[float, float]
-) -> Scored:
-    """The mean of the fits by their evidence, on `cells`, and `fading` to 0 past two places."""
+def log_spline(edges: Array, counts: Array, cells: Array, fading: tuple[float, float]) -> LogSpline:
+    """The mean of the fits by their evidence, on `cells` that are scaled to (0, 1).
+
+    It falls smoothly to 0 past the two `fading` places.
+    """
+    origin, width = cells[0], np.ptp(cells)
+    edges, cells, ends = ((at - origin) / width for at in (edges, cells, np.array(fading)))
     pairs = [_pair(_first(data)) for data in _scales(edges, counts)]
     pair = max(pairs, key=lambda pair: max(map(evidence, pair)))
     curves = [curve for others in pairs for curve in others] + _other_degrees(*pair)
@@ -146,11 +144,11 @@ def smooth_density(
     shares = np.exp(evidences - best)
     shares /= shares.sum()
     each = Pieces.corrected(
-        lambda at: np.transpose([curve(at) for curve in curves] * _faded(at, *fading)), cells
+        lambda at: np.transpose([curve(at) for curve in curves] * _faded(at, *ends)), cells
     )
     pieces = Pieces(cells, each.left @ shares[:, None], each.right @ shares[:, None])
     dof, freedom = shares @ [(curve.dof, curve.fit.dof) for curve in curves]
-    return Scored.of(pieces, edges, counts, dof, freedom)
+    return LogSpline(pieces, dof, freedom)
 
 
 def _slope(warp: Warp, places: Array) -> Array:
@@ -201,7 +199,7 @@ def _scales(edges: Array, counts: Array) -> list[Counts]:
     """The variable's own scale, and any on which a heavy tail or a pile at an end looks plain."""
     passed = np.r_[0, np.cumsum(counts)]
     shares = np.array([0.01, 0.25, 0.5, 0.75, 0.99])
-    first, low, middle, high, last = np.interp(shares * passed[-1], passed, edges)
+    first, low, middle, high, last = np.interp(shares * passed[-1], passed, edges).tolist()
     scales = [Counts(edges, counts)]
     if high - low < 0.07:
         scales.append(Counts(edges, counts, Warp(middle, (high - low) / 2)))

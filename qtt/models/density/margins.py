@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import product
+from itertools import pairwise, product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from qtt.models.density.histogram import Histogram
 from qtt.models.density.mixture import Factors, Mixture
 from qtt.models.density.networks import as_function
 from qtt.models.density.pieces import Pieces
-from qtt.models.density.logspline import NEGLIGIBLE, Scored, smooth_density
+from qtt.models.density.logspline import NEGLIGIBLE, log_spline
+from qtt.models.density.ties import Ties
 from qtt.models.plan import Plan
 from qtt.spaces.space import Axis
 
@@ -26,6 +28,20 @@ FEWEST_CELLS = 4
 FILLED, MISFIT = 8, 0.002  # In samples for each cell, and nats for each sample.
 
 
+class Scored(NamedTuple):
+    """A density, its freedom under the L² contrast, and its log likelihood on new samples."""
+
+    pieces: Pieces
+    dof: float
+    score: float
+
+    @staticmethod
+    def of(pieces: Pieces, edges: Array, counts: Array, dof: float, freedom: float) -> "Scored":
+        """Scored on the counts, to whose likelihood it was fitted with so much `freedom`."""
+        heights = np.diff(pieces.cdf(edges)[:, 0]) / np.diff(edges)
+        return Scored(pieces, float(dof), counts @ np.log(np.maximum(heights, 1e-9)) - freedom)
+
+
 def candidates(
     histogram: Histogram, column: int, plan: Plan
 ) -> Iterator[tuple[Estimate, Mixture | None]]:
@@ -33,8 +49,9 @@ def candidates(
     bins, variable = histogram.bins[column], histogram.bins[column].variable
     levels, degrees = (_asked(settings, column) for settings in (plan.levels, plan.degrees))
     counts = histogram.between(column, bins.coarse)
-    is_free = plan.search.smoothing and not (levels or degrees)
-    if variable.categories or (is_free and len(counts) < FEWEST_CELLS):
+    is_free = is_unconstrained(plan, column)
+    is_constant = len(bins.rounding) == np.count_nonzero(counts) == 1
+    if variable.categories or (is_free and (is_constant or len(counts) < FEWEST_CELLS)):
         yield _candidate("frequencies", histogram, column, _frequencies(bins, counts))
         return
     rival = -np.inf
@@ -42,7 +59,7 @@ def candidates(
         family, fit = _free(histogram, column)
         rival = fit.score
         yield _candidate(family, histogram, column, fit)
-        if len(bins.rounding) or bins.atoms or not plan.search.sparse:
+        if len(bins.rounding) or len(bins.spikes) or not plan.search.sparse:
             return  # Digits would find the pattern that ties leave.
     beside_spline = RANK_BESIDE_SPLINE if len(histogram.bins) == 1 else 1
     most_rank = beside_spline if is_free else plan.search.steps
@@ -58,25 +75,58 @@ def candidates(
             yield estimate, None
 
 
+def is_unconstrained(plan: Plan, column: int) -> bool:
+    """Whether a variable may have any density, and not only polynomials on equal cells."""
+    is_held = _asked(plan.levels, column) or _asked(plan.degrees, column)
+    return plan.search.smoothing and not is_held
+
+
+def ties(histogram: Histogram, plan: Plan) -> tuple[Ties, ...]:
+    """Each variable's discrete part. One that is held to polynomials has none."""
+    each = enumerate(histogram.bins)
+    return tuple(bins.ties if is_unconstrained(plan, column) else Ties() for column, bins in each)
+
+
 def _free(histogram: Histogram, column: int) -> tuple[str, Scored]:
     """The density of the ordinary samples with a spike for each atom, and its family."""
     bins, masses = histogram.bins[column], []
     counts = histogram.between(column, bins.coarse)
-    for place, _, share in bins.atoms:
+    for place, _, _, share in bins.spikes:
         masses.append(share * histogram.margins[column][cell_of(bins.edges, place)])
         counts[cell_of(bins.coarse, place)] -= masses[-1]
-    cells = halved(bins.cells, 2 if depth(bins.variable) > 2 else 0)
     distinct, n = counts / bins.repeats, counts.sum() / bins.repeats
-    family, fit = "log spline", smooth_density(bins.coarse, distinct, cells, bins.fading)
+    family, fit = "log spline", _smooth(bins, distinct)
     # A curve can fail on a few whole numbers with very different counts.
     raw = _frequencies(bins, distinct)
     is_discrete = len(bins.rounding) and n > FILLED * raw.dof
     if is_discrete and raw.score > fit.score + NEGLIGIBLE + MISFIT * n:
         family, fit = "frequencies", raw
     pieces, totals = fit.pieces, counts.sum() + np.cumsum(masses)
-    for (place, width, _), mass, total in zip(bins.atoms, masses, totals, strict=True):
-        pieces = pieces.with_spike(place, width, mass / total)
+    for (_, low, high, _), mass, total in zip(bins.spikes, masses, totals, strict=True):
+        pieces = pieces.with_spike(low, high, mass / total)
     return family, Scored(pieces, fit.dof + len(masses), fit.score)
+
+
+def _smooth(bins: Bins, counts: Array) -> Scored:
+    """A log spline for each cluster, with the cluster's share of the mass."""
+    edges, cells = bins.coarse, halved(bins.cells, 2 if depth(bins.variable) > 2 else 0)
+    borders = cell_of(edges, (bins.supports[1:, 1] + bins.supports[:-1, 2]) / 2)
+    left, right = np.zeros((2, len(cells) - 1, 1))
+    dof = freedom = len(borders)
+    for (start, stop), ends in zip(pairwise([0, *borders, None]), bins.supports, strict=True):
+        # Of many rows, those that the supports were not read from may lie past them.
+        held = start + np.flatnonzero(counts[start:stop])
+        first = max(min(cell_of(edges, ends[0]), held[0]), start)
+        last = max(min(np.searchsorted(edges, ends[-1]), stop or len(counts)), held[-1] + 1)
+        span = slice(cell_of(cells, edges[first]), np.searchsorted(cells, edges[last]))
+        fading = min(ends[1], edges[held[0] + 1]), max(ends[2], edges[held[-1]])
+        own = cells[span.start : span.stop + 1]
+        fit = log_spline(edges[first : last + 1], counts[first:last], own, fading)
+        share = counts[held].sum() / counts.sum() / np.ptp(own)
+        left[span] += share * fit.pieces.left
+        right[span] += share * fit.pieces.right
+        dof, freedom = dof + fit.dof, freedom + fit.freedom
+    return Scored.of(Pieces(cells, left, right), edges, counts, dof, freedom)
 
 
 def _frequencies(bins: Bins, counts: Array) -> Scored:

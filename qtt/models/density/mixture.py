@@ -11,7 +11,7 @@ import numpy as np
 from qtt.functions.function import Function
 from qtt.kernels.compiler import Array
 from qtt.models.density import projection
-from qtt.models.density.bins import halved, to_unit
+from qtt.models.density.bins import from_unit, halved, to_unit
 from qtt.models.density.pieces import Pieces
 from qtt.spaces.space import Axis
 from qtt.spaces.variables import Variable
@@ -116,10 +116,15 @@ class Mixture:
         terms = rng.choice(len(self.weights), count, p=self.weights)
         points = rng.random((count, len(self.factors)))
         for column, factors in zip(points.T, self.factors, strict=True):
-            places = factors.pieces.quantiles(column, terms)
-            low, high = factors.variable.domain
-            column[:] = np.clip(low + places * factors.width, low, high)
+            column[:] = from_unit(factors.variable, factors.pieces.quantiles(column, terms))
         return points
+
+    def quantiles(self, shares: Array) -> Array:
+        """The inverse of the first variable's `cdf`."""
+        factors, weights = self.factors[0], self.weights[:, None]
+        terms = factors.pieces
+        whole = Pieces(terms.edges, terms.left @ weights, terms.right @ weights)
+        return from_unit(factors.variable, whole.quantiles(shares, np.zeros(len(shares), int)))
 
     def marginal(self, columns: Sequence[int]) -> Mixture:
         return Mixture(self.weights, tuple(self.factors[column] for column in columns))

@@ -40,14 +40,13 @@ class Pieces:
         masses = widths @ means
         return Pieces(edges, (means - rises) / masses, (means + rises) / masses)
 
-    def with_spike(self, place: float, width: float, mass: float) -> Pieces:
-        """Some of the mass moved to the cell of a regular grid that holds a place."""
-        start = min(place // width * width, 1 - width)
-        edges = np.union1d(self.edges, [start, start + width])
+    def with_spike(self, low: float, high: float, mass: float) -> Pieces:
+        """Some of the mass moved to an interval."""
+        edges = np.union1d(self.edges, [low, high])
 
         def curve(at: Array) -> Array:
-            is_inside = (start < at) & (at < start + width)
-            return (1 - mass) * self(at) + mass / width * is_inside[:, None]
+            is_inside = (low < at) & (at < high)
+            return (1 - mass) * self(at) + mass / (high - low) * is_inside[:, None]
 
         return Pieces.corrected(curve, edges)
 

@@ -1,11 +1,70 @@
 """What equal samples mean: an atom, rounding, or else copies."""
 
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
 import numpy as np
 
 from qtt.kernels.compiler import Array
 
 FEW_VALUES = 20
 NEIGHBOURS, DWARFING = 8, 8  # On each side, and how many times an atom outnumbers their ties.
+REPEATED = 4  # A few values seen so often on average are all that the variable takes.
+CONSTANT_WIDTH = 1e-6  # Relative. Samples that are all equal show no scale of their own.
+NO_CHANCE = 10  # So many whole numbers do not share a divisor by chance.
+
+
+@dataclass(frozen=True, eq=False)
+class Ties:
+    """The discrete part of a variable, as a map from a continuous one that has a density.
+
+    Attributes
+    ----------
+    origin, step
+        The lattice origin + k·step of a variable of whole numbers. Any other has a step of 0.
+    atoms
+        Rows (low, value, high), in order: the mass between low and high lies at the value.
+    """
+
+    origin: float = 0.0
+    step: float = 0.0
+    atoms: Array = field(default_factory=lambda: np.empty((0, 3)))
+
+    @staticmethod
+    def of(values: Array, counts: Array, rounding: Array, spikes: Array) -> Ties:
+        """Those of sorted values, given rows like `atoms` for the rounded ones and the spikes."""
+        is_discrete = len(values) < FEW_VALUES and counts.mean() >= REPEATED
+        atoms = np.vstack([spikes, rounding]) if is_discrete or len(values) == 1 else spikes
+        atoms = atoms[atoms[:, 1].argsort()]
+        if len(values) == 1 or np.abs(values).max() > 2**52 or (values % 1).any():
+            return Ties(atoms=atoms)
+        is_shown = is_discrete or len(values) >= NO_CHANCE
+        step = np.gcd.reduce(np.diff(values).astype(np.int64)) if is_shown else 1
+        return Ties(float(values[0]), float(step), atoms)
+
+    def __bool__(self) -> bool:
+        return bool(self.step or len(self.atoms))
+
+    def observed(self, x: Array) -> Array:
+        """The values that continuous ones stand for."""
+        low, value, high = self._atom_at(x)
+        x = np.where((low <= x) & (x <= high), value, x)
+        return self._floor(x + self.step / 2)
+
+    def bound(self, x: Array) -> Array:
+        """The continuous value below which lies all that is observed at or below x."""
+        x = self._floor(x) + self.step / 2
+        low, value, high = self._atom_at(x)
+        return np.where((low <= x) & (x <= high), np.where(x < value, low, high), x)
+
+    def _floor(self, x: Array) -> Array:
+        return self.origin + self.step * np.floor((x - self.origin) / self.step) if self.step else x
+
+    def _atom_at(self, x: Array) -> Array:
+        """The last atom that begins at or below each x, or NaN."""
+        rows = np.searchsorted(self.atoms[:, 0], x, "right")
+        return np.vstack([np.full(3, np.nan), self.atoms])[rows].T
 
 
 def without_atoms(counts: Array) -> Array:
@@ -27,7 +86,7 @@ def without_atoms(counts: Array) -> Array:
 def are_rounded(values: Array, counts: Array) -> Array:
     """Which values stand for an interval. Rounding spaces values evenly, and copying does not."""
     if len(values) < FEW_VALUES:
-        return (counts > 1) & (len(values) > 1)
+        return (counts > 1) | (len(values) == 1)
     gaps = np.diff(values)
     even = np.abs(np.diff(gaps)) < 0.1 * gaps[1:]
     is_lattice = np.average(even, weights=np.minimum(counts[:-2], counts[2:])) > 0.3
@@ -35,7 +94,9 @@ def are_rounded(values: Array, counts: Array) -> Array:
 
 
 def cells_around(values: Array) -> Array:
-    """Halfway to each neighbour, unless values are missing between the two."""
+    """Rows (low, value, high): halfway to each neighbour, unless values are missing between."""
+    if len(values) == 1:
+        return values + CONSTANT_WIDTH * (np.abs(values) + (values == 0)) * np.array([[-1, 0, 1]])
     gaps = np.diff(values)
     beside = np.pad(gaps, 1, "reflect")
     usual = np.maximum(beside[:-2], beside[2:])
@@ -43,5 +104,5 @@ def cells_around(values: Array) -> Array:
     left = np.where(whole, middles, values[1:] - usual / 2)
     right = np.where(whole, middles, values[:-1] + usual / 2)
     return np.column_stack(
-        [np.r_[2 * values[0] - right[0], left], np.r_[right, 2 * values[-1] - left[-1]]]
+        [np.r_[2 * values[0] - right[0], left], values, np.r_[right, 2 * values[-1] - left[-1]]]
     )

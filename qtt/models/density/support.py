@@ -1,4 +1,6 @@
-"""Where a density ends, if the user gave no domain."""
+"""Where a density lives: its clusters, and the ends of each."""
+
+from itertools import pairwise
 
 import numpy as np
 
@@ -8,18 +10,40 @@ from qtt.spaces.domains import natural_domain, roundest
 LAST = 10  # So many samples tell how an end of the range looks.
 NEAR = 5  # In gaps between those samples.
 INSIDE, THINNING = 3, 2.2  # A tail is so much thinner there than among 3 times as many within.
+FEWEST, MOST_CLUSTERS = 6, 100  # Fewer values are a tail's, and each cluster costs a fit.
+FAR = 100  # In interquartile ranges. Across a narrower gap, one curve for both sides does as well.
 
 
-def guess_domain(
-    values: Array, counts: Array, rounding: Array
-) -> tuple[tuple[float, float], Array]:
-    """The domain, and its part that is not mere room for a tail."""
+def clusters(values: Array) -> list[slice]:
+    """Sorted distinct values, cut at each gap that dwarfs a cluster beside it."""
+    if len(values) < 2 * FEWEST:
+        return [slice(0, len(values))]
+    gaps, spans = np.diff(values), values[FEWEST - 1 :] - values[: 1 - FEWEST]
+    beside = np.pad(spans, FEWEST - 1, constant_values=np.inf)
+    wide = np.flatnonzero(gaps > NEAR * np.minimum(beside[: len(gaps)], beside[FEWEST:]))
+    runs = [(a, b) for a, b in pairwise([0, *wide + 1, len(values)]) if b - a >= FEWEST]
+    cuts = []
+    for left, right in pairwise(runs):  # Stray values between two runs join one of them.
+        cut = left[1] + gaps[left[1] - 1 : right[0]].argmax()
+        if gaps[cut - 1] > FAR * min(interquartile(values[a:b]) for a, b in (left, right)):
+            cuts.append(cut)
+    cuts = sorted(cuts, key=lambda cut: -gaps[cut - 1])[: MOST_CLUSTERS - 1]
+    return [slice(*pair) for pair in pairwise([0, *sorted(cuts), len(values)])]
+
+
+def interquartile(values: Array) -> float:
+    """The range of the middle half of some sorted values."""
+    return float(values[-1 - len(values) // 4] - values[len(values) // 4])
+
+
+def support(values: Array, counts: Array, rounding: Array) -> Array:
+    """A cluster's lower end, the two ends of its part that is not room for a tail, and its upper."""
     low, high = first, last = natural_domain(values)
     if len(values) > 1:
         low, first = (0.0 - end for end in _end(-values[::-1], counts[::-1], -low))
         high, last = _end(values, counts, high)
-    domain = float(rounding.min(initial=low)), float(rounding.max(initial=high))
-    return domain, np.array([rounding.min(initial=first), rounding.max(initial=last)])
+    least, most = rounding.min(initial=np.inf), rounding.max(initial=-np.inf)
+    return np.r_[np.minimum([low, first], least), np.maximum([last, high], most)]
 
 
 def _end(values: Array, counts: Array, natural: float) -> tuple[float, float]:
