@@ -255,3 +255,58 @@ def test_an_atom_holds_its_mass(law, n, share, digits):
 def test_a_few_whole_numbers_and_a_far_code_keep_their_shares(counts):
     fit = qtt.fit_density(np.repeat([0, 1, 2, 99], counts))
     assert fit.cdf([1.5, 40]) == pytest.approx(np.cumsum(counts)[1:3] / sum(counts), abs=0.02)
+
+
+@pytest.mark.parametrize("domain", [None, (-1e7, 1e7)])
+def test_far_apart_clusters_are_each_resolved(domain):
+    laws = [stats.norm(-3e4), stats.norm(0, 1e-2), stats.expon(50), stats.uniform(1e6, 30)]
+    fit = qtt.fit_density(np.r_[*(draw(law, 500) for law in laws), 4e5], domain=domain)
+    for law in laws:
+        assert relative_error(lambda x: 4 * fit(x), law) < 0.05
+    assert fit(4e5) > 0 and fit.function.integrate() == pytest.approx(1, abs=1e-4)
+
+
+DISCRETE = {
+    "counts": lambda rng, n: rng.poisson(3, n),
+    "steep counts": lambda rng, n: rng.geometric(0.5, n),
+    "tens": lambda rng, n: 5 + 10 * rng.poisson(30, n),
+    "extra zeros": lambda rng, n: rng.poisson(20, n) * (rng.random(n) < 0.5),
+    "a few prices": lambda rng, n: rng.choice([0.5, 1, 1.5, 2.5, 7.25], n),
+    "a constant": lambda rng, n: np.full(n, 2.5),
+}
+
+
+@pytest.mark.parametrize("name", DISCRETE)
+def test_discrete_samples_stay_discrete(name):
+    x = DISCRETE[name](np.random.default_rng(0), 5000)
+    fit, values = qtt.fit_density(x), np.unique(x)
+    new = fit.sample(20_000, rng=0)
+    for at in (values, values - 0.01):
+        assert fit.cdf(at) == pytest.approx((x[:, None] <= at).mean(axis=0), abs=0.02)
+        assert fit.cdf(at) == pytest.approx((new[:, None] <= at).mean(axis=0), abs=0.015)
+    assert np.isin(new, values).mean() > 0.995 and new.min() >= 0
+    assert np.array_equal(fit.quantile(fit.cdf(values)), values)
+
+
+def test_atoms_are_exact_in_marginals_and_files(tmp_path):
+    rng = np.random.default_rng(0)
+    x = np.c_[rng.normal(size=1000).clip(-1, 0.7), rng.poisson(2, 1000), np.full(1000, 0.1)]
+    qtt.fit_density(x).save(tmp_path / "density")
+    fit = qtt.load(tmp_path / "density")
+    new, clipped = fit.sample(5000, rng=0), fit.marginal(0)
+    assert (new[:, 1] % 1 == 0).all() and (new[:, 2] == 0.1).all() and new[:, 0].max() == 0.7
+    assert clipped.cdf([-1, 0.69, 0.7]) == pytest.approx([0.159, 0.755, 1], abs=0.03)
+    assert clipped.quantile([0.1, 0.9]).tolist() == [-1, 0.7]
+    assert fit.cdf(-1, 2, 0.1) == pytest.approx(0.159 * 0.677, abs=0.02)
+
+
+def test_quantiles_invert_the_cdf(clusters):
+    fit, p = clusters[1], np.linspace(0, 1, 12).reshape(3, 4)
+    margin = fit.marginal(0)
+    assert margin.cdf(margin.quantile(p)) == pytest.approx(p, abs=1e-9)
+    assert qtt.fit_density(list("abbc")).quantile([0, 0.25, 0.3, 1]).tolist() == list("aabc")
+    days = np.datetime64("2020-01-01") + np.arange(101)
+    assert qtt.fit_density(days).quantile(0.5) == days[50]
+    for density, wrong, message in [(fit, 0.5, "marginal"), (margin, 95, "from 0 to 1")]:
+        with pytest.raises(ValueError, match=message):
+            density.quantile(wrong)

@@ -9,8 +9,8 @@ from typing import Any
 from qtt.data.reading import read_source
 from qtt.data.samples import KEPT_SAMPLES, Samples
 from qtt.execution.executor import running
-from qtt.fits.distribution import Distribution
 from qtt.fits.akaike import AkaikeFit
+from qtt.fits.distribution import Distribution
 from qtt.kernels.compiler import Array
 from qtt.models.density import margins
 from qtt.models.density.bins import Bins

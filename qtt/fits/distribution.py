@@ -93,7 +93,7 @@ class Distribution:
         if (wrong := shares[(shares < 0) | (shares > 1)]).size:
             raise ValueError(f"p must be a probability from 0 to 1, not {wrong[0]:g}.")
         if any(self.ties) or variable.categories:
-            shares = shares * (1 - 1e-12)  # The top of a step belongs to that step.
+            shares = shares * (1 - 1e-9)  # The top of a step belongs to that step.
         points = self._each(Ties.observed, self.mixture.quantiles(shares.ravel())[:, None])
         return variable.shown(points[:, 0]).reshape(np.shape(shares))[()]
 

@@ -71,7 +71,9 @@ def explore(histogram: Histogram, plan: Plan, executor: Executor) -> Found:
     each = executor.run([_margin(histogram, column, plan) for column in range(len(histogram.bins))])
     if len(each) == 1:
         return each[0]
-    rows = [akaike.select_at(own.akaike_constant, own.table, Selection()).choice.index for own in each]
+    rows = [
+        akaike.select_at(own.akaike_constant, own.table, Selection()).choice.index for own in each
+    ]
     chosen = [own.mixture(row).factors[0] for own, row in zip(each, rows, strict=True)]
     freedom = sum(own.table.estimates[row].dof for own, row in zip(each, rows, strict=True))
     # A variable that is rounded or a category cannot tell copies from ties.

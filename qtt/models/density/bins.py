@@ -58,8 +58,15 @@ class Bins:
         values, rows = np.unique(values, return_inverse=True)
         seen = np.bincount(rows, counts)
         counts = without_atoms(seen)
-        rounded, around, groups = are_rounded(values, counts), cells_around(values), clusters(values)
-        supports = np.array([support(values[g], counts[g], around[g][rounded[g]]) for g in groups])
+        rounded, around, groups = (
+            are_rounded(values, counts),
+            cells_around(values),
+            clusters(values),
+        )
+        tied = seen * (rounded | (counts < seen))
+        supports = np.array(
+            [support(values[g], counts[g], tied[g], around[g][rounded[g]]) for g in groups]
+        )
         if widen:
             variable = replace(variable, domain=(float(supports.min()), float(supports.max())))
         elif len(groups) == 1:
@@ -78,6 +85,8 @@ class Bins:
         ties = Ties.of(values, counts, around[rounded], intervals)
         repeats = 1.0 if rounded.any() else max(float(counts @ counts / counts.sum()), 1.0)
         rounding = to_unit(variable, around[rounded, ::2]).clip(0, 1)
+        if len(values) == 1:
+            cells = np.union1d([0, 1], rounding)
         return Bins(variable, cells, rounding, repeats, supports, spikes, ties)
 
     @cached_property

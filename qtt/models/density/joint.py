@@ -9,8 +9,8 @@ import numpy as np
 from qtt.kernels.compiler import Array
 from qtt.models.density.bins import Bins
 from qtt.models.density.histogram import Histogram
-from qtt.models.density.mixture import Factors, Mixture
 from qtt.models.density.latent_classes import Softmax, Terms
+from qtt.models.density.mixture import Factors, Mixture
 from qtt.models.plan import Search
 from qtt.spaces.bases import Legendre
 

@@ -44,9 +44,10 @@ class Counts:
 
     @cached_property
     def extremes(self) -> Array:
-        """The middles of the first and last cells that hold a sample."""
+        """Where the least and the greatest sample are expected, given the counts of their cells."""
         cells = np.flatnonzero(self.counts)[[0, -1]]
-        return (self.edges[cells] + self.edges[cells + 1]) / 2
+        inwards = np.diff(self.edges)[cells] / (self.counts[cells] + 1)
+        return self.edges[cells + [0, 1]] + [1, -1] * inwards
 
     def means(self, logs: Array) -> Array:
         return self.widths * POISSON.mean(logs.clip(-100, 100))
@@ -110,7 +111,9 @@ class LogCurve:
         data = self.data
         at = np.r_[places, data.extremes]
         logs = self.fit.curve(data.warp(at)).clip(-100, self.logs.max() + 1)
-        values, ends = np.split(np.exp(logs) * _slope(data.warp, at), [-2])
+        values, ends = np.split(
+            np.exp(logs) / np.hypot(1, (at - data.warp.place) / data.warp.width), [-2]
+        )
         # No sample shows how high a pole rises past the last of them.
         most = np.select([places < data.extremes[0], places > data.extremes[1]], ends, np.inf)
         return np.minimum(values, most)
@@ -149,12 +152,6 @@ def log_spline(edges: Array, counts: Array, cells: Array, fading: tuple[float, f
     pieces = Pieces(cells, each.left @ shares[:, None], each.right @ shares[:, None])
     dof, freedom = shares @ [(curve.dof, curve.fit.dof) for curve in curves]
     return LogSpline(pieces, dof, freedom)
-
-
-def _slope(warp: Warp, places: Array) -> Array:
-    """The warp's derivative, up to a factor."""
-    distances = np.abs(places - warp.place) / warp.width
-    return 1 / (1 + distances if warp.place in (0, 1) else np.hypot(1, distances))
 
 
 def _faded(places: Array, low: float, high: float) -> Array:
@@ -204,7 +201,7 @@ def _scales(edges: Array, counts: Array) -> list[Counts]:
     if high - low < 0.07:
         scales.append(Counts(edges, counts, Warp(middle, (high - low) / 2)))
     if middle < 0.2:
-        scales.append(Counts(edges, counts, Warp(0, first / 4)))
+        scales.append(Counts(edges, counts, Warp(first / 100, first / 4)))
     if middle > 0.8:
-        scales.append(Counts(edges, counts, Warp(1, (1 - last) / 4)))
+        scales.append(Counts(edges, counts, Warp(1 - (1 - last) / 100, (1 - last) / 4)))
     return scales

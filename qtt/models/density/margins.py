@@ -13,11 +13,11 @@ from qtt.kernels.compiler import Array
 from qtt.models.density import projection
 from qtt.models.density.bins import Bins, cell_of, depth, halved
 from qtt.models.density.histogram import Histogram
+from qtt.models.density.logspline import NEGLIGIBLE, log_spline
 from qtt.models.density.mixture import Factors, Mixture
 from qtt.models.density.networks import as_function
 from qtt.models.density.pieces import Pieces
-from qtt.models.density.logspline import NEGLIGIBLE, log_spline
-from qtt.models.density.ties import Ties
+from qtt.models.density.ties import REPEATED, Ties
 from qtt.models.plan import Plan
 from qtt.spaces.space import Axis
 
@@ -25,7 +25,7 @@ MOST_CELLS, USUAL_CELLS = 2**16, 2**12
 DEGREES = (0, 1, 3)
 RANK_BESIDE_SPLINE = 3
 FEWEST_CELLS = 4
-FILLED, MISFIT = 8, 0.002  # In samples for each cell, and nats for each sample.
+MISFIT = 0.002  # The nats for each sample that a curve may lose to frequencies, for being smooth.
 
 
 class Scored(NamedTuple):
@@ -50,8 +50,7 @@ def candidates(
     levels, degrees = (_asked(settings, column) for settings in (plan.levels, plan.degrees))
     counts = histogram.between(column, bins.coarse)
     is_free = is_unconstrained(plan, column)
-    is_constant = len(bins.rounding) == np.count_nonzero(counts) == 1
-    if variable.categories or (is_free and (is_constant or len(counts) < FEWEST_CELLS)):
+    if variable.categories or (is_free and len(counts) < FEWEST_CELLS):
         yield _candidate("frequencies", histogram, column, _frequencies(bins, counts))
         return
     rival = -np.inf
@@ -98,7 +97,7 @@ def _free(histogram: Histogram, column: int) -> tuple[str, Scored]:
     family, fit = "log spline", _smooth(bins, distinct)
     # A curve can fail on a few whole numbers with very different counts.
     raw = _frequencies(bins, distinct)
-    is_discrete = len(bins.rounding) and n > FILLED * raw.dof
+    is_discrete = len(bins.rounding) and n >= REPEATED * raw.dof
     if is_discrete and raw.score > fit.score + NEGLIGIBLE + MISFIT * n:
         family, fit = "frequencies", raw
     pieces, totals = fit.pieces, counts.sum() + np.cumsum(masses)

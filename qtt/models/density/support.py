@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from qtt.kernels.compiler import Array
+from qtt.models.density.ties import REPEATED
 from qtt.spaces.domains import natural_domain, roundest
 
 LAST = 10  # So many samples tell how an end of the range looks.
@@ -36,21 +37,26 @@ def interquartile(values: Array) -> float:
     return float(values[-1 - len(values) // 4] - values[len(values) // 4])
 
 
-def support(values: Array, counts: Array, rounding: Array) -> Array:
-    """A cluster's lower end, the two ends of its part that is not room for a tail, and its upper."""
+def support(values: Array, counts: Array, tied: Array, rounding: Array) -> Array:
+    """A cluster's lower end, the two ends of its part that is not room for a tail, and its upper.
+
+    `tied` holds the whole counts of the atoms and rounded values, and 0 for the others.
+    """
     low, high = first, last = natural_domain(values)
     if len(values) > 1:
-        low, first = (0.0 - end for end in _end(-values[::-1], counts[::-1], -low))
-        high, last = _end(values, counts, high)
+        low, first = (0.0 - end for end in _end(-values[::-1], counts[::-1], tied[::-1], -low))
+        high, last = _end(values, counts, tied, high)
     least, most = rounding.min(initial=np.inf), rounding.max(initial=-np.inf)
     return np.r_[np.minimum([low, first], least), np.maximum([last, high], most)]
 
 
-def _end(values: Array, counts: Array, natural: float) -> tuple[float, float]:
+def _end(values: Array, counts: Array, tied: Array, natural: float) -> tuple[float, float]:
     """The upper end: close to the samples at a hard edge, and far enough for a tail.
 
     Also returns where a tail would begin, which at a hard edge is the end itself.
     """
+    if tied[-1] >= max(REPEATED, tied[-2] / 2):  # Samples that pile up at the end have no tail.
+        return values[-1], values[-1]
     passed, n = np.cumsum(counts) - counts / 2, counts.sum()
     last = min(LAST, (passed[-1] - passed[0]) / 2)
     starts = np.linspace(passed[0], passed[-1] - last, 101)

@@ -5,13 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from qtt.kernels.compiler import Array
 
 FEW_VALUES = 20
 NEIGHBOURS, DWARFING = 8, 8  # On each side, and how many times an atom outnumbers their ties.
 REPEATED = 4  # A few values seen so often on average are all that the variable takes.
-CONSTANT_WIDTH = 1e-6  # Relative. Samples that are all equal show no scale of their own.
+CONSTANT_WIDTH = 1e-4  # Relative. Samples that are all equal show no scale of their own.
+SIDE = 5  # So many gaps show the step of rounding.
 NO_CHANCE = 10  # So many whole numbers do not share a divisor by chance.
 
 
@@ -69,9 +71,7 @@ class Ties:
 
 def without_atoms(counts: Array) -> Array:
     """The counts of sorted values, with any that dwarfs its neighbours' cut to their mean."""
-    windows = np.lib.stride_tricks.sliding_window_view(
-        np.pad(counts, NEIGHBOURS), 2 * NEIGHBOURS + 1
-    )
+    windows = sliding_window_view(np.pad(counts, NEIGHBOURS), 2 * NEIGHBOURS + 1)
     suspects = np.flatnonzero(counts > 3)
     around = np.delete(windows[suspects], NEIGHBOURS, axis=1)
     usual, known = np.maximum(around.max(axis=1), 1), np.count_nonzero(around, axis=1)
@@ -86,7 +86,7 @@ def without_atoms(counts: Array) -> Array:
 def are_rounded(values: Array, counts: Array) -> Array:
     """Which values stand for an interval. Rounding spaces values evenly, and copying does not."""
     if len(values) < FEW_VALUES:
-        return (counts > 1) | (len(values) == 1)
+        return (counts > 1) | (counts.mean() >= 2) | (len(values) == 1)
     gaps = np.diff(values)
     even = np.abs(np.diff(gaps)) < 0.1 * gaps[1:]
     is_lattice = np.average(even, weights=np.minimum(counts[:-2], counts[2:])) > 0.3
@@ -98,8 +98,9 @@ def cells_around(values: Array) -> Array:
     if len(values) == 1:
         return values + CONSTANT_WIDTH * (np.abs(values) + (values == 0)) * np.array([[-1, 0, 1]])
     gaps = np.diff(values)
-    beside = np.pad(gaps, 1, "reflect")
-    usual = np.maximum(beside[:-2], beside[2:])
+    # The step of rounding may change, as with significant digits, so each side has its own.
+    steps = sliding_window_view(np.pad(gaps, SIDE, "reflect"), SIDE).min(axis=1)
+    usual = np.maximum(steps[: len(gaps)], steps[SIDE + 1 :])
     whole, middles = gaps < 1.9 * usual, values[:-1] + gaps / 2
     left = np.where(whole, middles, values[1:] - usual / 2)
     right = np.where(whole, middles, values[:-1] + usual / 2)

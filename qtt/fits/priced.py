@@ -1,3 +1,0 @@
-from qtt.fits.akaike import AkaikeFit as Priced
-
-__all__ = ["Priced"]
