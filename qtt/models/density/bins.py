@@ -10,7 +10,7 @@ import numpy as np
 from qtt.kernels.compiler import Array, plain
 from qtt.kernels.mixture import find_cells
 from qtt.models.density.support import clusters, interquartile, support
-from qtt.models.density.ties import Ties, are_rounded, cells_around, without_atoms
+from qtt.models.density.ties import Ties, are_rounded, cells_around, distinct, without_atoms
 from qtt.models.spline import Splines
 from qtt.spaces.tensorization import largest_level
 from qtt.spaces.variables import Variable
@@ -55,14 +55,10 @@ class Bins:
         """Bins for values seen so many times each. `widen` lets them choose the domain."""
         if count := len(variable.categories):
             return Bins(variable, np.linspace(0, 1, count + 1))
-        values, rows = np.unique(values, return_inverse=True)
-        seen = np.bincount(rows, counts)
+        values, seen = distinct(values, counts)
         counts = without_atoms(seen)
-        rounded, around, groups = (
-            are_rounded(values, counts),
-            cells_around(values),
-            clusters(values),
-        )
+        rounded, around = are_rounded(values, counts), cells_around(values)
+        groups = clusters(values, np.ptp(variable.domain) * 0.5 ** (depth(variable) - 6))
         tied = seen * (rounded | (counts < seen))
         supports = np.array(
             [support(values[g], counts[g], tied[g], around[g][rounded[g]]) for g in groups]
@@ -71,8 +67,7 @@ class Bins:
             variable = replace(variable, domain=(float(supports.min()), float(supports.max())))
         elif len(groups) == 1:
             supports = np.repeat([variable.domain], 2, axis=1)
-        for group in groups:
-            _check_resolved(variable, values[group])
+        _check_resolved(variable, values)
         supports, places = to_unit(variable, supports).clip(0, 1), to_unit(variable, values)
         parts = [(places[g], counts[g], own) for g, own in zip(groups, supports, strict=True)]
         cells = _graded([_cells(*part, depth(variable)) for part in parts], depth(variable))

@@ -13,8 +13,7 @@ from qtt.inference.likelihoods import Poisson
 from qtt.kernels.compiler import Array
 from qtt.models.density.bins import DEEPEST
 from qtt.models.density.pieces import Pieces
-from qtt.models.spline import Posterior, Series, Wave, first_fit, refit, with_steps, with_wave
-from qtt.models.spline.warp import Warp
+from qtt.models.spline import Posterior, Series, Warp, Wave, first_fit, refit, with_steps, with_wave
 
 POISSON = Poisson()
 ROUNDS, SETTLED = 6, 0.3
@@ -32,7 +31,7 @@ class Counts:
 
     edges: Array
     counts: Array
-    warp: Warp = Warp()
+    warp: Warp = Warp(0.5, 1e3)  # So wide that it changes nothing.
 
     @cached_property
     def widths(self) -> Array:
@@ -47,13 +46,13 @@ class Counts:
         """Where the least and the greatest sample are expected, given the counts of their cells."""
         cells = np.flatnonzero(self.counts)[[0, -1]]
         inwards = np.diff(self.edges)[cells] / (self.counts[cells] + 1)
-        return self.edges[cells + [0, 1]] + [1, -1] * inwards
+        return self.edges[[cells[0], cells[1] + 1]] + inwards * [1, -1]
 
     def means(self, logs: Array) -> Array:
         return self.widths * POISSON.mean(logs.clip(-100, 100))
 
     def working(self, logs: Array) -> Series:
-        """The least squares whose minimum is a step of Fisher scoring from these log intensities."""
+        """The least squares whose minimum is a Fisher scoring step from these log intensities."""
         latent, ones = np.log(self.means(logs)), np.ones(len(logs))
         targets, weights = POISSON.working(self.counts, latent, ones)
         targets, weights = targets - np.log(self.widths), np.maximum(weights, 1e-9)

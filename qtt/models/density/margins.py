@@ -97,9 +97,11 @@ def _free(histogram: Histogram, column: int) -> tuple[str, Scored]:
     family, fit = "log spline", _smooth(bins, distinct)
     # A curve can fail on a few whole numbers with very different counts.
     raw = _frequencies(bins, distinct)
-    is_discrete = len(bins.rounding) and n >= REPEATED * raw.dof
-    if is_discrete and raw.score > fit.score + NEGLIGIBLE + MISFIT * n:
-        family, fit = "frequencies", raw
+    if len(bins.rounding) and n >= REPEATED * raw.dof:
+        # A curve is preferred as far as the values lie side by side.
+        covered = np.diff(bins.rounding).sum() / np.ptp(bins.rounding)
+        if raw.score > fit.score + covered * (NEGLIGIBLE + MISFIT * n):
+            family, fit = "frequencies", raw
     pieces, totals = fit.pieces, counts.sum() + np.cumsum(masses)
     for (_, low, high, _), mass, total in zip(bins.spikes, masses, totals, strict=True):
         pieces = pieces.with_spike(low, high, mass / total)
@@ -109,14 +111,15 @@ def _free(histogram: Histogram, column: int) -> tuple[str, Scored]:
 def _smooth(bins: Bins, counts: Array) -> Scored:
     """A log spline for each cluster, with the cluster's share of the mass."""
     edges, cells = bins.coarse, halved(bins.cells, 2 if depth(bins.variable) > 2 else 0)
-    borders = cell_of(edges, (bins.supports[1:, 1] + bins.supports[:-1, 2]) / 2)
+    borders = cell_of(edges, (bins.supports[1:, 1] + bins.supports[:-1, 2]) / 2).tolist()
     left, right = np.zeros((2, len(cells) - 1, 1))
-    dof = freedom = len(borders)
-    for (start, stop), ends in zip(pairwise([0, *borders, None]), bins.supports, strict=True):
+    dof = freedom = float(len(borders))
+    ranges = pairwise([0, *borders, len(counts)])
+    for (start, stop), ends in zip(ranges, bins.supports, strict=True):
         # Of many rows, those that the supports were not read from may lie past them.
         held = start + np.flatnonzero(counts[start:stop])
-        first = max(min(cell_of(edges, ends[0]), held[0]), start)
-        last = max(min(np.searchsorted(edges, ends[-1]), stop or len(counts)), held[-1] + 1)
+        first = np.clip(cell_of(edges, ends[0]), start, held[0])
+        last = np.clip(np.searchsorted(edges, ends[-1]), held[-1] + 1, stop)
         span = slice(cell_of(cells, edges[first]), np.searchsorted(cells, edges[last]))
         fading = min(ends[1], edges[held[0] + 1]), max(ends[2], edges[held[-1]])
         own = cells[span.start : span.stop + 1]

@@ -15,15 +15,18 @@ FEWEST, MOST_CLUSTERS = 6, 100  # Fewer values are a tail's, and each cluster co
 FAR = 100  # In interquartile ranges. Across a narrower gap, one curve for both sides does as well.
 
 
-def clusters(values: Array) -> list[slice]:
-    """Sorted distinct values, cut at each gap that dwarfs a cluster beside it."""
+def clusters(values: Array, finest: float) -> list[slice]:
+    """Sorted distinct values, cut at each gap that dwarfs a cluster beside it.
+
+    A run whose middle half is narrower than `finest` is no cluster.
+    """
     if len(values) < 2 * FEWEST:
         return [slice(0, len(values))]
     gaps, spans = np.diff(values), values[FEWEST - 1 :] - values[: 1 - FEWEST]
     beside = np.pad(spans, FEWEST - 1, constant_values=np.inf)
     wide = np.flatnonzero(gaps > NEAR * np.minimum(beside[: len(gaps)], beside[FEWEST:]))
     runs = [(a, b) for a, b in pairwise([0, *wide + 1, len(values)]) if b - a >= FEWEST]
-    cuts = []
+    runs, cuts = [(a, b) for a, b in runs if interquartile(values[a:b]) > finest], []
     for left, right in pairwise(runs):  # Stray values between two runs join one of them.
         cut = left[1] + gaps[left[1] - 1 : right[0]].argmax()
         if gaps[cut - 1] > FAR * min(interquartile(values[a:b]) for a, b in (left, right)):

@@ -14,6 +14,7 @@ NEIGHBOURS, DWARFING = 8, 8  # On each side, and how many times an atom outnumbe
 REPEATED = 4  # A few values seen so often on average are all that the variable takes.
 CONSTANT_WIDTH = 1e-4  # Relative. Samples that are all equal show no scale of their own.
 SIDE = 5  # So many gaps show the step of rounding.
+ROUNDOFF = 1e-12
 NO_CHANCE = 10  # So many whole numbers do not share a divisor by chance.
 
 
@@ -67,6 +68,14 @@ class Ties:
         """The last atom that begins at or below each x, or NaN."""
         rows = np.searchsorted(self.atoms[:, 0], x, "right")
         return np.vstack([np.full(3, np.nan), self.atoms])[rows].T
+
+
+def distinct(values: Array, counts: Array) -> tuple[Array, Array]:
+    """The sorted values and their total counts. Those like 0.3 and 0.1 + 0.2 count as one."""
+    values, rows = np.unique(values, return_inverse=True)
+    is_new = np.diff(values) > ROUNDOFF * np.minimum(np.abs(values[1:]), np.ptp(values))
+    starts = np.flatnonzero(np.r_[True, is_new])
+    return values[starts], np.add.reduceat(np.bincount(rows, counts), starts)
 
 
 def without_atoms(counts: Array) -> Array:
