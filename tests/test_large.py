@@ -1,5 +1,7 @@
 """Samples that are read in blocks. The limits are lowered, so that thousands of rows are many."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,8 @@ from qtt.data.dataset import Dataset
 from qtt.data.reading import read_source
 from qtt.data.summaries import curve
 from qtt.data.summaries.gauss import Partition, merged_sums
+from qtt.models.plan import read_plan
+from qtt.search import series
 from qtt.search.large import regression
 
 
@@ -161,6 +165,16 @@ def test_a_rare_category_or_flag_keeps_its_effect(kinds):
     assert fit(0.5, 0.5, kinds[2]) == pytest.approx(np.exp(0.25) + 5.25, abs=0.2)
 
 
+def test_each_output_of_a_table_is_fitted_as_it_is_alone():
+    x, y = noisy(lambda x: np.c_[product(x), 100 * x[:, 2]], 8000, 0.1, 4)
+    fit, alone = qtt.fit_select(x, y), qtt.fit_select(x, y[:, 0])
+    np.testing.assert_allclose(fit(x[:99])[:, 0], alone(x[:99]), atol=1e-3)
+    np.testing.assert_allclose(fit(x[:99])[:, 1], 100 * x[:99, 2], atol=0.02)
+    np.testing.assert_allclose(fit.noise, 0.1, 0.05)
+    low, high = pickle.loads(pickle.dumps(fit)).interval(x[:99])
+    assert 0 < (high - low).min() < (high - low).max() < 0.1
+
+
 def test_a_burst_finer_than_the_cells_is_not_taken_for_noise():
     def burst(x):
         return np.sin(4e4 * x) * (np.abs(x - 0.4035) < 0.005)
@@ -189,3 +203,17 @@ def test_a_density_counts_every_row(variables):
     fit, points = qtt.fit_density(x), x[:500]
     assert fit.table.n == len(x)
     assert np.median(np.abs(np.log(fit(points)) + points.sum(axis=1))) < 0.05
+
+
+def test_only_a_series_with_fine_detail_all_along_is_left_to_the_filter():
+    noise, steps = np.random.default_rng(0).normal(size=(2, 2**15))
+    x = np.linspace(0, 1, len(noise))
+    for y, expected in [
+        (steps.cumsum() + 0.3 * noise, True),
+        (np.sin(9 * x) + 0.01 * noise, False),
+        ((x > 0.3) + 1e-3 * noise, False),
+        (np.sin(1e4 * x**2), False),
+    ]:
+        samples = Dataset.read(read_source(y)).samples
+        plan = read_plan(samples, None, None, None, "auto", None, None)
+        assert series.is_fine_throughout(samples, plan) == expected

@@ -62,10 +62,12 @@ class Reader:
         extremes: Array,
     ) -> Reader:
         """In the units of the `samples` made of the rows `held`, so that the mean weight is 1."""
-        # A rare value that the draw missed must not overflow when it is squared.
         _, y, weights, counts = layout.split(extremes)
-        scale, count = np.maximum(samples.scale, 1e-100 * np.abs(y).max(axis=0)), counts[1]
-        weight = (held.weights if adjustments else weights).max()
+        if adjustments:
+            y, weights = held.y, held.weights
+        # A rare value that the draw missed must not overflow when it is squared.
+        scale = np.maximum(samples.scale, 1e-100 * np.abs(y).max(axis=0))
+        weight, count = weights.max(), counts[1]
         weight *= (held.weights / weight) @ (held.counts / count) / samples.n
         return Reader(layout, inputs, adjustments, scale, samples.offset, weight, count)
 

@@ -1,6 +1,7 @@
 """The search for a regression on samples that stay in their blocks."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from qtt.execution.executor import Executor
 from qtt.inference.estimates import CandidateTable
 from qtt.models.plan import Plan
 from qtt.search import regression
-from qtt.search.large import boxes, refit
+from qtt.search.large import apart, boxes, refit
+from qtt.search.outputs import MOST_SEPARATE
 
 MANY_ROWS, MANY_WITH_OPTIONS = 2**17, 2**20  # Up to so many rows are searched over as they are.
 SEARCHED_ROWS = 2**15
@@ -29,15 +31,18 @@ def explore(dataset: Dataset, plan: Plan, executor: Executor, sigma: float = 0.0
     """The candidates. `sigma` is the noise's deviation at a weight of 1 as given, if known."""
     variables = dataset.samples.variables
     has_categories = any(variable.categories for variable in variables)
+    is_boxed = len(variables) <= MOST_BOXED and not has_categories
     if len(variables) == 1:
         merges = plan.is_free and plan.search.smoothing and not has_categories
         samples = curve.reduced(dataset, merges) or dataset.reread(MOST_FINE, MOST_FINE).samples
     elif len(variables) <= MOST_BOXED and _may_be_grid(dataset):
         samples = dataset.reread(np.inf).samples
+    elif not is_boxed and 1 < dataset.samples.outputs <= MOST_SEPARATE and plan.smooths:
+        return apart.table(dataset, plan, partial(explore, executor=executor))
     else:
         samples = finished(dataset.varied(SEARCHED_ROWS))
         pilot = regression.explore(samples, plan, executor)
-        if len(variables) > MOST_BOXED or has_categories:
+        if not is_boxed:
             return refit.table(dataset, samples, pilot, plan)
         samples = boxes.reduced(dataset, samples, pilot)
     if sigma and samples.outputs == 1:
