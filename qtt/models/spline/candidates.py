@@ -11,13 +11,15 @@ from qtt.inference.leave_one_out import freedoms
 from qtt.kernels.compiler import Array
 from qtt.models.plan import Plan
 from qtt.models.spline.average import MOST_MEMBERS, Average, distinct
+from qtt.models.spline.moves import DEGREES, Scope
 from qtt.models.spline.posterior import Posterior
-from qtt.models.spline.search import DEGREES, Scope, search
+from qtt.models.spline.search import search
 from qtt.models.spline.series import Series
 from qtt.models.spline.shape import Shape
 from qtt.models.spline.steps import Steps
 from qtt.models.spline.tuning import constrained, flattened, moved
 from qtt.models.spline.variance import SplineVariance, unit_places
+from qtt.models.spline.warp import evening
 from qtt.selection.criterion import residual_variance
 from qtt.spaces.tensorization import largest_level
 
@@ -33,7 +35,7 @@ def estimates(samples: Samples, plan: Plan, shape: Shape | None = None) -> Itera
     if variable.categories or not (scope := _scope(plan, shape)):
         return
     is_flat = not samples.y.any()
-    if np.ptp(_series(samples, 0).x) == 0 or (is_flat and not shape):
+    if np.ptp(unit_places(samples.x, variable)) == 0 or (is_flat and not shape):
         return
     levels = [level for (level,) in plan.levels or [(None,)]]
     for level in levels:
@@ -59,7 +61,7 @@ def _scope(plan: Plan, shape: Shape | None) -> Scope | None:
 def _series(samples: Samples, depth: int) -> Series:
     x = unit_places(samples.x[:, 0], samples.variables[0])
     rows = samples.y[:, 0], samples.weights, samples.counts, samples.scatter[:, 0]
-    return Series(x, *rows, depth, noise=samples.noise)
+    return Series(x, *rows, depth, noise=samples.noise, evening=evening(x))
 
 
 def _worth_keeping(fits: list[Posterior]) -> list[Average]:

@@ -18,7 +18,7 @@ LARGEST_SHIFT = 0.2
 FINEST = 30  # Within 2^-FINEST of its end, a power falls to 0 along a straight line.
 NAMING_COST = 4.0
 RATE, DECAY = 6.0, 3.0
-FEWEST_ROWS = 20
+FEWEST_ROWS = 40  # With fewer, a power is a spike that fits the sample at its end.
 
 
 @dataclass(frozen=True)

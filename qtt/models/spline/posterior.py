@@ -135,6 +135,11 @@ class Posterior:
         return " + ".join([spline, *sorted(self.part_names)])
 
     @property
+    def is_exact(self) -> bool:
+        """Whether it leaves nothing but rounding."""
+        return self.noise < 100 * ROUNDING_VARIANCE
+
+    @property
     def is_plain(self) -> bool:
         return not (self.is_local or self.parts)
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from qtt.kernels.compiler import Array
-from qtt.models.spline.warp import IDENTITY, Warp, evening
+from qtt.models.spline.warp import IDENTITY, Warp
 
+MOST_GAPS = 500  # That a spacing is read from.
 UNEVEN_DESIGN = 0.3  # In nats a gap. Less would start a second search on most random designs.
 
 
@@ -25,6 +26,8 @@ class Series:
         The factors in the weights that were learned from the residuals, and the nats they cost.
     noise
         The variance at weight 1 if it is known; else 0.
+    evening
+        The warp that spaces the rows most evenly, and the nats that it gains on each gap.
     """
 
     x: Array
@@ -36,6 +39,7 @@ class Series:
     precisions: Array | float = 1.0
     model_weight: float = 0.0
     noise: float = 0.0
+    evening: tuple[Warp, float] = IDENTITY, 0.0
 
     def __len__(self) -> int:
         return len(self.x)
@@ -52,13 +56,9 @@ class Series:
 
     def spacing_under(self, warp: Warp) -> float:
         """The same on a warp's scale."""
-        lag, places = min(4, len(self) - 1), warp(self.x)
-        return max(float(np.median(places[lag:] - places[:-lag])) / lag, 0.5**self.depth)
-
-    @cached_property
-    def evening(self) -> tuple[Warp, float]:
-        """The warp that spaces the rows most evenly, and its gain."""
-        return evening(self.x)
+        lag, stride = min(4, len(self) - 1), 1 + len(self) // MOST_GAPS
+        spans = warp(self.x[lag::stride]) - warp(self.x[:-lag:stride])
+        return max(float(np.partition(spans, len(spans) // 2)[len(spans) // 2]) / lag, 0.5**self.depth)
 
     @property
     def is_uneven(self) -> bool:
@@ -70,8 +70,8 @@ class Series:
         return (self.weights * residuals**2 + self.scatter) / self.precisions
 
     def density(self, warp: Warp) -> float:
-        """The weight per unit of length there."""
-        return float(self.weights.mean()) / (self.spacing_under(warp) if warp else self.spacing)
+        """The weight per unit of a warp's scale, where most rows lie."""
+        return float(self.weights.mean()) / self.spacing_under(warp)
 
     @cached_property
     def log_precision(self) -> float:
@@ -82,9 +82,7 @@ class Series:
         """The same rows under other learned precisions."""
         ratio = precisions / self.precisions
         weights, scatter = self.weights * ratio, self.scatter * ratio
-        return Series(
-            self.x, self.y, weights, self.counts, scatter, self.depth, precisions, model_weight
-        )
+        return replace(self, weights=weights, scatter=scatter, precisions=precisions, model_weight=model_weight)
 
     def binned(self, rows: int) -> Series:
         """At most so many rows, each the mean of some neighbours and counted as one observation."""
@@ -97,6 +95,4 @@ class Series:
         weights = np.add.reduceat(self.weights, starts)
         x, y = (np.add.reduceat(self.weights * v, starts) / weights for v in (self.x, self.y))
         x = np.maximum.accumulate(x.clip(0, 1))  # Rounding must not undo the order.
-        return Series(
-            x, y, weights, np.ones(len(x)), np.zeros(len(x)), self.depth, noise=self.noise
-        )
+        return replace(self, x=x, y=y, weights=weights, counts=np.ones(len(x)), scatter=0 * x)

@@ -7,6 +7,7 @@ import numpy as np
 
 from qtt.inference.fellner_schall import Penalty
 from qtt.inference.noise import profile
+from qtt.kernels.compiler import Array
 from qtt.models.spline.curve import Part
 from qtt.models.spline.design import Design
 from qtt.models.spline.posterior import Constrained, Posterior
@@ -17,13 +18,12 @@ from qtt.models.spline.warp import IDENTITY, Warp
 
 CELLS_PER_ROW = 1.5
 FEWEST_CELLS = 8
-STIFFENING = 10  # A factor on the bandwidth.
 FLAT = 100.0  # A log weight.
 CUTOFF = 1.2  # The prior's highest corner frequency, times the spacing. Above it is noise.
 EXACT = 12.0  # The log ratio of signal to noise variance that an interpolant starts from.
 CONSTRAINED_CELLS = 128
 ROUNDS, SETTLED = 4, 0.5
-UPDATES, TUNED = 8, 0.05
+UPDATES, TUNED = 8, 0.1
 FIRST_RATE, FASTEST_RATE = 0.3, 3.0
 
 
@@ -70,7 +70,13 @@ def moved(fit: Posterior, series: Series) -> Posterior:
 def constrained(fit: Posterior, shape: Shape) -> Posterior:
     """The fit held to a shape. Coefficients follow the curve closely only on fine cells."""
     if fit.dof > 2 and not shape.holds(fit.curve):
-        fit = refit(fit, fineness=max(CONSTRAINED_CELLS / len(fit.splines.inner_edges), 2))
+        edges, ends = fit.splines.inner_edges, 0.5 ** np.arange(1, 5)
+        pieces = 2 ** int(max(np.log2(CONSTRAINED_CELLS / len(edges)), 1))
+        places = np.arange(pieces * (len(edges) - 1) + 1) / pieces
+        # The last coefficients stand for values past an end, so the cells shrink towards it.
+        places = np.r_[places, ends / pieces, places[-1] - ends / pieces]
+        cuts, finest = np.interp(places, np.arange(len(edges)), edges), 0.5**fit.series.depth
+        fit = refit(fit, cuts=cuts // finest * finest)
     return Constrained(fit, shape)
 
 
@@ -106,20 +112,13 @@ def tune(design: Design, penalties: Sequence[Penalty]) -> Posterior:
 def reweigh(fit: Posterior) -> Posterior | None:
     """The fit under noise that varies along x, if its residuals call for that."""
     found = None
-    for _ in range(0 if fit.series.noise else 3):
+    for _ in range(0 if fit.series.noise or fit.is_exact else 3):
         series = fit.series
         noise = profile(series.x, fit.squares, series.counts - fit.leverages)
         if noise is None:
             break
         found = fit = refit(fit, series=series.reweighted(noise.precisions(series.x), noise.cost))
     return found
-
-
-def stiffened(fit: Posterior) -> Posterior:
-    """The fit tuned from a far smoother start, in case its spline follows chance detail."""
-    roughness, *others = fit.penalties
-    logs = roughness.logs + 2 * fit.splines.degree * np.log(STIFFENING)
-    return tune(fit.design, [replace(roughness, logs=logs), *others])
 
 
 def settle(fit: Posterior) -> Posterior:
@@ -138,12 +137,12 @@ def refit(
     degree: int | None = None,
     local: bool = False,
     warp: Warp | None = None,
-    fineness: float = 1.0,
+    cuts: Array | None = None,
 ) -> Posterior:
     """Tune again, with the parts revised and the cells moved to where the fit spends its freedom.
 
     The series, degree or warp may change. `local` lets the roughness weight vary from now on.
-    `fineness` multiplies the number of cells.
+    The edges of a dyadic partition, `cuts`, are kept besides.
     """
     series, old = series or fit.series, fit.splines
     degree, warp = degree or old.degree, old.warp if warp is None else warp
@@ -152,7 +151,9 @@ def refit(
     most = CELLS_PER_ROW * len(series)
     mass = dof * min(1 + 4 / max(degree, 2), most / dof.sum())  # Low degrees need finer cells.
     mass = np.cumsum(mass[old.margin - 1 : -old.margin]) + FEWEST_CELLS * warp(old.inner_edges)
-    splines = Splines.sharing(old.inner_edges, fineness * mass, degree, series.depth, warp)
+    splines = Splines.sharing(old.inner_edges, mass, degree, series.depth, warp)
+    if cuts is not None:
+        splines = replace(splines, inner_edges=np.union1d(splines.inner_edges, cuts))
 
     # The weight is about density·bandwidth^(2·degree), and the bandwidth should stay.
     density = np.log(series.density(warp))

@@ -40,9 +40,6 @@ class Warp:
         cells = 0.5 ** np.arange(1, max(3 - np.log2(self.width), 2))[:, None]
         return ((self.place // cells + np.arange(-3, 5)) * cells).clip(0, 1).ravel()
 
-    def widened(self, factor: float) -> Warp:
-        return Warp(self.place, max(self.width * factor, SHARPEST))
-
 
 IDENTITY = Warp()
 
@@ -53,6 +50,8 @@ def evening(points: Array) -> tuple[Warp, float]:
     It maximises the mean log of the gaps over their sum (Cheng and Amin's product of spacings).
     """
     points = np.unique(points[np.linspace(0, len(points) - 1, MOST_POINTS).astype(int)])
+    if len(points) < 4:
+        return IDENTITY, 0.0
     finest = max(np.diff(points).min() / 8, SHARPEST)
     widths = 0.5 ** np.arange(-np.log2(finest))[:, None]
     warps, gains = [IDENTITY], [_evenness(points)]

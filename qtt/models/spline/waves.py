@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.polynomial import legendre
+from scipy.fft import next_fast_len, rfft
 
 from qtt.inference.fellner_schall import Penalty
 from qtt.kernels.compiler import Array
@@ -15,13 +16,14 @@ from qtt.models.spline.posterior import Posterior
 from qtt.models.spline.series import Series
 from qtt.models.spline.tuning import tune
 
-OVERSAMPLING = 8
+OVERSAMPLING = 4
 CYCLES_PER_ROW = 2  # Scattered samples reveal waves far shorter than their spacing.
 FIRST_TERMS, MOST_TERMS = 4, 32
 ENVELOPE_RATE = 6.0
 ENVELOPE_DECAY = 2.0
 MOST_COLUMNS, MOST_CYCLES = 200, 2**13
 PROMISE = 0.7  # A plain wave must gain this share of its cost: its envelope may gain more.
+SLOWEST = 2.5  # In cycles over the samples. A slower wave is the spline's job.
 ROOM = 10  # In spacings.
 
 
@@ -101,6 +103,7 @@ def with_wave(fit: Posterior) -> Posterior | None:
             gains[np.abs(frequencies - part.frequency) * (span[1] - span[0]) < 1] = 0
     # The train is built from cells that resolve the wave over the whole domain, however wide.
     gains[frequencies + MOST_TERMS / (span[1] - span[0]) > MOST_CYCLES + 2 * len(series)] = 0
+    gains[cycles < SLOWEST] = 0
     worth = gains - PROMISE * _naming_cost(cycles)
     best = int(np.argmax(worth))
     if worth[best] < 0:
@@ -126,13 +129,13 @@ def _periodogram(x: Array, values: Array) -> tuple[Array, Array]:
     """Cycles over the range of x, from 1 to where aliases begin, and |Σ values·wave|² at each."""
     x = (x - x[0]) / (x[-1] - x[0])
     most = 0.5 / max(np.quantile(np.diff(x), 0.05), 0.5 / (CYCLES_PER_ROW * len(x)))
-    bins = 2 ** int(np.ceil(np.log2(4 * most)))
+    bins = next_fast_len(int(3 * most) + 4, real=True)
     left, share = np.divmod(x * bins, 1)
     left = left.astype(int)
     spread = np.bincount(np.r_[left, left + 1], np.r_[values * (1 - share), values * share])
     kept = np.arange(OVERSAMPLING, int(most * OVERSAMPLING) + 1)
     cycles = kept / OVERSAMPLING
-    transform = np.fft.rfft(spread, bins * OVERSAMPLING)[kept] / np.sinc(cycles / bins) ** 2
+    transform = rfft(spread, bins * OVERSAMPLING)[kept] / np.sinc(cycles / bins) ** 2
     return cycles, np.abs(transform) ** 2
 
 
