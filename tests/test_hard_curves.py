@@ -17,7 +17,9 @@ from tests.test_curves import POINTS, covered, excess, family, learn, noisy, smo
 
 def best(x, y, weights=None, noise=0.0, shape=None):
     """The leading curve in the units of y, with its samples. `noise` is that at a weight of 1."""
-    samples = read_samples(x, y, (0, 1), True, weights, None, None)[0].in_units(np.ones(1), np.zeros(1))
+    samples = read_samples(x, y, (0, 1), True, weights, None, None)[0].in_units(
+        np.ones(1), np.zeros(1)
+    )
     samples = replace(samples, noise=noise / (1 if weights is None else weights.mean()))
     plan = read_plan(samples, None, None, None, "auto", None, None)
     return next(spline.estimates(samples, plan, shape)), samples
@@ -146,7 +148,9 @@ def test_a_shape_holds_for_the_fit_its_bands_and_its_draws(monotone, way):
         def band(points, values=values, posterior=posterior):
             return values(points[:, 0]) + [[-2], [2]] * np.sqrt(posterior(points))
 
-        draws = [values(POINTS) + posterior.draw(np.random.default_rng(s))(POINTS) for s in range(5)]
+        draws = [
+            values(POINTS) + posterior.draw(np.random.default_rng(s))(POINTS) for s in range(5)
+        ]
         curves = np.array([values(POINTS), *posterior.held(band, POINTS[:, None]), *draws])
         assert np.abs(curves).max() <= 1
         assert (way * np.diff(curves)).min() > -1e-10

@@ -104,7 +104,9 @@ def _spreading(fit: Posterior) -> Warp | None:
     """The warp that spreads a fit's degrees of freedom evenly, if they crowd at one place."""
     splines = fit.splines
     spent = np.cumsum(fit.usages[0].dof[splines.margin - 1 : -splines.margin] + 1e-9)
-    warp, gain = evening(np.interp(np.linspace(*spent[[0, -1]], 41), spent, splines.inner_edges))
+    warp, gain = evening(
+        np.interp(np.linspace(spent[0], spent[-1], 41), spent, splines.inner_edges)
+    )
     return warp if gain > CROWDED else None
 
 

@@ -159,5 +159,3 @@ def _wave_first(rival: Posterior) -> list[Posterior]:
         return []
     fit = settle(settle(wave))
     return [fit, *with_parts(fit, [rival])]
-
-

@@ -58,7 +58,9 @@ class Series:
         """The same on a warp's scale."""
         lag, stride = min(4, len(self) - 1), 1 + len(self) // MOST_GAPS
         spans = warp(self.x[lag::stride]) - warp(self.x[:-lag:stride])
-        return max(float(np.partition(spans, len(spans) // 2)[len(spans) // 2]) / lag, 0.5**self.depth)
+        return max(
+            float(np.partition(spans, len(spans) // 2)[len(spans) // 2]) / lag, 0.5**self.depth
+        )
 
     @property
     def is_uneven(self) -> bool:
@@ -82,7 +84,9 @@ class Series:
         """The same rows under other learned precisions."""
         ratio = precisions / self.precisions
         weights, scatter = self.weights * ratio, self.scatter * ratio
-        return replace(self, weights=weights, scatter=scatter, precisions=precisions, model_weight=model_weight)
+        return replace(
+            self, weights=weights, scatter=scatter, precisions=precisions, model_weight=model_weight
+        )
 
     def binned(self, rows: int) -> Series:
         """At most so many rows, each the mean of some neighbours and counted as one observation."""

@@ -13,6 +13,7 @@ from qtt.models.spline.warp import IDENTITY, Warp
 
 MARGIN_CELLS = 3  # Past each end, for each degree.
 MARGIN_GROWTH = 1.1
+WARPED_DEPTH = 45  # A warp would round the ends of a narrower cell to one number.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,7 @@ class Splines:
         points: Array, mass: Array, degree: int, depth: int, warp: Warp = IDENTITY
     ) -> Splines:
         """Halve cells until none holds more than 1 of the cumulative `mass` given at `points`."""
+        depth = min(depth, WARPED_DEPTH) if warp else depth
         return Splines(dyadic_partition(plain(points), plain(mass), depth), degree, warp)
 
     @property

@@ -50,8 +50,8 @@ def first_fit(
 
 def interpolant(series: Series, degree: int, warp: Warp) -> Posterior:
     """A fit with one roughness weight, reached from the side of no noise."""
-    mass = np.linspace(0, 2 * len(series), len(series) + 2)
-    splines = Splines.sharing(np.r_[0, series.x, 1], mass, degree, series.depth, warp)
+    points = np.unique(np.r_[0, series.x, 1])
+    splines = Splines.sharing(points, 2.0 * np.arange(len(points)), degree, series.depth, warp)
     roughness = np.log(series.density(warp)) + 2 * degree * np.log(series.spacing_under(warp))
     own = Penalty(np.full(splines.cells, roughness - EXACT)), Penalty(np.array([-EXACT - 2]))
     return settle(tune(Design(series, splines), own))
