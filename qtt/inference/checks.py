@@ -9,7 +9,7 @@ import numpy as np
 from qtt.data.samples import Samples
 from qtt.execution.blas import one_blas_thread
 from qtt.functions.function import Function
-from qtt.inference.correlation import correlation_of, is_rough
+from qtt.inference.correlation import bends, correlation_of, is_rough
 from qtt.inference.estimates import Estimate, Variance
 from qtt.inference.reweighting import Regression, Solver
 
@@ -82,7 +82,8 @@ def _trend(fit: Regression, samples: Samples, solve: Solver) -> Trend | None:
     if samples.noise or samples.variables[0].categories or best.periods or not is_rough(x, y):
         return None
     found = correlation_of(x, y)
-    if not found.is_clear or best.score(samples.n) < 0.6 * found.left_out:
+    # A fit that predicts far better than a line between neighbours has found real detail.
+    if not found.is_clear or best.score(samples.n) < np.median(bends(x, y, 1) ** 2):
         return None
     table = solve(found.whitened(samples))
     smooth = table.best()

@@ -6,6 +6,7 @@ order 1, and the correlation maximises their marginal likelihood.
 
 from dataclasses import replace
 from itertools import product
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -33,11 +34,6 @@ class Correlation(NamedTuple):
     neighbours: float
     long_run: float
     is_clear: bool
-
-    @property
-    def left_out(self) -> float:
-        """The mean squared error of predicting a value from both its neighbours."""
-        return self.long_run * (1 - self.neighbours) ** 2 / (1 + self.neighbours**2)
 
     def whitened(self, samples: Samples) -> Samples:
         """The samples under the white noise that hides as much of a trend."""
@@ -74,7 +70,9 @@ def correlation_of(x: Array, y: Array) -> Correlation:
 
     allowed = CORRELATIONS[count * (1 - CORRELATIONS) >= min(SPANS, count)]
     costs = [cost(*pair) for pair in product(allowed, RIDGES)]
-    (least, rho, long_run), white = min(costs), min(costs[: len(RIDGES)])[0]
+    least, white = min(costs)[0], min(costs[: len(RIDGES)])[0]
+    # A rougher trend and less correlation fit alike, and would give too narrow a band.
+    _, rho, long_run = max((each for each in costs if each[0] <= least + 1), key=itemgetter(2))
     return Correlation(float(rho), long_run, white - least > CLEAR)
 
 

@@ -70,7 +70,7 @@ class Estimate:
     leverages
         For each row that it was fitted to, how much the fit there moves with y; if that is known.
     weighs_noise
-        Whether it found the noise to be uneven, and weighted the samples by it.
+        Whether it tested for uneven noise itself, and weighted the samples by any that it found.
     noise
         The variance of the noise if it is known. If 0, it is read from the residuals.
     is_network

@@ -20,6 +20,7 @@ from qtt.kernels.compiler import Array
 FEWEST = 8  # Among fewer observations, none is out of line.
 MOST_OUTPUTS = 8
 ROUNDS = 6
+STRAY, PAIRED = 3.0, 0.35  # In deviations; and the share of suspects that chance may pair.
 EXACT = 1e-12  # A fit with a lower score has no noise to judge by.
 APART = 10.0  # In median deviations of the neighbours. Lower would cost the tips of poles.
 NEIGHBOURS = 4  # If half of them stray the same way, a value belongs to a peak.
@@ -139,17 +140,25 @@ class Screen:
             return suspects[:0]
         own = rows.taken(suspects)
         scores, residuals = self._scores(own, self.variance(own.x).reshape(own.y.shape))
-        others = self._scores(rows.taken(_neighbours(rows, np.flatnonzero(suspects)).ravel()), 0.0)[
-            1
-        ]
-        aligned = others.reshape(len(own), NEIGHBOURS, -1) * np.sign(residuals)[:, None]
-        sizes = np.abs(residuals)
-        is_alone = np.median(aligned, axis=1) < sizes / 3
-        # If suspects come in pairs more often than by chance, lone ones are narrow peaks too.
-        is_paired = aligned[:, :2].max(axis=1) > sizes / 10
-        if is_paired.sum() > 4 + len(own) * max(4 * len(own) / len(rows), 0.2):
-            is_alone &= sizes > 10 * np.quantile(sizes[is_paired], 0.75)
-        return np.sum(is_alone & _beyond(scores, self.limits), axis=1) > 0
+        around = rows.taken(_neighbours(rows, np.flatnonzero(suspects)).ravel())
+        shape, sizes = (len(own), NEIGHBOURS, -1), np.abs(residuals)
+        # How far the neighbours stray the same way, in both measures.
+        odds, others = (
+            np.sign(scores)[:, None] * each.reshape(shape) for each in self._scores(around, 0.0)
+        )
+        is_gross = _beyond(scores, self.limits) & (np.median(others, axis=1) < sizes / 3)
+        is_paired = ((odds > STRAY) & (others > sizes[:, None] / 10))[:, :2].any(axis=1)
+        # Chance pairs few gross errors. More pairs are narrow peaks, and if many, so are the rest.
+        if is_paired.sum() > len(own) * max(4 * len(own) / len(rows), PAIRED):
+            is_gross &= ~is_paired
+            if is_paired.sum() > FEWEST:
+                is_gross &= sizes > 10 * np.quantile(sizes[is_paired], 0.75)
+        if rows.x.shape[1] == 1:  # At an end, a steep rise may simply go on.
+            is_end, values = np.isin(own.x, [rows.x.min(), rows.x.max()]), around.y.reshape(shape)
+            is_gross &= ~is_end | (
+                np.abs(own.y - values[:, 0]) > APART / 4 * np.ptp(values, axis=1)
+            )
+        return np.sum(is_gross, axis=1) > 0
 
     def _scores(self, rows: Observations, doubt: Array | float) -> tuple[Array, Array]:
         """Studentised residuals, given the latent function's variance; and Pearson's."""

@@ -12,6 +12,7 @@ from qtt.inference.correlation import LAG, bends
 from qtt.inference.estimates import CandidateTable
 from qtt.inference.reweighting import Solver
 from qtt.kernels.compiler import Array
+from qtt.selection import criterion
 
 LONG_RUN = 3
 TIED = 0.05  # A smaller share of rows in long runs cannot hide the noise.
@@ -30,7 +31,10 @@ def solved_with_ties(solve: Solver, samples: Samples) -> CandidateTable:
     runs = np.repeat(lengths, lengths)
     is_tied = runs >= LONG_RUN
     if is_tied.mean() < TIED:
-        return solve(samples)
+        table, step = solve(samples), _lattice_step(np.unique(y))
+        row, noise = criterion.pilot(table)
+        follows_rounding = noise < step**2 / 48 and table.estimates[row].dof > len(y) / 3
+        return solve(replace(samples, noise=step**2 / 12)) if follows_rounding else table
     if step := _rounding_step(y[starts], samples.scale[0]):
         # The errors within a run are not independent: together they are one of variance step²/12.
         return solve(replace(samples, noise=step**2 / 12 * float(np.median(runs))))
@@ -56,13 +60,20 @@ def is_staircase(y: Array) -> bool:
 
 def _rounding_step(levels: Array, unit: float) -> float:
     """The step between the `levels` of successive runs, if they trace a rounded smooth curve."""
-    if len(levels) < FEWEST_DECIMAL_LEVELS:
+    if not (step := _lattice_step(levels)):
         return 0.0
-    rises = np.diff(levels)
-    step = float(np.abs(rises).min())
-    multiples, decimals = rises / step, -np.log10(step * unit)
+    rises, decimals = np.diff(levels), -np.log10(step * unit)
     is_decimal = decimals > 0.5 and abs(decimals - round(decimals)) < 1e-3
-    is_lattice = np.abs(multiples - multiples.round()).max() < 1e-2
-    is_smooth = np.mean(rises[1:] * rises[:-1] < 0) < 0.3 and np.median(np.abs(multiples)) < 1.5
+    is_smooth = np.mean(rises[1:] * rises[:-1] < 0) < 0.3 and np.median(np.abs(rises)) < 1.5 * step
     is_fine = np.ptp(levels) / step >= (FEWEST_DECIMAL_LEVELS if is_decimal else FEWEST_LEVELS)
-    return step if is_lattice and is_smooth and is_fine else 0.0
+    return step if is_smooth and is_fine else 0.0
+
+
+def _lattice_step(values: Array) -> float:
+    """The least change between successive values, if all the changes are multiples of it."""
+    changes = np.abs(np.diff(values))
+    changes = changes[changes > 1e-12]
+    if len(changes) < FEWEST_DECIMAL_LEVELS - 1:
+        return 0.0
+    multiples = changes / changes.min()
+    return float(changes.min()) if np.abs(multiples - multiples.round()).max() < 1e-2 else 0.0

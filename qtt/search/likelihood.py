@@ -20,7 +20,8 @@ from qtt.inference.reweighting import Regression, Solver
 from qtt.inference.ties import is_staircase, solved_with_ties
 from qtt.kernels.compiler import Array
 
-FEWEST = 12  # Fewer observations cannot show which likelihood they follow.
+FEW = 40  # On fewer, the first fit may be too coarse to show how the noise grows.
+FEWEST = 10  # Fewer observations cannot show which likelihood they follow.
 QUIETEST = 0.01  # Added to each variance over the mean, so that no sample takes all the weight.
 WIDE, DECADES = 3.0, 1e3  # Ratios of means at which a log link may pay: with noise, and without.
 PRECISE = 1e-10  # A fit with a lower score is exact enough on any scale.
@@ -97,8 +98,8 @@ def _promising_link(fit: Regression) -> Likelihood | None:
     # Gamma noise gives log |residual| a slope of 1 on log mean, and even noise one of 0.
     logs, sizes = np.log(mean), np.log(np.abs(fit.residuals[:, 0]) + 1e-12)
     logs -= logs.mean()
-    is_wide = np.ptp(logs) > np.log(WIDE)
-    return Gamma() if is_wide and logs @ sizes > 0.5 * logs @ logs else None
+    grows = np.ptp(logs) > np.log(WIDE) and logs @ sizes > 0.5 * logs @ logs
+    return Gamma() if grows or (len(seen) < FEW and y.max() / WIDE**2 > y.min()) else None
 
 
 def _dispersion(fit: Regression, likelihood: Likelihood) -> float:
@@ -140,7 +141,10 @@ def _is_better(linked: Regression, plain: Regression) -> bool:
         for fit in (linked, plain)
     )
     is_worse = np.sum(new - old) > 2.5 * np.linalg.norm(new - old) + 0.01 * old.sum()
-    is_worse |= new.sum() > 2 * old.sum()
+    # Without noise the errors are no chance, but for the largest, which is an extrapolation.
+    is_worse |= (
+        np.sort(new)[:-1].sum() > (2 if plain.shows_noise() else 1) * np.sort(old)[:-1].sum()
+    )
     return not is_worse and (bool(linked.sigma) or linked.cost < plain.cost)
 
 
