@@ -9,7 +9,9 @@ from scipy import stats
 import qtt
 from qtt.data.reading import read_samples
 from qtt.fits.density import suited_bins
+from qtt.models.density.gaussians import GaussianMixture
 from qtt.models.density.histogram import Histogram
+from qtt.spaces.variables import Variable
 
 
 def draw(law, n, seed=0):
@@ -183,7 +185,7 @@ def test_many_categories_depend_in_any_pattern():
     assert np.array_equal(below, ~shifted)
 
 
-def test_tallies_of_chunks_add_up(clusters):
+def test_histograms_of_blocks_add_up(clusters):
     samples = read_samples(clusters[0], np.zeros(1500), None, True, None, None, None)[0]
     bins = suited_bins(samples, None)
     whole, first, second = (
@@ -310,3 +312,40 @@ def test_quantiles_invert_the_cdf(clusters):
     for density, wrong, message in [(fit, 0.5, "marginal"), (margin, 95, "from 0 to 1")]:
         with pytest.raises(ValueError, match=message):
             density.quantile(wrong)
+
+
+@pytest.mark.parametrize("shape", ["straight", "crossed", "plane"])
+def test_a_thin_ridge_beats_a_kernel_estimate(shape):
+    rng = np.random.default_rng(0)
+    t, s, noise = rng.normal(size=(3, 1600))
+    columns = {"straight": [t, -3 * t], "crossed": [t, t * np.sign(s)], "plane": [t, s, t + s]}
+    x = np.transpose(columns[shape])
+    x[:, -1] += 0.01 * noise
+    fit, kernel = qtt.fit_density(x[:800]), stats.gaussian_kde(x[:800].T)
+    assert "Gaussian" in repr(fit)
+    assert np.log((fit(x[800:]) + 1e-6) / (kernel(x[800:].T) + 1e-6)).mean() > 0
+
+
+def test_a_truncated_gaussian_mixture_against_scipy():
+    covariance, mean = 0.1 * (0.1 * np.eye(3) + np.outer([1, -1, 2], [1, -1, 2])), [0.2, 0.5, 0.7]
+    law, rng = stats.multivariate_normal(mean, covariance, seed=0), np.random.default_rng(0)
+    mixture = GaussianMixture((Variable(),) * 3, np.ones(1), np.array([mean]), covariance[None])
+    mass, x = law.cdf(np.ones(3), lower_limit=np.zeros(3)), mixture.sample(10_000, rng)
+    assert mixture.values(x) == pytest.approx(law.pdf(x) / mass, 3e-3)
+    assert mixture.cdf(x[:5]) == pytest.approx(law.cdf(x[:5], lower_limit=0) / mass, abs=3e-3)
+    line = np.linspace([0.3, 0, 0.8], [0.3, 1, 0.8], 500)
+    assert mixture.marginal([2, 0]).values(np.array([[0.8, 0.3]])) == pytest.approx(
+        np.trapezoid(mixture.values(line), line[:, 1]), 1e-4
+    )
+    assert stats.kstest(x[:, 1], lambda at: mixture.marginal([1]).cdf(at[:, None])).pvalue > 0.001
+
+
+def test_a_ridge_has_a_network_a_plot_and_a_file():
+    t, noise = np.random.default_rng(0).normal(size=(2, 300))
+    x = pd.DataFrame({"a": t, "b": 5 + t + 0.1 * noise})
+    fit = pickle.loads(pickle.dumps(qtt.fit_density(x)))
+    assert "Gaussian" in repr(fit) and fit.plot(Figure().subplots()).has_data()
+    assert fit.function(x) == pytest.approx(fit(x), abs=0.02 * fit(x).max())
+    assert fit.marginal("b").quantile(0.5) == pytest.approx(5, abs=0.15)
+    f = fit.function
+    assert fit.candidates[fit.index].empirical_risk == pytest.approx(f.inner(f) - 2 * f(x).mean(), 0.02)

@@ -14,6 +14,7 @@ from qtt.fits.distribution import Distribution
 from qtt.kernels.compiler import Array
 from qtt.models.density import margins
 from qtt.models.density.bins import Bins
+from qtt.models.density.gaussians import AnyMixture, GaussianMixture
 from qtt.models.density.mixture import Factors, Mixture
 from qtt.models.density.ties import Ties
 from qtt.models.plan import Search, read_plan
@@ -33,13 +34,13 @@ class Density(AkaikeFit, Distribution):
     there. The values, `cdf`, `marginal` and `sample` all use it cut off at zero and rescaled.
     """
 
-    mixtures: tuple[Mixture | None, ...]
+    mixtures: tuple[AnyMixture | None, ...]
     unit: float
     samples: Samples | None
     ties: tuple[Ties, ...] = ()
 
     @cached_property
-    def mixture(self) -> Mixture:
+    def mixture(self) -> AnyMixture:
         return self.mixtures[self.index] or Mixture.lone(Factors.correcting(self.function))
 
     @property
@@ -47,9 +48,15 @@ class Density(AkaikeFit, Distribution):
         return self.unit
 
     def facts(self) -> dict[str, str]:
-        return super().facts() | {
-            "risk": f"{self.risk:.4g} (‖f‖² - 2f(x), expected on new samples)"
-        }
+        risk = {"risk": f"{self.risk:.4g} (‖f‖² - 2f(x), expected on new samples)"}
+        if not isinstance(self.mixture, GaussianMixture):
+            return super().facts() | risk
+        estimate = self.table.estimates[self.index]  # Its network is too costly for a summary.
+        return {
+            "inputs": "; ".join(variable.describe() for variable in self.mixture.variables),
+            "model": f"{estimate.family}; {estimate.dof:.1f} degrees of freedom",
+            "selection": f"best of {len(self.candidates)}",
+        } | risk
 
     def seen(self) -> tuple[Array, Array] | None:
         return (self.samples.x, self.samples.weights) if self.samples else None
@@ -100,7 +107,7 @@ def fit_density(
         _check_variables(len(source.layout.variables))
         samples, histogram = counted(source, partial(suited_bins, domain=domain))
         plan = read_plan(samples, levels, degrees, None, tree, search, rng)
-        found = explore(histogram, plan, executor)
+        found = explore(samples, histogram, plan, executor)
         kept = samples.thinned(KEPT_SAMPLES)
         fit = Density(
             found.table,

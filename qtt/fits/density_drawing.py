@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from qtt.fits.drawing import MOST_DOTS
 from qtt.functions.drawing import CURVE_POINTS, SURFACE_POINTS
 from qtt.kernels.compiler import Array
-from qtt.models.density.mixture import Mixture
+from qtt.models.density.gaussians import AnyMixture
 from qtt.plots.canvas import axes, label
 from qtt.plots.functions import draw_curve, draw_samples, draw_surface
 from qtt.plots.mesh import on_mesh
@@ -16,11 +16,14 @@ WIDEST = 6  # In interquartile ranges past a quartile.
 TALLEST = 2.5  # In tallest bars. The whole of a pole would flatten the rest.
 
 
-def draw_density(mixture: Mixture, seen: tuple[Array, Array] | None, ax: Axes | None) -> Axes:
+def draw_density(mixture: AnyMixture, seen: tuple[Array, Array] | None, ax: Axes | None) -> Axes:
     """A curve over a histogram for one variable, or a surface under the samples for two."""
     ax, variables = axes(ax), mixture.variables
     count = CURVE_POINTS if len(variables) == 1 else SURFACE_POINTS
     grids = [_bulk(mixture.marginal([column]), count) for column in range(len(variables))]
+    if len(variables) == 1 and not variables[0].categories:  # Even points can miss a narrow peak.
+        crowded = mixture.quantiles(np.linspace(0, 1, count)).clip(*grids[0][[0, -1]])
+        grids = [np.union1d(grids[0], crowded)]
     values = on_mesh(mixture.values, grids)[..., 0]
     x, *y = (variable.shown(grid) for variable, grid in zip(variables, grids, strict=True))
     if y:
@@ -44,11 +47,11 @@ def draw_density(mixture: Mixture, seen: tuple[Array, Array] | None, ax: Axes | 
     return ax
 
 
-def _bulk(margin: Mixture, count: int) -> Array:
+def _bulk(margin: AnyMixture, count: int) -> Array:
     """Even points where the mass is. The whole of a heavy tail would leave a mere spike."""
-    (factors,) = margin.factors
-    if factors.variable.categories:
-        return np.arange(len(factors.variable.categories), dtype=float)
+    (variable,) = margin.variables
+    if variable.categories:
+        return np.arange(len(variable.categories), dtype=float)
     first, low, high, last = margin.quantiles(SHARES)
     first, last = max(first, low - WIDEST * (high - low)), min(last, high + WIDEST * (high - low))
     return np.linspace(first - (last - first) / 20, last + (last - first) / 20, count)

@@ -12,8 +12,8 @@ import numpy as np
 from qtt.functions.arguments import columns_of, shown_domains
 from qtt.functions.function import Function
 from qtt.kernels.compiler import Array
-from qtt.models.density.mixture import Mixture
-from qtt.models.density.networks import as_function
+from qtt.models.density.gaussians import AnyMixture, GaussianMixture
+from qtt.models.density.networks import as_function, interpolated
 from qtt.models.density.ties import Ties
 from qtt.spaces.checks import whole_number
 from qtt.spaces.columns import real_numbers
@@ -29,7 +29,7 @@ class Distribution:
     if TYPE_CHECKING:
 
         @property
-        def mixture(self) -> Mixture: ...
+        def mixture(self) -> AnyMixture: ...
 
         @property
         def ties(self) -> tuple[Ties, ...]: ...
@@ -133,7 +133,7 @@ class Distribution:
         return columns if any(v.dates or v.categories for v in variables) else points
 
     def marginal(self, variables: Any) -> Marginal:
-        """The density of one variable or several, named or by position. It is exact."""
+        """The density of one variable or several, named or by position."""
         columns, seen = columns_of(self.mixture.variables, variables), self.seen()
         ties = self.ties and tuple(self.ties[column] for column in columns)
         seen = seen and (seen[0][:, columns], seen[1])
@@ -172,14 +172,14 @@ class Distribution:
 class Marginal(Distribution):
     """The density of some of a fit's variables."""
 
-    _mixture: Mixture
+    _mixture: AnyMixture
     _ties: tuple[Ties, ...]
     _seen: tuple[Array, Array] | None
 
     tabular = False
 
     @property
-    def mixture(self) -> Mixture:
+    def mixture(self) -> AnyMixture:
         return self._mixture
 
     @property
@@ -189,7 +189,10 @@ class Marginal(Distribution):
     @cached_property
     def function(self) -> Function:
         """The density as a `qtt.Function` on its domain."""
-        return as_function(self.mixture)
+        mixture = self.mixture
+        return (
+            interpolated(mixture) if isinstance(mixture, GaussianMixture) else as_function(mixture)
+        )
 
     def seen(self) -> tuple[Array, Array] | None:
         return self._seen

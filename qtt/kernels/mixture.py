@@ -44,6 +44,27 @@ def find_cells(edges: Array, places: Array) -> Array:
 
 
 @kernel
+def count_in_cells(
+    edges: Array, index: Array, low: float, width: float, values: Array, counts: Array
+) -> tuple[Array, Array]:
+    """The cell of each place (value − low)/width in [0, 1], and each cell's total count.
+
+    `index` holds the cells of evenly spaced places from 0 to 1, so that little is left to bisect.
+    """
+    cells, totals = np.empty(len(values), np.int32), np.zeros(len(edges) - 1)
+    for row in range(len(values)):
+        place = (values[row] - low) / width
+        slot = np.uint64(min(max(place * (len(index) - 1), 0), len(index) - 2))
+        cell, last = index[slot], index[slot + np.uint64(1)]
+        while cell < last:
+            middle = (cell + last + 1) // 2
+            cell, last = (middle, last) if edges[np.uint64(middle)] <= place else (cell, middle - 1)
+        cells[row] = cell
+        totals[np.uint64(cell)] += counts[row]
+    return cells, totals
+
+
+@kernel
 def blend(left: Array, right: Array, cells: Array, local: Array) -> Array:
     """For each cell given, the values at a `local` coordinate between its `left` and `right`."""
     values = np.empty((len(cells), left.shape[1]))

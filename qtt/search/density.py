@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 
+from qtt.data.samples import Samples
 from qtt.execution.executor import Executor
+from qtt.functions.function import Function
 from qtt.inference import akaike
 from qtt.inference.estimates import CandidateTable, Estimate
-from qtt.models.density import joint, margins
+from qtt.models.density import joint, margins, ridges
+from qtt.models.density.gaussians import AnyMixture, GaussianMixture
 from qtt.models.density.histogram import Histogram
 from qtt.models.density.mixture import Factors, Mixture
-from qtt.models.density.networks import as_function
+from qtt.models.density.networks import as_function, interpolated
 from qtt.models.plan import Plan
 from qtt.selection.criterion import Selection
 from qtt.spaces.tree import Tree
@@ -37,13 +41,13 @@ class Found:
     """
 
     table: CandidateTable
-    mixtures: tuple[Mixture | None, ...]
+    mixtures: tuple[AnyMixture | None, ...]
     akaike_constant: float
     unit: float
 
     @staticmethod
     def of(
-        pairs: Sequence[tuple[Estimate, Mixture | None]], n: float, repeats: float, unit: float
+        pairs: Sequence[tuple[Estimate, AnyMixture | None]], n: float, repeats: float, unit: float
     ) -> Found:
         table = CandidateTable(n, np.ones(1), np.zeros(1), [estimate for estimate, _ in pairs])
         # Minus the risk estimates the squared norm, the better the better the model.
@@ -53,12 +57,19 @@ class Found:
             row = akaike.pilot(table, constant)
         return Found(table, tuple(mixture for _, mixture in pairs), constant, unit)
 
-    def mixture(self, row: int) -> Mixture:
-        return self.mixtures[row] or Mixture.lone(Factors.correcting(self.table.function(row)))
+    def margin(self, row: int) -> Factors:
+        """A candidate of one variable, as a true density."""
+        mixture = self.mixtures[row]
+        if isinstance(mixture, Mixture):
+            return mixture.factors[0]
+        return Factors.correcting(self.table.function(row))
 
 
-def explore(histogram: Histogram, plan: Plan, executor: Executor) -> Found:
-    """The candidates for these counts. With several variables, each margin is chosen first."""
+def explore(samples: Samples, histogram: Histogram, plan: Plan, executor: Executor) -> Found:
+    """The candidates for the counts of all rows, and for `samples` that are some or all of them.
+
+    With several variables, each margin is chosen first.
+    """
     if plan.search.base != 2:
         raise ValueError("A density's digits are binary: leave the search's base at 2.")
     for variable in (bins.variable for bins in histogram.bins if len(histogram.bins) > 1):
@@ -74,21 +85,35 @@ def explore(histogram: Histogram, plan: Plan, executor: Executor) -> Found:
     rows = [
         akaike.select_at(own.akaike_constant, own.table, Selection()).choice.index for own in each
     ]
-    chosen = [own.mixture(row).factors[0] for own, row in zip(each, rows, strict=True)]
+    chosen = [own.margin(row) for own, row in zip(each, rows, strict=True)]
     freedom = sum(own.table.estimates[row].dof for own, row in zip(each, rows, strict=True))
     # A variable that is rounded or a category cannot tell copies from ties.
     telling = [b.repeats for b in histogram.bins if not (len(b.rounding) or b.variable.categories)]
     repeats = min(telling, default=1.0)
 
     fits = executor.run([joint.fits(histogram, chosen, repeats, plan.search)])
+    n = histogram.counts.sum() / repeats
+    fits = [fit._replace(dof=fit.dof + freedom, score=fit.score - freedom / n) for fit in fits]
+    if all(margins.is_unconstrained(plan, column) for column in range(len(each))):
+        rival = max(fits, key=attrgetter("score"))
+        fits += executor.run([ridges.fits(samples, histogram.bins, chosen, repeats, rival)])
     best, pairs = max(fit.score for fit in fits), []
     for fit in fits:
-        count, function = len(fit.mixture.weights), partial(as_function, fit.mixture, tree)
-        family = f"sum of {count} products" if count > 1 else "independent variables"
-        estimate = akaike.estimate(family, fit.risk, freedom + fit.dof, 0.0, function)
-        pairs.append((replace(estimate, surcharge=best - fit.score), fit.mixture))
+        family, function = _described(fit.mixture, tree)
+        estimate = akaike.estimate(family, fit.risk, fit.dof, 0.0, function)
+        pairs.append((replace(estimate, surcharge=n * (best - fit.score)), fit.mixture))
     log_unit = sum(np.log(factors.margin.gram()[0, 0] / factors.width) for factors in chosen)
     return Found.of(pairs, histogram.n, repeats, float(np.exp(np.clip(log_unit, -700, 700))))
+
+
+def _described(mixture: AnyMixture, tree: Tree) -> tuple[str, Callable[[], Function]]:
+    """Its family, and what gives its function."""
+    count = len(mixture.weights)
+    if isinstance(mixture, GaussianMixture):
+        family = f"mixture of {count} Gaussians" if count > 1 else "Gaussian"
+        return family, partial(interpolated, mixture)
+    family = f"sum of {count} products" if count > 1 else "independent variables"
+    return family, partial(as_function, mixture, tree)
 
 
 def _margin(histogram: Histogram, column: int, plan: Plan) -> Iterator[Found]:

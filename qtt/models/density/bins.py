@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from qtt.kernels.compiler import Array, plain
-from qtt.kernels.mixture import find_cells
+from qtt.kernels.mixture import count_in_cells, find_cells
 from qtt.models.density.support import clusters, interquartile, support
 from qtt.models.density.ties import Ties, are_rounded, cells_around, distinct, without_atoms
 from qtt.models.spline import Splines
@@ -103,11 +103,38 @@ class Bins:
         even = np.linspace(0, 1, 2 ** min(EVEN_LEVEL, depth(self.variable)) + 1)
         return self._around_ties(np.union1d(halved(self.cells, 2), even))
 
+    def counted(self, values: Array, counts: Array) -> tuple[Array, Array]:
+        """Each value's cell between `edges`, and the total count of each such cell."""
+        low, high = self.variable.domain
+        return count_in_cells(
+            self.edges, self._index, low, high - low, plain(values), plain(counts)
+        )
+
+    @cached_property
+    def joint_cells(self) -> Array:
+        """For each cell between `edges`, that between the `joint` edges."""
+        return cell_of(self.joint, self.edges[:-1]).astype(np.int16)
+
+    @cached_property
+    def _index(self) -> Array:
+        return cell_of(self.edges, np.linspace(0, 1, 2**EVEN_LEVEL + 1))
+
+    def unrounded(self, values: Array, rng: np.random.Generator) -> Array:
+        """The values' places, with each rounded one drawn from the interval that it stands for."""
+        places = to_unit(self.variable, values)
+        if not len(self.rounding):
+            return places
+        left, right = self._interval_at(places)
+        return np.where((left <= places) & (places <= right), rng.uniform(left, right), places)
+
+    def _interval_at(self, places: Array) -> Array:
+        return self.rounding[np.searchsorted(self.rounding[1:, 0], places, "right")].T
+
     def _around_ties(self, edges: Array) -> Array:
         """The edges, with any that would cut a rounded value's interval moved to its two ends."""
         if not len(self.rounding):
             return edges
-        left, right = self.rounding[np.searchsorted(self.rounding[1:, 0], edges, "right")].T
+        left, right = self._interval_at(edges)
         cuts = (left < edges) & (edges < right)
         return np.unique(np.r_[edges[~cuts], left[cuts], right[cuts]])
 

@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from qtt.kernels.compiler import Array
-from qtt.models.density.bins import Bins, cell_of, to_unit
+from qtt.models.density.bins import Bins
 
 
 @dataclass(frozen=True, eq=False)
 class Histogram:
-    """Counts that add up: the tallies of chunks on the same bins sum to that of the whole.
+    """Counts that add up: the histograms of blocks on the same bins sum to that of the whole.
 
     Attributes
     ----------
@@ -33,15 +33,15 @@ class Histogram:
     def of(bins: tuple[Bins, ...], points: Array, counts: Array, joint: bool = True) -> Histogram:
         """Count points (n, variables) of the domain, seen so many times each.
 
-        Without `joint`, only the margins are counted.
+        Without `joint`, or of one variable, only the margins are counted.
         """
-        margins, cells = [], np.empty(points.shape, np.int16)
-        for column, own in enumerate(bins):
-            fine = cell_of(own.edges, to_unit(own.variable, points[:, column]))
-            margins.append(np.bincount(fine, counts, len(own.edges) - 1))
-            cells[:, column] = cell_of(own.joint, own.edges[:-1])[fine]
-        rows = slice(None if joint else 0)
-        return Histogram(bins, tuple(margins), *_merged(cells[rows], counts[rows]))
+        cells, margins = zip(
+            *(b.counted(x, counts) for b, x in zip(bins, points.T, strict=True)), strict=True
+        )
+        if not joint or len(bins) == 1:
+            return Histogram(bins, margins, np.empty((0, len(bins)), np.int16), np.empty(0))
+        rows = np.column_stack([b.joint_cells[own] for b, own in zip(bins, cells, strict=True)])
+        return Histogram(bins, margins, *_merged(rows, counts))
 
     def __add__(self, other: Histogram) -> Histogram:
         margins = tuple(map(np.add, self.margins, other.margins))

@@ -8,6 +8,7 @@ import numpy as np
 
 from qtt.kernels.compiler import Array
 from qtt.models.density.bins import Bins
+from qtt.models.density.gaussians import AnyMixture
 from qtt.models.density.histogram import Histogram
 from qtt.models.density.latent_classes import Softmax, Terms
 from qtt.models.density.mixture import Factors, Mixture
@@ -22,9 +23,13 @@ RANKING = 0.25  # How far the polynomials' scale is from a variable's own toward
 
 
 class Fitted(NamedTuple):
-    """A candidate. Its risk is relative to the squared norm of the margins' product."""
+    """A candidate, measured against the product of the margins.
 
-    mixture: Mixture
+    Its risk is over that product's squared norm. Its score is the log likelihood by which it is
+    expected to lead that product, on one new sample.
+    """
+
+    mixture: AnyMixture
     risk: float
     dof: float
     score: float
@@ -53,7 +58,8 @@ def fits(
             replace(margin, places=(bins.joint[1:] + bins.joint[:-1]) / 2, shares=softmax.shares)
             for margin, bins, softmax in zip(margins, histogram.bins, terms.softmaxes, strict=True)
         )
-        yield Fitted(Mixture(terms.weights, tuple(factors)), risk, terms.dof, terms.score)
+        score = terms.score / terms.counts.sum()
+        yield Fitted(Mixture(terms.weights, tuple(factors)), risk, terms.dof, score)
         is_far = terms.score - best > FAR * terms.dof
         best, failures = max(best, terms.score), 0 if terms.score > best else failures + 1
         count = len(terms.weights)

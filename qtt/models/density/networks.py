@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from qtt.functions.function import Function
+from qtt.functions.interpolation import interpolate
 from qtt.kernels.compiler import Array
-from qtt.models.density.bins import depth
+from qtt.models.density.bins import depth, from_unit
+from qtt.models.density.gaussians import GaussianMixture
 from qtt.models.density.mixture import Factors, Mixture
 from qtt.models.spline import train
 from qtt.network import rounding
@@ -18,6 +20,7 @@ from qtt.spaces.tensorization import Tensorization
 from qtt.spaces.tree import Tree, chained
 
 LONE_ERROR, TERM_ERROR = 1e-5, 1e-3  # Relative. Many terms held closely would take high ranks.
+CROSS_ERROR, CROSS_POINTS = 1e-2, 2**23
 
 
 def as_function(mixture: Mixture, over_variables: Tree | None = None) -> Function:
@@ -40,6 +43,16 @@ def as_function(mixture: Mixture, over_variables: Tree | None = None) -> Functio
     tree = Tree(over.grafted(chains))
     digits = [node for leaf, node in enumerate(tree.leaf_nodes) if space.is_digit(leaf)]
     return Function(space, rounding.admissible(Network(tree, tuple(tensors), frozenset(digits))))
+
+
+def interpolated(mixture: GaussianMixture) -> Function:
+    """A Gaussian mixture has no exact network, so one is found by cross interpolation."""
+    variables = mixture.variables
+    peaks = np.column_stack([*map(from_unit, variables, mixture.means.T)])
+    domains = [variable.domain for variable in variables]
+    found = interpolate(mixture.values, domains, CROSS_ERROR, points=peaks, budget=CROSS_POINTS)
+    axes = (replace(a, variable=v) for a, v in zip(found.space.axes, variables, strict=True))
+    return Function(replace(found.space, axes=tuple(axes)), found.network)
 
 
 def _hanging(cores: Sequence[Array]) -> list[Array]:

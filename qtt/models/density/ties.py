@@ -108,7 +108,7 @@ def cells_around(values: Array) -> Array:
         return values + CONSTANT_WIDTH * (np.abs(values) + (values == 0)) * np.array([[-1, 0, 1]])
     gaps = np.diff(values)
     # The step of rounding may change, as with significant digits, so each side has its own.
-    steps = sliding_window_view(np.pad(gaps, SIDE, "reflect"), SIDE).min(axis=1)
+    steps = sliding_window_view(np.pad(gaps, SIDE, "reflect"), len(gaps) + SIDE + 1).min(axis=0)
     usual = np.maximum(steps[: len(gaps)], steps[SIDE + 1 :])
     whole, middles = gaps < 1.9 * usual, values[:-1] + gaps / 2
     left = np.where(whole, middles, values[1:] - usual / 2)
