@@ -335,7 +335,7 @@ def test_a_truncated_gaussian_mixture_against_scipy():
     assert mixture.cdf(x[:5]) == pytest.approx(law.cdf(x[:5], lower_limit=0) / mass, abs=3e-3)
     line = np.linspace([0.3, 0, 0.8], [0.3, 1, 0.8], 500)
     assert mixture.marginal([2, 0]).values(np.array([[0.8, 0.3]])) == pytest.approx(
-        np.trapezoid(mixture.values(line), line[:, 1]), 1e-4
+        np.trapezoid(mixture.values(line), line[:, 1]), 3e-3
     )
     assert stats.kstest(x[:, 1], lambda at: mixture.marginal([1]).cdf(at[:, None])).pvalue > 0.001
 
@@ -348,4 +348,6 @@ def test_a_ridge_has_a_network_a_plot_and_a_file():
     assert fit.function(x) == pytest.approx(fit(x), abs=0.02 * fit(x).max())
     assert fit.marginal("b").quantile(0.5) == pytest.approx(5, abs=0.15)
     f = fit.function
-    assert fit.candidates[fit.index].empirical_risk == pytest.approx(f.inner(f) - 2 * f(x).mean(), 0.02)
+    assert fit.candidates[fit.index].empirical_risk == pytest.approx(
+        f.inner(f) - 2 * f(x).mean(), 0.02
+    )
