@@ -10,7 +10,7 @@ import numpy as np
 
 from qtt.data.reading import read_samples
 from qtt.data.samples import Samples
-from qtt.execution.executor import one_blas_thread
+from qtt.execution.blas import one_blas_thread
 from qtt.functions.function import Function
 from qtt.kernels.compiler import interruptible
 from qtt.models.network import starts

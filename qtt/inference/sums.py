@@ -7,6 +7,7 @@ from operator import add
 import numpy as np
 
 from qtt.data.samples import Samples
+from qtt.functions.function import Function
 from qtt.inference.estimates import Estimate, Part, Variance
 from qtt.kernels.compiler import Array
 
@@ -21,6 +22,10 @@ class AddedVariance:
 
     def __call__(self, points: Array) -> Array:
         return reduce(add, (part(points) for part in self.parts))
+
+    def draw(self, rng: np.random.Generator) -> Function:
+        """A deviation from the fit."""
+        return reduce(add, (part.draw(rng) for part in self.parts))
 
 
 def less(samples: Samples, *estimates: Estimate) -> Samples:

@@ -123,6 +123,12 @@ class Plan:
         is_open = not (self.levels or self.degrees or isinstance(self.tree, Tree))
         return is_open and self.is_centred and not self.search.exhaustive
 
+    def prunes_cells(self, samples: Samples) -> bool:
+        """Whether a curve may be made of polynomials on dyadic cells of unequal width."""
+        is_train = self.tree in ("auto", "linear", "adaptive") and self.search.base == 2
+        is_curve = samples.outputs == 1 and _is_plain_curve(samples, self.bases[0])
+        return is_train and is_curve and self.search.sparse and not self.search.exhaustive
+
     def space(self, samples: Samples, levels: Setting, degrees: Setting) -> Space:
         """The space of one setting. A level left open is 0, and a degree the largest."""
         axes = tuple(

@@ -175,6 +175,7 @@ class Learner:
             surcharge=surcharge,
             refit=refit,
             noise=samples.noise,
+            is_network=True,
         )
 
     def function(self, network: Network) -> Function:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, product
 from math import log
 
 import numpy as np
 
 from qtt.data.samples import Samples
 from qtt.inference.estimates import CandidateTable, Estimate
-from qtt.models.network import structure
+from qtt.models.network import pruning, structure
 from qtt.models.network.learner import SCOUT_ROWS
 from qtt.models.network.problem import Model
 from qtt.models.network.rank_growth import RankGrowth, Step
@@ -42,6 +42,11 @@ def jobs(
         for degree in degrees
         for path in paths
     ]
+    if rival is None and plan.prunes_cells(samples):
+        climbs += [
+            pruning.estimates(samples, level, degree, log(len(plan.levels or [0]) * len(plan.degrees or [0])))
+            for (level,), (degree,) in product(plan.levels or [unset], plan.degrees or [unset])
+        ]
     if not plan.probes_digits or samples.outputs > 1:
         return climbs
     if rival:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
+from qtt.functions.function import Function
+from qtt.network import rounding
 from qtt.kernels import triangles
 from qtt.kernels.compiler import Array, plain
 from qtt.models.network.design import Design
@@ -51,6 +53,25 @@ class TangentVariance:
             )
             variance[columns] = np.square(changes).sum(axis=0)
         return variance if self.space.outputs == 1 else variance.reshape(self.space.outputs, -1).T
+
+    def draw(self, rng: np.random.Generator) -> Function:
+        """A deviation from the fit. It is linear in the tensors' changes, so its ranks double."""
+        normal, network = rng.normal(size=max(each.shape[1] for each in self.draws)), self.network
+        tensors = []
+        for node, (tensor, draws) in enumerate(zip(network.tensors, self.draws, strict=True)):
+            change = (draws @ normal).reshape(tensor.shape) if len(draws) else 0 * tensor
+            # The second half of each rank carries the terms with one change at or below it.
+            doubled = [child not in network.bare for child in network.tree.children[node]] or [False]
+            halves = np.zeros((*(1 + twice for twice in doubled), 2))
+            alone, passed = halves.copy(), halves
+            alone[(0,) * len(doubled) + (1,)] = passed[(0,) * halves.ndim] = 1
+            for legs in np.eye(len(doubled), dtype=int)[doubled]:
+                passed[(*legs, 1)] = 1
+            both = np.kron(passed, tensor) + np.kron(alone, change)
+            tensors.append(tensor if node in network.bare else both)
+        tensors[-1] = plain(tensors[-1][..., 1:])
+        deviation = Function(self.space, rounding.admissible(network.with_tensors(tensors)))
+        return deviation + float((self.offset_draws @ normal).sum()) if len(self.offset_draws) else deviation
 
 
 @dataclass(frozen=True, eq=False)
