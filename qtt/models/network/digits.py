@@ -26,7 +26,7 @@ from qtt.selection import weights
 from qtt.spaces.bases import Legendre
 from qtt.spaces.space import Space
 
-MOST_DEGREE = 12  # In a cell.
+HIGH_DEGREE, MOST_DEGREE = 8, 12  # In a cell: what suggests a kink there, and what is offered.
 PATIENCE = 2
 TRIAL = 4  # Structure in the digits is of low rank: so many steps must come near the rival.
 SLACK = 20  # The nats that one level may lose on the way to a coarser one that gains.
@@ -45,7 +45,7 @@ class DigitSearch:
     Attributes
     ----------
     peaks
-        Those that set the first levels. The first model starts from the first.
+        Those that set the first levels. The first model starts from the first of them.
     model_weight
         What pays for the choice of the grids and of the layout.
     """
@@ -59,11 +59,29 @@ class DigitSearch:
 
     def growing(self) -> Iterator[Step]:
         """A model of rank one at the peaks' levels, and ever larger ones."""
-        learner = self._learner(_deepest([0] * len(self.samples.variables), self.peaks))
-        space = learner.design.space
-        model = learner.first(self.plan.first_tree(space), _features(space, self.peaks[0]))
-        yield (step := self._step(learner, model))
+        yield (step := self._first(_deepest([0] * len(self.samples.variables), self.peaks)))
         yield from self._grown(step, False)
+
+    def halving(self) -> Iterator[Step]:
+        """From a product of polynomials, halve the cells of those of high degree while that pays.
+
+        A kink makes no peak, but this finds it. Ranks grow afterwards.
+        """
+        start = best = self._first([0] * len(self.samples.variables))
+        while True:
+            axes = best.estimate.function().space.axes
+            rough = [c for c in self.probe.grids if axes[c].basis.size > HIGH_DEGREE]
+            levels = [level + (column in rough) for column, level in enumerate(_levels(best))]
+            if not rough or any(levels[c] > self.probe.grids[c].level for c in rough):
+                break
+            learner, model = self._refined(best, levels)
+            step = self._step(learner, learner.settled(model, prunes=True))
+            if self.score(step) > self.score(best) / 2:
+                break
+            best = step
+        if best is not start:
+            yield best
+            yield from self._grown(best, False)
 
     def coarsening(self, start: Step) -> Iterator[Step]:
         """Drop last digits while polynomials do as well, and then try higher ranks once more."""
@@ -94,16 +112,26 @@ class DigitSearch:
                 return
             levels = _levels(step)
             if stopping.is_slow and _deepest(levels, peaks) != levels:
-                function, levels = learner.function(model.network), _deepest(levels, peaks)
-                for column, level in enumerate(levels):
-                    function = refined(function, column, level)
-                learner, model = self._adopting(function, model)
+                levels = _deepest(levels, peaks)
+                learner, model = self._refined(step, levels)
             held = [peak for peak in peaks if _deepest(levels, [peak]) == levels]
             hint = _features(learner.design.space, held[0]) if held else {}
             if (grown := learner.grown(model, True, wide, hint)) is None:
                 return
             yield (step := self._step(learner, grown))
             wide = stopping.is_slow and not wide
+
+    def _first(self, levels: list[int]) -> Step:
+        learner = self._learner(levels)
+        space = learner.design.space
+        hint = _features(space, self.peaks[0]) if self.peaks else None
+        return self._step(learner, learner.first(self.plan.first_tree(space), hint))
+
+    def _refined(self, step: Step, levels: list[int]) -> tuple[Learner, Model]:
+        function = step.learner.function(step.model.network)
+        for column, level in enumerate(levels):
+            function = refined(function, column, level)
+        return self._adopting(function, step.model)
 
     def _coarser(self, step: Step, column: int) -> Step:
         function = step.learner.function(step.model.network)

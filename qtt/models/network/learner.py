@@ -20,6 +20,7 @@ from qtt.models.network.sweeps import sweep
 from qtt.models.network.trees import rearranged
 from qtt.network import rounding
 from qtt.network.network import Network
+from qtt.network.regraft import regraft
 from qtt.selection import weights
 from qtt.selection.complexities import dimension
 from qtt.spaces.space import Space
@@ -28,6 +29,7 @@ from qtt.spaces.tree import Tree
 NEWTON_LIMIT = 1000  # The most degrees of freedom for which a joint step beats sweeps.
 SCOUT_ROWS = 4000  # As many as whiten features, and as a candidate keeps for its variance.
 MOST_ENTRIES, MOST_ENRICHED = 2**12, 2**22  # In one tensor, that is fitted or only truncated.
+MOST_STORED = 2**17  # A larger tensor is slow to evaluate.
 # In nats, how much better than a linear coefficient each fits pure noise: an entry that shrinkage
 # holds near zero, and a degree of freedom in a product over digits.
 HIDDEN_ENTRY, DIGIT_ENTRY = 1 / 8, 1 / 2
@@ -38,6 +40,7 @@ class Learner:
     """Fits networks to some samples in one space, of which adaptive variables may use a part.
 
     If it `shrinks`, a model has a constant of its own and shrunk entries.
+    Its function is moved to the `stored` tree, if any, whose nodes are some of the fitted tree's.
     """
 
     def __init__(
@@ -47,14 +50,15 @@ class Learner:
         adaptive: list[bool],
         shrinks: bool,
         seed: int,
+        stored: Tree | None = None,
         mixing: dict[int, Array] | None = None,
     ) -> None:
-        self.samples, self._few = samples, samples.thinned(SCOUT_ROWS)
+        self.samples, self._few, self.stored = samples, samples.thinned(SCOUT_ROWS), stored
         if mixing is None:
             mixing = whitening(space, self._few.x) | (walsh_factors(space) if shrinks else {})
         self.design = Design(space, samples.x, mixing)
         self._alike = partial(
-            Learner, space=space, adaptive=adaptive, shrinks=shrinks, seed=seed, mixing=mixing
+            Learner, space=space, adaptive=adaptive, shrinks=shrinks, seed=seed, stored=stored, mixing=mixing
         )
         self.problem = Problem.of(
             self.design, samples, fits_offset=shrinks and space.outputs == 1, shrinks=shrinks
@@ -111,7 +115,8 @@ class Learner:
             return None
         if self.problem.shrinks:  # A new direction may have far to turn, which sweeps do better.
             network = self._swept(replace(model, network=network), 2, slack=1.0)
-        return self.settled(self.moved(model, network), bold)
+        grown = self.settled(self.moved(model, network), bold)
+        return None if self.stored and _largest(grown.network, self.stored) > MOST_STORED else grown
 
     def settled(self, model: Model, prunes: bool = False) -> Model:
         """Fit a model, give each variable as many features as pay, and perhaps lower its ranks."""
@@ -132,7 +137,8 @@ class Learner:
     def fitted(self, model: Model, steps: int) -> Model:
         """Fit a model at its present ranks and sizes, in at most so many joint steps."""
         network = model.network
-        if self.design.is_train(network) or dimension(network.shapes) > NEWTON_LIMIT:
+        is_train = self.design.is_train(network) and not self.problem.shrinks
+        if is_train or dimension(network.shapes) > NEWTON_LIMIT:
             return self.problem.model(self._swept(model, 4), model.offset)
         return polish(self.problem, model, steps, CONVERGED)
 
@@ -170,7 +176,7 @@ class Learner:
             model.dof,
             model_weight,
             linear.inflation,
-            partial(_function, linear.problem.design, network, model.offset),
+            partial(_function, linear.problem.design, network, model.offset, self.stored),
             partial(linear.variance, self.problem.noise(model)),
             surcharge=surcharge,
             refit=refit,
@@ -179,7 +185,7 @@ class Learner:
         )
 
     def function(self, network: Network) -> Function:
-        return _function(self.design, network, 0.0)
+        return _function(self.design, network, 0.0, None)
 
     def moved(self, model: Model, network: Network) -> Model:
         """A model with another network, yet to be fitted. New entries count once they are."""
@@ -227,6 +233,15 @@ class _Fitted:
         return learner.estimate(model, model_weight)
 
 
-def _function(design: Design, network: Network, offset: float) -> Function:
+def _largest(network: Network, tree: Tree) -> int:
+    """The most entries that a tensor of the network would have on a tree of some of its nodes."""
+    by_leaves = dict(zip(network.tree.nodes, network.ranks, strict=True))
+    ranks = [by_leaves[leaves] for leaves in tree.nodes]
+    return max(prod(ranks[n] for n in (node, *family)) for node, family in enumerate(tree.children))
+
+
+def _function(design: Design, network: Network, offset: float, tree: Tree | None) -> Function:
     function = Function(design.space_of(network), design.unmixed(network))
+    if tree:
+        function = function.with_network(regraft(function.network, tree))
     return function.rescaled(np.ones(1), np.array([offset])) if offset else function

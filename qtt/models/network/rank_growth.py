@@ -14,6 +14,7 @@ from qtt.models.plan import Plan, Setting
 from qtt.network import rounding
 from qtt.selection import weights
 from qtt.spaces.space import Space
+from qtt.spaces.tree import Tree, halved
 
 NOISY = 3e-3  # A rival's score above this, with y of unit variance, marks noisy data.
 STEADY = 0.3
@@ -78,9 +79,8 @@ class RankGrowth:
             last = model
             if count > 1 and self._adapts_tree(learner.design.space):
                 model = learner.rearranged(model)
-            if (
-                model is not last and stopping.is_slow
-            ):  # The better tree may be all that was lacking.
+            # The better tree may be all that was lacking.
+            if model is not last and stopping.is_slow:
                 model = learner.settled(model, prunes=True)
                 yield Step(level, model, self._estimate(learner, model))
             # A step that gained little may have missed a term of higher degree.
@@ -88,7 +88,7 @@ class RankGrowth:
             model = learner.grown(model, not search.exhaustive, wide)
 
     def _first(self, learner: Learner, start: Model | None) -> Model:
-        tree = self.plan.first_tree(learner.design.space)
+        tree = self._tree(learner.design.space)
         is_coarser = start and len(start.network.sizes) < len(tree.leaves)
         if start is None or (is_coarser and not learner.design.has_train(tree)):
             return learner.first(tree)
@@ -100,7 +100,7 @@ class RankGrowth:
 
     def _estimate(self, learner: Learner, model: Model) -> Estimate:
         space = learner.design.space
-        moved = model.network.tree != self.plan.first_tree(space)
+        moved = model.network.tree != self._tree(space)
         trees = weights.of_binary_trees(len(space.places)) if moved else 0.0
         return learner.estimate(model, self.model_weight + trees)
 
@@ -108,8 +108,18 @@ class RankGrowth:
         space = self.plan.space(self.samples, level, self.degrees)
         pairs = zip(self.degrees, self.plan.bases, strict=True)
         adaptive = [degree is None or basis is not None for degree, basis in pairs]
-        shrinks = self.plan.is_centred and len(space.axes) > 1
-        return Learner(self.samples, space, adaptive, shrinks, self.plan.seed)
+        # A train of digits goes unshrunk, since sweeps on its cells' moments are far faster.
+        shrinks = self.plan.is_centred and (len(space.axes) > 1 or any(self.plan.bases))
+        wide = self.plan.first_tree(space)
+        stored = wide if wide != self._tree(space) else None
+        return Learner(self.samples, space, adaptive, shrinks, self.plan.seed, stored)
+
+    def _tree(self, space: Space) -> Tree:
+        """The tree to fit on. A wide node has too many entries to fit, so it is split in pairs."""
+        tree = self.plan.first_tree(space)
+        if self.plan.search.exhaustive or max(map(len, tree.children)) <= 2:
+            return tree
+        return Tree(tree.fold(int, halved)[-1])
 
     def _rank_stopping(self, levels: int) -> EarlyStopping:
         # Low ranks seldom catch a smoother on noisy data. On precise data they often leap past.

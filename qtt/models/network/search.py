@@ -49,21 +49,33 @@ def jobs(
         ]
     if not plan.probes_digits or samples.outputs > 1:
         return climbs
-    if rival:
+    smoother = smoother if plan.smooths and plan.is_free else None
+    if rival and len(unset) == 1:
         return [*climbs, structure.estimates(samples, plan, rival, smoother)]
-    return [_then_probing(samples, plan, climbs)]
+    return [_then_digits(samples, plan, chain(*climbs), rival, smoother)]
 
 
-def _then_probing(
-    samples: Samples, plan: Plan, climbs: list[Iterator[Estimate]]
+def _then_digits(
+    samples: Samples,
+    plan: Plan,
+    climb: Iterator[Estimate],
+    rival: Estimate | None,
+    smoother: structure.Smoother | None,
 ) -> Iterator[Estimate]:
-    """With no other family to beat, the best of the climb is the probe's rival."""
-    table = CandidateTable(samples.n, samples.scale, samples.offset)
-    for estimate in chain(*climbs):
-        table.estimates.append(estimate)
-        yield estimate
-    if rival := table.best():
-        yield from structure.estimates(samples, plan, rival)
+    """The climb, and then the searches of the digits, each against the best model before it."""
+    table = CandidateTable(samples.n, samples.scale, samples.offset, [rival] if rival else [])
+
+    def recorded(estimates: Iterator[Estimate]) -> Iterator[Estimate]:
+        for estimate in estimates:
+            table.estimates.append(estimate)
+            yield estimate
+
+    yield from recorded(climb)
+    climbed = table.estimates[bool(rival) :]
+    if climbed and len(samples.variables) > 1 and (best := table.best()):
+        yield from recorded(structure.halved(samples, plan, climbed[0], best))
+    if best := table.best():
+        yield from structure.estimates(samples, plan, best, smoother)
 
 
 def is_promising(samples: Samples, plan: Plan) -> bool:

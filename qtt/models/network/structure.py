@@ -12,7 +12,7 @@ from qtt.data.samples import Samples
 from qtt.inference import sums
 from qtt.inference.estimates import Estimate
 from qtt.kernels.compiler import Array
-from qtt.models.network.digits import DigitSearch, Step
+from qtt.models.network.digits import HIGH_DEGREE, DigitSearch, Step
 from qtt.models.network.grids import probes
 from qtt.models.network.stopping import HOPEFUL, Rival
 from qtt.models.network.walsh import Peak, Probe
@@ -47,6 +47,16 @@ def estimates(
     is_ahead = search.score(best) < search.rival.score
     if smoother and not (is_ahead and max(best.model.network.ranks) <= PLAIN_RANK):
         yield from _beside_trend(samples, searches[0], rival, smoother)
+
+
+def halved(samples: Samples, plan: Plan, plain: Estimate, rival: Estimate) -> Iterator[Estimate]:
+    """Networks of several variables on cells cut in halves, if `plain`, of rank one, gains by it."""
+    is_small = FEWEST_ROWS <= len(samples.x) <= MOST_ROWS
+    is_rough = max(plain.function().space.sizes) > HIGH_DEGREE
+    if is_small and is_rough and (probe := next(probes(samples, plan), None)):
+        ahead = Rival(rival.score(samples.n), rival.dof)
+        search = DigitSearch(samples, plan, probe, [], ahead, log(2))
+        yield from (step.estimate for step in search.halving())
 
 
 def _searches(samples: Samples, plan: Plan, rival: Estimate, n: float) -> list[DigitSearch]:
