@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from operator import add
+from operator import add, methodcaller
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class AddedVariance:
 
     def draw(self, rng: np.random.Generator) -> Function:
         """A deviation from the fit."""
-        return reduce(add, (part.draw(rng) for part in self.parts))
+        return reduce(add, map(methodcaller("draw", rng), self.parts))
 
 
 def less(samples: Samples, *estimates: Estimate) -> Samples:

@@ -72,7 +72,7 @@ class CellVariance:
 
     def __call__(self, points: Array) -> Array:
         x = _unit(self.axis.variable.domain, points)
-        return sum(_values(self.edges, row, x) ** 2 for row in self.roots.swapaxes(0, 1))
+        return np.sum([_values(self.edges, row, x) ** 2 for row in self.roots.swapaxes(0, 1)], 0)
 
     def draw(self, rng: np.random.Generator) -> Function:
         """A deviation from the fit."""

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from qtt.execution.executor import total
+from qtt.inference.leave_one_out import freedoms
 from qtt.kernels import tree as tree_kernels
 from qtt.kernels.compiler import Array
 from qtt.models.network.design import spans
@@ -94,7 +95,7 @@ def _left_out(
     def errors(rows: slice) -> tuple[Array]:
         basis = inverse @ tree_kernels.products(*factors, rows.start, rows.stop)
         left = changes @ basis + residuals[rows]
-        left /= np.maximum(1 - used @ basis**2 / problem.counts[rows], 1e-6)
+        left /= freedoms(used @ basis**2, problem.counts[rows])
         return (np.vecdot(left, left),)
 
     squares = total(errors, blocks)[0] + problem.scatter + 1e-30 * problem.n

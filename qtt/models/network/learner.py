@@ -53,12 +53,22 @@ class Learner:
         stored: Tree | None = None,
         mixing: dict[int, Array] | None = None,
     ) -> None:
-        self.samples, self._few, self.stored = samples, samples.thinned(SCOUT_ROWS), stored
+        self.samples, self._few, self.stored = (
+            samples,
+            samples.varied(SCOUT_ROWS, reweighted=True),
+            stored,
+        )
         if mixing is None:
             mixing = whitening(space, self._few.x) | (walsh_factors(space) if shrinks else {})
         self.design = Design(space, samples.x, mixing)
         self._alike = partial(
-            Learner, space=space, adaptive=adaptive, shrinks=shrinks, seed=seed, stored=stored, mixing=mixing
+            Learner,
+            space=space,
+            adaptive=adaptive,
+            shrinks=shrinks,
+            seed=seed,
+            stored=stored,
+            mixing=mixing,
         )
         self.problem = Problem.of(
             self.design, samples, fits_offset=shrinks and space.outputs == 1, shrinks=shrinks

@@ -1,11 +1,12 @@
 """Levenberg-Marquardt on all tensors at once. It converges where sweeps crawl."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import lapack
 
 from qtt.execution.executor import total
+from qtt.inference.gaussian import Gaussian
 from qtt.kernels.compiler import Array
 from qtt.models.network.design import Design
 from qtt.models.network.problem import Model, Problem
@@ -65,19 +66,17 @@ def polish(problem: Problem, model: Model, steps: int, tol: float) -> Model:
         # A coordinate turns a unit vector, so damping in proportion to the squares bounds angles.
         while after >= before and damping < 1e4:
             np.fill_diagonal(matrix, diagonal + damping * max(model.squares, ROUNDING_RISK))
-            factor, move, failed = lapack.dposv(matrix.T, gradient - penalty.gradient)
-            if not failed:
-                offset = model.offset + (move[-1] if problem.fits_offset else 0.0)
-                trial = problem.model(tangent.moved(move), offset)
+            with suppress(np.linalg.LinAlgError):  # More damping mends that.
+                move = Gaussian(matrix.copy(), gradient - penalty.gradient)
+                offset = model.offset + (move.solution[-1] if problem.fits_offset else 0.0)
+                trial = problem.model(tangent.moved(move.solution), offset)
                 after = min(before, trial.squares + penalty(trial.network))
             damping *= 8
         if after >= before:
             break
         model, damping = trial, damping / 64
         if shrinkage:
-            inverse = lapack.dpotri(factor, overwrite_c=True)[0].T
-            held = 2 * np.vdot(np.tril(inverse), penalty.matrix)
-            held -= inverse.diagonal() @ penalty.matrix.diagonal()
+            held = float(np.vdot(move.inverse, penalty.matrix))
             model = replace(model, dof=min(len(matrix) - held, problem.design.count))
         if step and after > before * (1 - tol):
             break

@@ -40,14 +40,19 @@ def estimates(
     """The best few models of at most this level and degree."""
     (variable,) = samples.variables
     deepest = min(largest_level(2, variable.domain), MOST_LEVEL if level is None else level)
-    layers = list(_layers(samples, deepest, min(MOST_DEGREE, MOST_DEGREE if degree is None else degree) + 1))
+    layers = list(
+        _layers(samples, deepest, min(MOST_DEGREE, MOST_DEGREE if degree is None else degree) + 1)
+    )
     found: dict[bytes, Estimate] = {}
     for noise in STEP ** np.arange(1, log(criterion.ROUNDING_RISK, STEP), -1):
         starts, levels, degrees = _best_leaves(layers, noise)
         if found and (len(starts) > MOST_LEAVES or (degrees + 1).sum() > 0.9 * len(samples.x)):
             break
         if (key := starts.tobytes() + degrees.tobytes()) not in found:
-            own = levels.max() if level is None else level, degrees.max() if degree is None else degree
+            own = (
+                levels.max() if level is None else level,
+                degrees.max() if degree is None else degree,
+            )
             axis, edges = Axis.polynomial(variable, *own), np.append(starts, 1.0)
             weight = model_weight + _leaf_weights(degrees.max() + 1)[degrees].sum() - log(2)
             found[key] = estimate(axis, edges, degrees, weight, samples)

@@ -44,12 +44,14 @@ def jobs(
     ]
     if rival is None and plan.prunes_cells(samples):
         climbs += [
-            pruning.estimates(samples, level, degree, log(len(plan.levels or [0]) * len(plan.degrees or [0])))
+            pruning.estimates(
+                samples, level, degree, log(len(plan.levels or [0]) * len(plan.degrees or [0]))
+            )
             for (level,), (degree,) in product(plan.levels or [unset], plan.degrees or [unset])
         ]
     if not plan.probes_digits or samples.outputs > 1:
         return climbs
-    smoother = smoother if plan.smooths and plan.is_free else None
+    smoother = smoother if plan.is_free else None
     if rival and len(unset) == 1:
         return [*climbs, structure.estimates(samples, plan, rival, smoother)]
     return [_then_digits(samples, plan, chain(*climbs), rival, smoother)]
@@ -104,13 +106,13 @@ def _estimates(growth: RankGrowth, levels: Sequence[Setting]) -> Iterator[Estima
         yield from (step.estimate for step in growth.steps(levels))
         return
     rival = growth.rival._replace(score=LEEWAY * growth.rival.score)
-    scout = replace(growth, samples=samples.thinned(SCOUT_ROWS), rival=rival)
+    scout = replace(growth, samples=samples.varied(SCOUT_ROWS), rival=rival)
     level, start, estimate = _best(scout, levels, None)
     if np.mean(residual_variance(estimate.risk, estimate.dof, scout.stopping().n)) > rival.score:
         return
     growth, levels = replace(growth, patience=1), levels[levels.index(level) :]
     width = max(len(start.network.sizes), FEWEST_LEAVES) * samples.outputs
-    part = samples.thinned(max(GROWTH_NUMBERS // width, SCOUT_ROWS))
+    part = samples.varied(max(GROWTH_NUMBERS // width, SCOUT_ROWS))
     if part is samples:
         yield from (step.estimate for step in growth.steps(levels, start))
     else:

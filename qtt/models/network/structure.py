@@ -35,7 +35,7 @@ def estimates(
     samples: Samples, plan: Plan, rival: Estimate, smoother: Smoother | None = None
 ) -> Iterator[Estimate]:
     """Networks alone and, given a `smoother`, beside a trend; none if the spectra are flat."""
-    few = samples.thinned(MOST_ROWS)
+    few = samples.varied(MOST_ROWS)
     if len(few.x) < FEWEST_ROWS or not (searches := _searches(few, plan, rival, samples.n)):
         return
     search, steps = _race(searches)
@@ -50,7 +50,7 @@ def estimates(
 
 
 def halved(samples: Samples, plan: Plan, plain: Estimate, rival: Estimate) -> Iterator[Estimate]:
-    """Networks of several variables on cells cut in halves, if `plain`, of rank one, gains by it."""
+    """Networks of several variables on cells cut in halves, if `plain`, of rank one, is rough."""
     is_small = FEWEST_ROWS <= len(samples.x) <= MOST_ROWS
     is_rough = max(plain.function().space.sizes) > HIGH_DEGREE
     if is_small and is_rough and (probe := next(probes(samples, plan), None)):

@@ -1,13 +1,13 @@
 """A network linearised in all its tensors at once: for Gauss-Newton steps, and for its variance."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from scipy.linalg import lapack
 
 from qtt.kernels.compiler import Array
 from qtt.network.network import Network, contract, products
-from qtt.network.rounding import canonical
+from qtt.network.rounding import admissible, canonical
 
 
 def surroundings(
@@ -85,6 +85,23 @@ class Tangent:
             else tensor
             for node, tensor in enumerate(self.network.tensors)
         )
+
+
+def differential(network: Network, changes: Sequence[Array]) -> Network:
+    """The sum over all nodes of the network with a change in place of that node's tensor.
+
+    Each rank doubles: its second half carries the terms whose change lies at or below the node.
+    """
+    tensors = list(network.tensors)
+    for node, family in enumerate(network.tree.children):
+        if node not in network.bare:
+            doubled = [child not in network.bare for child in family] or [False]
+            passed, changed = np.zeros((2, *np.add(doubled, 1), 2))
+            passed.flat[0] = changed.flat[1] = 1
+            for halves in np.eye(len(doubled), dtype=int)[doubled]:
+                passed[(*halves, 1)] = 1
+            tensors[node] = np.kron(passed, tensors[node]) + np.kron(changed, changes[node])
+    return admissible(network.with_tensors([*tensors[:-1], tensors[-1][..., 1:].copy()]))
 
 
 def _complement(columns: Array) -> Array:

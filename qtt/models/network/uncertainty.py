@@ -3,17 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
 
 from qtt.functions.function import Function
-from qtt.network import rounding
-from qtt.kernels import triangles
-from qtt.kernels.compiler import Array, plain
+from qtt.inference.gaussian import Gaussian
+from qtt.inference.leave_one_out import freedoms
+from qtt.kernels.compiler import Array
 from qtt.models.network.design import Design
 from qtt.models.network.newton import Penalty, linearise
 from qtt.models.network.problem import Problem
 from qtt.models.network.shrinkage import Shrinkage
-from qtt.models.network.tangent import Tangent, surroundings
+from qtt.models.network.tangent import Tangent, differential, surroundings
 from qtt.network.network import Network, apply, products
 from qtt.spaces.space import Space
 
@@ -55,23 +54,14 @@ class TangentVariance:
         return variance if self.space.outputs == 1 else variance.reshape(self.space.outputs, -1).T
 
     def draw(self, rng: np.random.Generator) -> Function:
-        """A deviation from the fit. It is linear in the tensors' changes, so its ranks double."""
-        normal, network = rng.normal(size=max(each.shape[1] for each in self.draws)), self.network
-        tensors = []
-        for node, (tensor, draws) in enumerate(zip(network.tensors, self.draws, strict=True)):
-            change = (draws @ normal).reshape(tensor.shape) if len(draws) else 0 * tensor
-            # The second half of each rank carries the terms with one change at or below it.
-            doubled = [child not in network.bare for child in network.tree.children[node]] or [False]
-            halves = np.zeros((*(1 + twice for twice in doubled), 2))
-            alone, passed = halves.copy(), halves
-            alone[(0,) * len(doubled) + (1,)] = passed[(0,) * halves.ndim] = 1
-            for legs in np.eye(len(doubled), dtype=int)[doubled]:
-                passed[(*legs, 1)] = 1
-            both = np.kron(passed, tensor) + np.kron(alone, change)
-            tensors.append(tensor if node in network.bare else both)
-        tensors[-1] = plain(tensors[-1][..., 1:])
-        deviation = Function(self.space, rounding.admissible(network.with_tensors(tensors)))
-        return deviation + float((self.offset_draws @ normal).sum()) if len(self.offset_draws) else deviation
+        """A deviation from the fit."""
+        normal = rng.normal(size=max(each.shape[1] for each in self.draws))
+        changes = [
+            (draws @ normal).reshape(tensor.shape) if len(draws) else np.zeros(tensor.shape)
+            for tensor, draws in zip(self.network.tensors, self.draws, strict=True)
+        ]
+        offset = sum(float(row @ normal) for row in self.offset_draws)
+        return Function(self.space, differential(self.network, changes)) + offset
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,34 +77,32 @@ class Linearised:
         """The mean variance at new points over the noise variance.
 
         It is the variance at a sample left out, unless an explosion between samples makes it
-        larger. Where there are cells the whole domain is checked, and else the widest gaps.
+        larger. Where cells fill the domain all of it is checked, and else the widest gaps.
         """
         problem, tangent, space = self.problem, Tangent(self.network), self.problem.design.space
-        factor, left_out = self._inverse_factor(tangent), 0.0
-        for columns, part in problem.design.blocks(len(factor)):
+        posterior, left_out = self._posterior(tangent), 0.0
+        for columns, part in problem.design.blocks(len(posterior.root)):
             counts, features = problem.counts[columns], part.features_for(tangent.network)
-            roots = np.sqrt(problem.weights[columns] / counts)
-            jacobian = tangent.jacobian(features, roots, problem.fits_offset)
-            triangles.multiply(factor, jacobian)
-            leverages = np.einsum("ki,ki->i", jacobian, jacobian)
-            left_out += counts @ (leverages / np.maximum(1 - leverages, 1e-12))
+            roots = np.sqrt(problem.weights[columns])
+            leverages = posterior.forms(tangent.jacobian(features, roots, problem.fits_offset))
+            left_out += (leverages / freedoms(leverages, counts)).sum()
         result = left_out / problem.counts.sum()
         is_filled = all(axis.grid.domain == axis.variable.domain for axis in space.axes)
-        if (len(space.axes) == 1 and not space.is_tensorized) or (
-            space.is_tensorized and is_filled
-        ):
-            integral = np.square(factor[: tangent.size, : tangent.size] * tangent.lengths).sum()
+        if is_filled if space.is_tensorized else len(space.axes) == 1:
+            # The constant is held: the network may be able to trade places with it unseen.
+            own = posterior.root[: tangent.size, : tangent.size]
+            integral = np.square(own * tangent.lengths).sum()
             result = max(result, integral / space.outputs)
         elif (gaps := problem.design.in_gaps).count:
             # A new point is as likely to fall in any one gap as in another.
             features, ones = gaps.features_for(tangent.network), np.ones(gaps.count)
-            changes = factor @ tangent.jacobian(features, ones, problem.fits_offset)
-            result = max(result, np.square(changes).sum() / problem.design.count)
+            variances = posterior.forms(tangent.jacobian(features, ones, problem.fits_offset))
+            result = max(result, variances.sum() / problem.design.count)
         return result if result < UNDETERMINED else EXPLOSIVE
 
     def variance(self, noise: float) -> TangentVariance:
         tangent, design = Tangent(self.network), self.problem.design
-        steps = np.sqrt(noise) * self._inverse_factor(tangent).T
+        steps = np.sqrt(noise) * self._posterior(tangent).root.T
         if len(steps) > DRAWS:
             mixture = np.linalg.qr(np.random.default_rng(0).normal(size=(len(steps), DRAWS)))[0]
             steps = steps @ mixture * np.sqrt(len(steps) / DRAWS)
@@ -132,12 +120,12 @@ class Linearised:
         space, offset_draws = design.space_of(network), steps[tangent.size :]
         return TangentVariance(space, design.unmixed(network), tuple(draws), offset_draws)
 
-    def _inverse_factor(self, tangent: Tangent) -> Array:
-        """Lower triangular F with FᵀF the inverse of the penalised Gauss-Newton matrix."""
+    def _posterior(self, tangent: Tangent) -> Gaussian:
+        """That of the tangent's coordinates, from the penalised Gauss-Newton matrix."""
         problem = self.problem
         matrix = linearise(problem, tangent, np.zeros(problem.design.count))[0] / self.share
         matrix += Penalty(tangent, self.shrinkage, len(matrix)).matrix
         # The floor gives what no sample sees a huge variance, and not an infinite one.
         floor = np.r_[tangent.lengths**2, [1.0] * problem.fits_offset] * problem.n
         np.fill_diagonal(matrix, matrix.diagonal() * (1 + 1e-11) + 1e-11 * floor + 1e-100)
-        return plain(lapack.dtrtri(np.linalg.cholesky(matrix), lower=1)[0])
+        return Gaussian(matrix)
