@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
+from scipy.stats import qmc
 
 import qtt
 from qtt.estimators import QTTClassifier, QTTRegressor
@@ -259,6 +260,9 @@ def test_the_default_domain_widens_only_as_far_as_the_gaps_justify():
         assert natural_domain(rng.uniform(-300, 500, 5 * n)) == (-300, 500)
         low, high = natural_domain(np.r_[0, rng.uniform(0, 246, 50), 246])
         assert low == 0 and high == 250
+    months = pd.date_range("2001-02", periods=50, freq="MS").to_numpy("datetime64[D]").astype(float)
+    assert np.ptp(natural_domain(months)) < 1.05 * np.ptp(months)
+    assert natural_domain(qmc.Halton(1, seed=0).random(261)) == (0, 1)
     for design in (np.geomspace(0.3, 7e5, 30), np.array([0.5, 1, 2, 4, 8, 12, 24, 48, 72])):
         assert natural_domain(design) == (design[0], design[-1])
 

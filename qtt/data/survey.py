@@ -126,9 +126,8 @@ def _refusal(source: Source, row: int, column: int, value: float, count: int) ->
         is_text = variable is not None and (variable.categories or variable.dates)
         is_masked = np.ma.isMaskedArray(source.column(column))
         what = "missing" if is_text else "masked" if is_masked else "NaN"
-        remedy = 'missing="drop"' + ' or missing="learn"' * (variable is not None)
-        option = f", or pass {remedy}" * bool(layout.outputs)
-        return f"{name} is {what} in {first_of(row, count)}: drop or fill them{option}."
+        hint = ', as missing="drop" does in qtt.fit_select' * bool(layout.outputs)
+        return f"{name} is {what} in {first_of(row, count)}: drop or fill them{hint}."
     if variable is not None:
         return (
             f"{name} = {variable.text(value)} in row {row} is outside the domain, "

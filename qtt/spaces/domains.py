@@ -1,7 +1,7 @@
 """A variable's domain: the one given, or one that suits its samples."""
 
 from collections.abc import Iterator, Sequence
-from math import ceil, log, log10
+from math import ceil, dist, log, log10
 from typing import Any
 
 import numpy as np
@@ -87,7 +87,9 @@ def _end(last: float, gaps: list[float], width: float) -> float:
     to d/gap, as it stayed empty with the chance exp(−d/gap), and to its share of the width.
     """
     # Where the samples thin out, as in the tails of a normal input, the last few gaps count.
-    gap = max(sum(gaps) / len(gaps), sum(gaps[:3]) / len(gaps[:3]))
+    gap = max(mean := sum(gaps) / len(gaps), sum(gaps[:3]) / len(gaps[:3]))
+    if len(gaps) == NEAR_GAPS:  # Random gaps vary by their mean. Those of a calendar hardly do.
+        gap = min(gap, max(2 * dist(gaps, [mean] * NEAR_GAPS) / NEAR_GAPS**0.5, gap / 6))
     room, scores = min(ROOM * gap, width / 2), {last: -np.inf}
     for unit, end in _round_numbers(last, room):
         is_power_of_ten = end == 0 or abs(end) == unit == 10.0 ** round(log10(unit))
