@@ -21,7 +21,8 @@ MOST_SEARCHED = 30_000  # Among more points, finding room for a legend takes sec
 
 
 def draw_fit(fit: Fit, ax: Axes | None, output: int | str | None) -> Axes:
-    columns, variables = output_columns(fit.outputs, output), fit.latent.variables
+    columns = list(range(len(fit.outputs))) if output is None else [fit.output_column(output)]
+    variables = fit.latent.variables
     if len(variables) == 1:
         return _draw_curves(fit, axes(ax), columns)
     column, samples = columns[0], fit.samples
@@ -82,14 +83,6 @@ def _draw_curves(fit: Fit, ax: Axes, columns: list[int]) -> Axes:
     if len(columns) <= 10:
         ax.legend(loc="best" if len(x) < MOST_SEARCHED else "upper right")
     return ax
-
-
-def output_columns(names: tuple[str, ...], output: int | str | None) -> list[int]:
-    if output is None:
-        return list(range(len(names)))
-    if output not in names and output not in range(len(names)):
-        raise ValueError(f"output must be a position or one of {names}, not {output!r}.")
-    return [names.index(output) if isinstance(output, str) else output]
 
 
 def _column(values: Array, column: int) -> Array:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from qtt.data.samples import Samples
-from qtt.fits.base import Selected
+from qtt.fits.answers import Answers, checked_coverage
 from qtt.fits.findings import Findings, Rows
 from qtt.functions.complex_values import from_pairs
 from qtt.functions.extension import with_departures
@@ -20,14 +20,14 @@ from qtt.inference.estimates import Part
 from qtt.inference.noise import Noise
 from qtt.kernels.compiler import Array
 from qtt.selection.criterion import Pilot, pilot, residual_variance
-from qtt.spaces.checks import one_of
+from qtt.spaces.checks import one_of, whole_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Selected):
+class Fit(Answers):
     """A function learned by `qtt.fit_select`, with the models that it was chosen among.
 
     Attributes
@@ -64,6 +64,11 @@ class Fit(Selected):
 
     def checks(self) -> Checks:
         return self.findings.checks()
+
+    @property
+    def bands(self) -> Bands:
+        likelihood = self.findings.likelihood
+        return Bands(self.table, self.index, likelihood, self.noise_model, self.checks())
 
     @property
     def likelihood(self) -> str:
@@ -136,9 +141,9 @@ class Fit(Selected):
         return tuple(jumps if jumps.dtype.kind == "M" else jumps.tolist())
 
     def interval(
-        self, x: Any, coverage: float = 0.95, kind: str = "function", *, outside: str | None = None
+        self, x: Any, coverage: float = 0.95, kind: str = "function", *, derivative: int = 0, along: Any = None, simultaneous: bool = False, outside: str | None = None
     ) -> tuple[Any, Any]:
-        """Pointwise error bands.
+        """Error bands for the function, for a derivative, or for new observations.
 
         Parameters
         ----------
@@ -148,11 +153,26 @@ class Fit(Selected):
             The chance that an interval holds its value.
         kind
             ``"function"`` for the true function, or ``"prediction"`` for a new observation.
+        derivative, along
+            The order of the derivative to bound, and with several variables, the name or position
+            of the one to take it along. Past the domain its band is NaN.
+        simultaneous
+            Whether `coverage` is the chance that the band holds at all these points together.
 
         Returns
         -------
         low, high
             Each shaped like ``fit(x)``.
+
+        Examples
+        --------
+        >>> import qtt
+        >>> rng = np.random.default_rng(0)
+        >>> x = rng.random(200)
+        >>> fit = qtt.fit_select(x, np.sin(3 * x) + 0.05 * rng.normal(size=200))
+        >>> low, high = fit.interval([0.2, 0.8], derivative=1, simultaneous=True)
+        >>> print(low > 0, high < 0)
+        [ True False] [False  True]
         """
         is_lone_number = np.isscalar(x) and len(self.latent.variables) > 1
         if is_lone_number or np.ndim(coverage) or np.ndim(kind):
@@ -161,12 +181,15 @@ class Fit(Selected):
                 "np.stack([x0, x1], axis=-1). The next is coverage, one number."
             )
         with_noise = one_of(kind, "kind", ("function", "prediction")) == "prediction"
-        if isinstance(coverage, str) or not 0 < coverage < 1:
-            raise ValueError(f"coverage must lie between 0 and 1, such as 0.95, not {coverage!r}.")
-
-        bands = Bands(
-            self.table, self.index, self.findings.likelihood, self.noise_model, self.checks()
-        )
+        coverage, bands = checked_coverage(coverage), self.bands
+        if order := whole_number(derivative, "derivative"):
+            if with_noise:
+                raise ValueError('A new observation has no derivative: use kind="function".')
+            return self._derivative_band(x, coverage, along, order, simultaneous, outside)
+        if simultaneous and with_noise:  # Šidák's rule, as each point has a noise of its own.
+            coverage **= 1 / max(np.size(self(x, outside=outside)), 1)
+        elif simultaneous and not self.findings.is_blind:
+            coverage = self._joint_coverage(x, coverage, outside)
         band = partial(bands.of_prediction if with_noise else bands.of_function, coverage=coverage)
         ends = with_departures(self.latent, band, [x], outside)
         if self.findings.is_blind:
@@ -189,10 +212,9 @@ class Fit(Selected):
 
     def plot_residuals(self, ax: Axes | None = None, output: int | str = 0) -> Axes:
         """Draw the residuals against the one variable, or else the fit. Returns the axes."""
-        from qtt.fits.drawing import output_columns
         from qtt.fits.residuals import draw_residuals
 
-        return draw_residuals(self, ax, output_columns(self.outputs, output)[0])
+        return draw_residuals(self, ax, self.output_column(output))
 
     def title(self) -> str:
         count = len(self.outputs)
