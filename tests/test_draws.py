@@ -56,7 +56,7 @@ def test_a_band_for_the_slope_holds_it_and_widens_to_hold_it_everywhere(curve):
     assert_allclose((low + high) / 2, curve.function.derivative()(AT))
     assert (wide[0] < 30 * np.cos(3 * AT)).all() and (30 * np.cos(3 * AT) < wide[1]).all()
     ratios = (wide[1] - wide[0]) / (high - low)
-    assert (1.15 < ratios).all() and (ratios < stats.norm.isf(0.025 / 9) / 1.96 * 1.1).all()
+    assert (ratios > 1.15).all() and (ratios < stats.norm.isf(0.025 / 9) / 1.96 * 1.1).all()
 
 
 def test_the_joint_reach_of_independent_errors_is_sidaks():

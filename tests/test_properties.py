@@ -146,8 +146,8 @@ def fields_of(records, kind):
     ("model", "kind", "field", "change"),
     [
         ("curve", "samples", "x", lambda x: x | {"shape": [20, 2]}),
-        ("curve", "board", "scale", lambda scale: scale | {"shape": [2]}),
-        ("curve", "board", "n", lambda n: {"float": "nan"}),
+        ("curve", "table", "scale", lambda scale: scale | {"shape": [2]}),
+        ("curve", "table", "n", lambda n: {"float": "nan"}),
         ("curve", "estimate", "variance", lambda variance: {"record": 0}),
         ("curve", "variable", "domain", lambda domain: domain[:1]),
         ("curve", "variable", "domain", lambda domain: domain[::-1]),

@@ -257,7 +257,9 @@ class Answers(Selected):
         self, derived: Callable[[Function], Function], x: Any, outside: str | None
     ) -> tuple[Any, Any, Any]:
         """A function `derived` from the latent one at x, and the `spreads` of its draws."""
-        rule = "raise" if (outside or self.outside) == "raise" else "nan"  # Draws end at the domain.
+        rule = (
+            "raise" if (outside or self.outside) == "raise" else "nan"
+        )  # Draws end at the domain.
         centre = derived(self.latent)(x, outside=rule)
         drawn = [derived(each) for each in self._latent_draws(DRAWS, 0, knows_noise=True)]
         return centre, *spreads(lambda f: f(x, outside=rule) - centre, drawn)

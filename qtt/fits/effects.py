@@ -55,7 +55,9 @@ def effects(
     at_few: Callable[[Function], Array] = cache(lambda f: _crossed(f, few.x, grids, output))
     drawn = [
         averaged(at_few(mean) + factor * _crossed(deviation, few.x, grids, output), few)
-        for mean, deviation, factor in draws(bands, DRAWS, np.random.default_rng(0), knows_noise=True)
+        for mean, deviation, factor in draws(
+            bands, DRAWS, np.random.default_rng(0), knows_noise=True
+        )
     ]
     errors = np.sqrt(np.mean(np.square(drawn - averaged(at_few(selected), few)), axis=0))
     centre = averaged(_crossed(selected, samples.x, grids, output), samples)

@@ -141,7 +141,15 @@ class Fit(Answers):
         return tuple(jumps if jumps.dtype.kind == "M" else jumps.tolist())
 
     def interval(
-        self, x: Any, coverage: float = 0.95, kind: str = "function", *, derivative: int = 0, along: Any = None, simultaneous: bool = False, outside: str | None = None
+        self,
+        x: Any,
+        coverage: float = 0.95,
+        kind: str = "function",
+        *,
+        derivative: int = 0,
+        along: Any = None,
+        simultaneous: bool = False,
+        outside: str | None = None,
     ) -> tuple[Any, Any]:
         """Error bands for the function, for a derivative, or for new observations.
 

@@ -46,7 +46,9 @@ def suggested(
     return pool[most_informative(deviations, noises[:, output] + floor, weights, count)]
 
 
-def _pool(variables: tuple[Variable, ...], samples: Samples | None, rng: np.random.Generator) -> Array:
+def _pool(
+    variables: tuple[Variable, ...], samples: Samples | None, rng: np.random.Generator
+) -> Array:
     """Distinct Sobol points. An unbounded variable keeps to the range of its samples."""
     from scipy.stats import qmc
 

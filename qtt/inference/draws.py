@@ -48,7 +48,7 @@ def draws(
     for option in rng.choice(len(options), count, p=np.divide(shares, sum(shares))):
         mean, variance = options[option]
         level = 1.0 if knows_noise else freedom / rng.chisquare(freedom)
-        deviation = variance.draw(rng)  # type: ignore[attr-defined]
+        deviation = variance.draw(rng)
         yield Draw(mean, deviation, float(np.sqrt(level * checks.inflation)))
 
 

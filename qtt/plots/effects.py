@@ -19,7 +19,7 @@ def draw_effects(
     panels: Sequence[tuple[str, Sequence[Array], Array]], output: str, ax: Any
 ) -> list[Axes]:
     """Each panel is a name, the arrays (x, value, low, high), and the samples of the variable."""
-    axes = _grid(len(panels)) if ax is None else np.ravel(ax).tolist()
+    axes: list[Any] = _grid(len(panels)) if ax is None else np.ravel(ax).tolist()
     if len(axes) < len(panels):
         raise ValueError(f"ax needs one axes for each of the {len(panels)} variables.")
     for own, (name, (x, value, *band), seen) in zip(axes, panels, strict=False):
@@ -30,7 +30,10 @@ def draw_effects(
             draw_band(own, x, band, "", "C0", 0.3)
             rug = seen[:: len(seen) // RUG + 1]
             own.plot(rug, np.zeros(len(rug)), "|", color=GREY, transform=own.get_xaxis_transform())
-        label(own, (name, output if own.get_subplotspec().is_first_col() else ""))
+        label(own, (name, output))
+    if ax is None:
+        for own in axes[: len(panels)]:
+            own.yaxis.label.set_visible(own.get_subplotspec().is_first_col())
     return axes[: len(panels)]
 
 
@@ -40,7 +43,9 @@ def _grid(count: int) -> list[Axes]:
     rows = -(-count // IN_ROW)
     columns = -(-count // rows)
     size = 0.6 + 2.9 * columns, 2.9 * rows
-    axes = plt.subplots(rows, columns, sharey=True, squeeze=False, figsize=size, layout="constrained")[1]
+    axes = plt.subplots(
+        rows, columns, sharey=True, squeeze=False, figsize=size, layout="constrained"
+    )[1]
     for spare in axes.flat[count:]:
         spare.remove()
     return axes.ravel().tolist()
