@@ -202,7 +202,6 @@ VARIANCES = {
     ),
     "added variance": Kind("inference.sums.AddedVariance", parts=Field("k")),
     "cell variance": Kind("models.network.cells.CellVariance", "axis edges", roots=Field("kpp")),
-    "curve variance": Kind("models.spline.variance.CurveVariance", "points values"),
     "kernel": Kind(
         "models.gaussian_process.kernel.Kernel",
         "space interacting factors",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
+from functools import cache
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -74,7 +75,7 @@ class Answers(Selected):
         ----------
         quantity
             Takes a `qtt.Function`, and gives a number, a date, an array of either, or a tuple of
-            these. It is called on the fit and on about 200 `draws`.
+            these. It is called on the fit and on about 120 `draws`.
         coverage
             The chance that the interval holds the true value.
         rng
@@ -251,7 +252,10 @@ class Answers(Selected):
             lambda latent: self.mean_of(latent).derivative(along, order), x, outside
         )
         width = errors * reach(coverage, self.bands.noise.freedom, largest if joint else None)
-        return centre - width, centre + width
+        shape = getattr(self.table.estimates[self.pilot.row].variance(), "shape", None)
+        direction = shape.direction if shape and order == 1 else 0
+        limits = 0 if direction > 0 else -np.inf, 0 if direction < 0 else np.inf
+        return np.clip(centre - width, *limits), np.clip(centre + width, *limits)
 
     def _spreads(
         self, derived: Callable[[Function], Function], x: Any, outside: str | None
@@ -267,8 +271,11 @@ class Answers(Selected):
     def _latent_draws(self, count: int, rng: Any, knows_noise: bool = False) -> Iterator[Function]:
         rules: dict[str, Any] = {"outside": self.outside, "tabular": self.tabular}
         periods = self.table.estimates[self.index].periods
-        for each in draws(self._posterior, count, np.random.default_rng(rng), knows_noise):
-            function = each.function().rescaled(self.table.scale, self.table.offset)
+        scale, offset = self.table.scale, self.table.offset
+        rescaled = cache(lambda mean: mean.rescaled(scale, offset))
+        rng = np.random.default_rng(rng)
+        for mean, deviation, factor in draws(self._posterior, count, rng, knows_noise):
+            function = rescaled(mean) + deviation.rescaled(factor * scale, 0 * offset)
             yield replace(with_periods(function, periods), **rules)
 
     def _effects(self, grids: dict[int, Any], coverage: float, output: int | str) -> list[Effect]:

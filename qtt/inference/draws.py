@@ -9,7 +9,7 @@ from qtt.functions.function import Function
 from qtt.inference.bands import Bands
 from qtt.kernels.compiler import Array
 
-DRAWS = 199  # Ranks 5 and 195 hold 95% exactly. More would cost time, and steady an end little.
+DRAWS = 119  # Ranks 3 and 117 hold 95% exactly. More would steady the ends, and cost time.
 
 
 class Draw(NamedTuple):
@@ -18,9 +18,6 @@ class Draw(NamedTuple):
     mean: Function
     deviation: Function
     factor: float
-
-    def function(self) -> Function:
-        return self.mean + self.factor * self.deviation
 
     def values(self, points: Array) -> Array:
         """With shape (points, outputs). It is quicker than to add up the networks."""
@@ -49,7 +46,9 @@ def draws(
         mean, variance = options[option]
         level = 1.0 if knows_noise else freedom / rng.chisquare(freedom)
         deviation = variance.draw(rng)
-        yield Draw(mean, deviation, float(np.sqrt(level * checks.inflation)))
+        # A draw that is held to a shape keeps it only if it is not widened.
+        widening = 1.0 if getattr(variance, "shape", None) else level * checks.inflation
+        yield Draw(mean, deviation, float(np.sqrt(widening)))
 
 
 def count_for(coverage: float) -> int:
