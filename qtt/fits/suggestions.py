@@ -63,4 +63,11 @@ def _pool(
                 raise ValueError(f"{variable.name} has no bounds, and the fit kept no samples.")
             low, high = samples.x[:, column].min(), samples.x[:, column].max()
         places[:] = np.interp(places, (0, 1), (low, high))
+        if samples and len(variables) > 1 and _is_count(samples.x[:, column]):
+            places[:] = np.clip(places.round(), np.ceil(low), np.floor(high))
     return np.unique(pool, axis=0)
+
+
+def _is_count(values: Array) -> bool:
+    """Whether a column holds whole numbers that repeat, as one of gears or of 0 and 1 does."""
+    return bool((values % 1 == 0).all() and len(np.unique(values)) <= len(values) / 4)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator
 
 from qtt.kernels.compiler import Array
 from qtt.plots.canvas import label
@@ -30,6 +31,8 @@ def draw_effects(
             draw_band(own, x, band, "", "C0", 0.3)
             rug = seen[:: len(seen) // RUG + 1]
             own.plot(rug, np.zeros(len(rug)), "|", color=GREY, transform=own.get_xaxis_transform())
+        if isinstance(own.xaxis.get_major_locator(), AutoDateLocator):
+            own.xaxis.set_major_locator(AutoDateLocator(own.xaxis.get_major_locator().tz, 2, 6))
         label(own, (name, output))
     if ax is None:
         for own in axes[: len(panels)]:
@@ -57,8 +60,10 @@ def _draw_categories(ax: Axes, names: Array, values: Array, band: Array) -> None
     order = np.argsort(values) if len(names) > MOST_NAMES else places
     ax.vlines(places, *band[:, order], color="C0", alpha=0.5, linewidth=2)
     ax.plot(places, values[order], "o", color="C0", ms=4)
-    named = np.unique(np.linspace(0, len(names) - 1, MOST_NAMES).round().astype(int))
-    texts = [n if len(n) <= LONGEST_NAME else n[: LONGEST_NAME - 1] + "…" for n in names[order]]
+    named = places[:: -(-len(names) // MOST_NAMES)]
+    texts = [
+        name if len(name) <= LONGEST_NAME else f"{name[:7]}…{name[-8:]}" for name in names[order]
+    ]
     is_crowded = len(names) * max(map(len, texts)) > LEVEL_LETTERS
     style: dict[str, Any] = {"rotation": 90, "fontsize": "small"} if is_crowded else {}
     ax.set_xticks(named, ticks(np.array(texts))[named], **style)
