@@ -59,6 +59,23 @@ def test_a_band_for_the_slope_holds_it_and_widens_to_hold_it_everywhere(curve):
     assert (ratios > 1.15).all() and (ratios < stats.norm.isf(0.025 / 9) / 1.96 * 1.1).all()
 
 
+def test_draws_and_slopes_keep_a_monotone_shape():
+    fit = qtt.fit_select(
+        X[:30],
+        np.maximum(X - 0.5, 0)[:30] + 0.05 * np.sin(1e4 * X[:30]),
+        domain=(0, 1),
+        monotone="increasing",
+    )
+    assert min(np.diff(f(AT)).min() for f in fit.draws(30, rng=0)) > -1e-6
+    assert fit.interval(AT, derivative=1)[0].min() == 0
+
+
+def test_a_complex_slope_has_a_band_for_each_part():
+    fit = qtt.fit_select(X[:40], np.exp(2j * X[:40]) + 0.01 * np.exp(1e4j * X[:40]))
+    low, high = fit.interval(0.5, 0.99, derivative=1)
+    assert low.real < -2 * np.sin(1) < high.real and low.imag < 2 * np.cos(1) < high.imag
+
+
 def test_the_joint_reach_of_independent_errors_is_sidaks():
     largest = np.abs(np.random.default_rng(0).normal(size=(4000, 10))).max(axis=1)
     assert reach(0.95, 1e6, largest) == pytest.approx(stats.norm.isf((1 - 0.95**0.1) / 2), 0.02)

@@ -248,8 +248,9 @@ class Answers(Selected):
     def _derivative_band(
         self, x: Any, coverage: float, along: Any, order: int, joint: bool, outside: str | None
     ) -> tuple[Any, Any]:
+        mean = self.findings.likelihood.mean_function  # Real and imaginary parts stay apart.
         centre, errors, largest = self._spreads(
-            lambda latent: self.mean_of(latent).derivative(along, order), x, outside
+            lambda latent: mean(latent).derivative(along, order), x, outside
         )
         width = errors * reach(coverage, self.bands.noise.freedom, largest if joint else None)
         shape = getattr(self.table.estimates[self.pilot.row].variance(), "shape", None)

@@ -193,7 +193,8 @@ class Fit(Answers):
         if order := whole_number(derivative, "derivative"):
             if with_noise:
                 raise ValueError('A new observation has no derivative: use kind="function".')
-            return self._derivative_band(x, coverage, along, order, simultaneous, outside)
+            low, high = self._derivative_band(x, coverage, along, order, simultaneous, outside)
+            return self._joined(low), self._joined(high)
         if simultaneous and with_noise:  # Šidák's rule, as each point has a noise of its own.
             coverage **= 1 / max(np.size(self(x, outside=outside)), 1)
         elif simultaneous and not self.findings.is_blind:
