@@ -8,6 +8,7 @@ import numpy as np
 
 from qtt.files.recipes import giving, recipe
 from qtt.fits.base import Selected
+from qtt.fits.density import Density
 from qtt.inference.estimates import SIZES
 from qtt.inference.stored import StoredTable
 from qtt.selection.criterion import by_name
@@ -19,11 +20,13 @@ def settled(fit: AnyFit) -> AnyFit:
     """The same fit on a `StoredTable`."""
     table, count = fit.table, len(fit.table.estimates)
     rivals = table.plausible() if fit.is_guarded else ()
+    # A density's values come from its mixture, so even its selected network may stay a recipe.
+    evaluated = None if isinstance(fit, Density) else fit.index
     estimates = [
         replace(
             each,
             risk=float(np.mean(each.risk)),
-            function=giving(each.function()) if row == fit.index else each.function,
+            function=giving(each.function()) if row == evaluated else each.function,
             variance=each.variance if row in dict(rivals) else giving(None),
         )
         for row, each in enumerate(table.estimates)
