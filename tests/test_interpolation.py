@@ -5,6 +5,7 @@ from numpy import cos, exp, pi, sin, sqrt
 from numpy.testing import assert_allclose
 
 import qtt
+from benchmarks.features import outcome
 from qtt import Function
 
 X = np.random.default_rng(1).random(20_000)
@@ -226,3 +227,93 @@ def test_tenevas_quantization_of_two_variables():
 def test_cores_of_polynomials_come_back():
     f = qtt.interpolate(sqrt, (0, 2), tol=1e-6)
     assert_allclose(Function.from_cores(f.to_cores(), (0, 2), f.degree)(X), f(X), atol=1e-13)
+
+
+def recorded(f, seen):
+    return lambda *x: seen.append(np.column_stack(x)) or f(*x)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("offset", "sign", "floor"), [(0, 1, 0), (0.7, -1, 1)])
+def test_a_ridge_takes_interleaved_digits(offset, sign, floor):
+    def ridge(x, y):
+        return floor + exp(-(((x - sign * y - offset) / 1e-3) ** 2))
+
+    f = qtt.interpolate(ridge, tol=1e-8)
+    x = np.r_[X[:2000], 0.5 + X[:500] / 500] * (offset or 1)
+    y = (sign * (x - offset) + (X[-2500:] - 0.5) / 100).clip(0, 1)
+    assert error(f(x, y), ridge(x, y)) < 1e-8 and f.network.largest_rank < 32
+    assert_allclose(f.derivative(0)(0.35 + 5e-4, 0.35), -1000 * exp(-0.25), rtol=1e-5)
+
+
+@pytest.mark.filterwarnings("error")
+def test_both_wells_of_a_chain_are_found():
+    def chain(x):
+        return exp(-5 * (((x * x - 1) ** 2).sum(1) + (np.diff(x) ** 2).sum(1)))
+
+    t, w = np.polynomial.legendre.leggauss(200)
+    message = weights = 3 * w * exp(-5 * (9 * t * t - 1) ** 2)
+    for _ in range(5):
+        message = weights * (exp(-45 * (t[:, None] - t) ** 2) @ message)
+    assert_allclose(qtt.interpolate(chain, [(-3, 3)] * 6, 1e-4).integrate(), message.sum(), 1e-4)
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2, 3, 5, 6])
+def test_random_features_meet_the_tolerance(seed):
+    _, tol, found, stated = outcome(seed)
+    assert found < tol and stated is None
+
+
+def test_peaks_are_found_from_their_faintest_tails():
+    f = qtt.interpolate(lambda x: sum(exp(-(((x - c) / 1e-5) ** 2) / 2) for c in (0.2, 0.51, 0.8)))
+    assert_allclose(f.integrate(), 3e-5 * sqrt(2 * pi), rtol=1e-9)
+
+
+def test_a_named_peak_is_kept_though_it_adds_less_than_the_tolerance():
+    f = qtt.interpolate(lambda x: 1 + exp(-(((x - 0.4) / 1e-9) ** 2)), tol=1e-3, points=[0.4])
+    assert_allclose(f(0.4), 2, rtol=1e-3)
+
+
+def test_each_output_has_its_own_tolerance():
+    def f(x):
+        return np.c_[1e12 * sin(x), abs(x - 0.3), 0 * x]
+
+    found = qtt.interpolate(f)(X)
+    assert error(found[:, 1], f(X)[:, 1]) < 1e-10 and not found[:, 2].any()
+
+
+@pytest.mark.parametrize("options", [{"budget": 100}, {"budget": 3000}, {"max_rank": 3}])
+def test_caps_hold_and_the_warning_gives_the_error(options):
+    def f(x, y, z):
+        return 1 / (1 + x + y * z)
+
+    with pytest.warns(qtt.ToleranceWarning, match=f"Raise {[*options][0]}") as caught:
+        found = qtt.interpolate(recorded(f, seen := []), **options)
+    stated, x = float(str(caught[0].message).split()[5].rstrip(",")), X[:18000].reshape(3, -1)
+    assert 1 / 3 < stated / error(found(*x), f(*x)) < 3
+    assert (
+        len(np.unique(np.vstack(seen), axis=0))
+        == len(np.vstack(seen))
+        <= options.get("budget", np.inf)
+    )
+    assert max(found.ranks.values()) <= options.get("max_rank", np.inf)
+
+
+def test_progress_counts_evaluations(capsys):
+    qtt.interpolate(sqrt, progress=True)
+    assert "evaluations" in capsys.readouterr().err
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_callable_made_of_a_grid_takes_its_cells():
+    grid = qtt.compress(sin(20 * np.linspace(0, 1, 3000)))
+    for f in (lambda x: exp(grid(x)), lambda x: x * exp(grid(x))):
+        assert error(qtt.interpolate(f, tol=1e-6)(X), f(X)) < 1e-6
+
+
+def test_roots_far_below_the_tolerance_are_found_or_said_to_be_lost():
+    f = qtt.interpolate(lambda x: sin(pi * x) * exp(-x), (0, 40))
+    assert_allclose(f.roots(), np.arange(41), atol=1e-6)
+    with pytest.warns(qtt.ToleranceWarning, match="fade"):
+        qtt.interpolate(lambda x: sin(pi * x) * exp(-x * x / 30), (0, 40)).roots()
+    assert len(qtt.interpolate(lambda x: np.maximum(sin(x), 0), (0, 20)).roots()) == 4

@@ -6,6 +6,7 @@ A point here has a coordinate for each variable, and a last one that picks an ou
 """
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ from qtt.spaces.tree import MAX_LEAVES
 SPARE = 4  # A rank is believed once this many more rows or columns have failed to raise it.
 MOST_NODES = 2**14  # The most points that a variable's nodes are chosen among.
 MAX_BLOCK = 2**21  # The most values in one matrix.
+CACHED_NUMBERS = 2**16
 SAMPLE_NOISE = 2e-15
 GUIDED = 384
 TOLERATED = 10  # Columns that a skeleton was not made from are missed by so many times its error.
@@ -115,7 +117,8 @@ class Cross:
         self.error = max(self.error, pieces.error)
         fibres = rounding.orthonormal(assembled(hanging(pieces.cores, int)))
         points = pieces.points[:: 1 + len(pieces.points) // MOST_NODES]
-        values = fibres.messages(lambda place: axis.features(points, place))[-1]
+        blocks = np.array_split(points, 1 + len(points) * len(pieces.cores[0]) // CACHED_NUMBERS)
+        values = np.hstack([fibres.messages(partial(axis.features, x))[-1] for x in blocks])
         # The weights keep nodes out of the tiny cells at a jump, where the polynomials are wrong.
         weighted = values * np.sqrt(np.gradient(points))
         chosen = scipy.linalg.qr(weighted, mode="r", pivoting=True)[1][: len(values)]

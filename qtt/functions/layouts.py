@@ -47,7 +47,7 @@ def train_tree(space: Space, digits: str) -> Tree:
 
 
 def regrouped(f: Function, tree: Tree, most: int) -> Network:
-    """The network on another tree, unless its digits need to be interleaved for ranks below `most`."""
+    """The network on another tree, unless only interleaved digits keep its ranks below `most`."""
     try:
         return regraft(f.network, tree, most if is_interleaved(f) else inf)
     except RankError:

@@ -41,6 +41,19 @@ def narrowed(f: Function, columns: Sequence[int], domain: Any) -> Function:
     return f.with_network(f.network, axes)
 
 
+def subcell(f: Function, digit: int) -> Function | None:
+    """A function of one variable where its first digit has a value, if its domain reaches there."""
+    (axis,), grid = f.space.axes, f.space.axes[0].grid
+    box = tuple(replace(grid, level=1).points(np.array(digit), np.array([0.0, 1.0])).tolist())
+    low, high = np.clip(box, *axis.variable.domain).tolist()
+    if low == high:
+        return None
+    grid = replace(grid, level=grid.level - 1, domain=box)
+    axis = replace(axis, variable=replace(axis.variable, domain=(low, high)), grid=grid)
+    network = without(f.network, {0: grid.base**0.5 * np.eye(grid.base)[digit]})
+    return f.with_network(network, {0: axis})
+
+
 def fixed(f: Function, values: dict[int, float]) -> Any:
     """The function of the other variables that is left when some take these values."""
     vectors = {
