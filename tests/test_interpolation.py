@@ -230,7 +230,7 @@ def test_cores_of_polynomials_come_back():
 
 
 def recorded(f, seen):
-    return lambda *x: seen.append(np.column_stack(x)) or f(*x)
+    return lambda x: seen.append(x) or f(*x.T)
 
 
 @pytest.mark.filterwarnings("error")
@@ -288,7 +288,7 @@ def test_caps_hold_and_the_warning_gives_the_error(options):
         return 1 / (1 + x + y * z)
 
     with pytest.warns(qtt.ToleranceWarning, match=f"Raise {[*options][0]}") as caught:
-        found = qtt.interpolate(recorded(f, seen := []), **options)
+        found = qtt.interpolate(recorded(f, seen := []), [(0, 1)] * 3, **options)
     stated, x = float(str(caught[0].message).split()[5].rstrip(",")), X[:18000].reshape(3, -1)
     assert 1 / 3 < stated / error(found(*x), f(*x)) < 3
     assert (

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -23,6 +24,7 @@ MARGIN = 30  # Each step aims this far below the tolerance, as the errors of all
 SAFETY = 2  # An estimate of the error may be too small by this factor.
 BEST_ACCURACY = 1e-15
 RUNGS = 10.0 ** -np.array([0.5, 1, 2, 3, 4, 6, 8, 10, 12])  # The accuracies tried under a budget.
+LOOSER = 10.0 ** -np.arange(7)
 KEEPING = 1e-6  # So much tighter an attempt keeps a named peak that is too narrow to count in L².
 
 
@@ -38,6 +40,7 @@ class Approximation:
     rng: np.random.Generator
     max_rank: int | None = None
     digits: str | None = None
+    best: Check | None = None
 
     def run(self) -> Function:
         sampler = self.sampler
@@ -50,9 +53,11 @@ class Approximation:
                 "everywhere, say where with points=, or narrow the domain."
             )
             return self._mean()
-        best = self._best() or evidence.check(self._mean(), self.tol)
-        if best.error > 1:
-            best = min(best, evidence.check(self._mean(), self.tol), key=lambda check: check.error)
+        with suppress(BudgetError):
+            self._search()
+        if self.best is None or self.best.error > 1 / 2:
+            self._judged(Attempt(self._mean()))
+        best = cast(Check, self.best)
         if best.error > self.tol:
             warn(
                 f"The relative error is about {best.error:.1e}, above tol={self.tol:g}, after "
@@ -60,33 +65,42 @@ class Approximation:
             )
         return best.function
 
-    def _best(self) -> Check | None:
-        evidence, tol, best, stalls = self.evidence, self.tol, None, 0
-        with suppress(BudgetError):
-            self._measure_noise()
-            for attempt in range(ATTEMPTS):
-                accuracy, is_last = max(tol / MARGIN / 4**attempt, self.noise), True
-                least = np.inf if best is None else best.error
-                for made in sorted(
-                    self._made(accuracy, attempt), key=lambda m: m.function.complexity
-                ):
-                    check = evidence.check(made.function, tol)
-                    check.error = max(check.error, made.error)
-                    if check.error <= tol / SAFETY:
-                        return self._keeping_named(check, accuracy, attempt)
-                    if best is not None:
-                        evidence.recheck(best, check)
-                        least = max(least, best.error)
-                    best = check if best is None or check.error <= best.error else best
-                    evidence.learn(check)
-                    is_explained = max(made.error, self.noise) > max(tol, check.error / 10)
-                    is_last &= made.is_full or is_explained
-                assert best is not None
-                stalls = stalls + 1 if best.error > least / 2 else 0
-                if is_last or stalls == 2 or self.sampler.is_spent:
-                    break
-                evidence.renew()
-        return best
+    def _search(self) -> None:
+        """Set `best` to the first attempt that passes, or else to the one of least error."""
+        tol, stalls, is_full = self.tol, 0, False
+        self._measure_noise()
+        for attempt in range(ATTEMPTS):
+            accuracy, is_last = max(tol / MARGIN / 4**attempt, self.noise), True
+            earlier = self.best
+            for made in self._made(accuracy, attempt):
+                if (check := self._judged(made)).error <= tol / SAFETY:
+                    self.best = self._keeping_named(check, accuracy, attempt)
+                    return
+                self.evidence.learn(check)
+                is_explained = max(made.error, self.noise) > max(tol, check.error / 10)
+                is_explained |= self._is_capped(made.function) and attempt > 0
+                is_last, is_full = is_last and (made.is_full or is_explained), made.is_full
+            assert self.best is not None
+            stalls = stalls + 1 if earlier and self.best.error > earlier.error / 2 else 0
+            if is_last or stalls == 2 or self.sampler.is_spent:
+                break
+            self.evidence.renew()
+        # A rank that is cut off can spoil interpolation, and then a looser aim does better.
+        for aim in LOOSER[(10 * accuracy < LOOSER) & is_full]:
+            attempts = self._made(accuracy, attempt + 1, aim)
+            for made in attempts:
+                self._judged(made)
+            if all(made.is_full for made in attempts):
+                break
+
+    def _judged(self, made: Attempt) -> Check:
+        check = self.evidence.check(made.function, self.tol)
+        check.error = max(check.error, made.error)
+        if self.best is not None:
+            self.evidence.recheck(self.best, check)
+        if self.best is None or check.error <= self.best.error:
+            self.best = check
+        return check
 
     def _measure_noise(self) -> None:
         evidence, count = self.evidence, min(PROBES, self.checks // 8)
@@ -95,7 +109,7 @@ class Approximation:
         noise = self.sampler.noise(self.sampler.placed(x[:count]))
         self.noise = float(np.clip(NOISE_MARGIN * noise, BEST_ACCURACY, 0.9))
 
-    def _made(self, accuracy: float, attempt: int) -> list[Attempt]:
+    def _made(self, accuracy: float, attempt: int, loose: float = 0.0) -> list[Attempt]:
         """Under a budget, looser aims come first, so that there is a result when it runs out."""
         sampler, sizes = self.sampler, self.evidence.sizes
         sampler.set_units(sizes)
@@ -104,7 +118,7 @@ class Approximation:
         aims = RUNGS[(10 * accuracy < RUNGS) & (sampler.budget < np.inf) & (not attempt)]
         found, seed = list[Attempt](), self.rng.integers(2**63)
         try:
-            for aim in [*aims, accuracy]:
+            for aim in [*aims, max(accuracy, loose)]:
                 rng = np.random.default_rng(seed)  # Then each aim reuses the points of the last.
                 found = Attempts(sampler, aim, self.noise, hints, guides, most, attempt, rng).made(
                     self.digits
@@ -116,9 +130,9 @@ class Approximation:
         for function, error, is_full in found:
             function = function.round(accuracy)
             if self.max_rank is not None and max(function.ranks.values()) > self.max_rank:
-                function, is_full = function.round(0, self.max_rank), True
+                function = function.round(0, self.max_rank)
             results.append(Attempt(function * (sampler.units * (sizes > 0)), error, is_full))
-        return results
+        return sorted(results, key=lambda made: made.function.complexity)
 
     def _keeping_named(self, check: Check, accuracy: float, attempt: int) -> Check:
         evidence, tighter = self.evidence, max(KEEPING * accuracy, self.noise)
@@ -151,10 +165,13 @@ class Approximation:
         network = Network.rank_one(space.grouped(Tree.linear(len(axes))), space.constant())
         return Function(space, network) * self.sampler.at(self.evidence.even).mean(axis=0)
 
+    def _is_capped(self, f: Function) -> bool:
+        return self.max_rank == max(f.ranks.values())
+
     def _remedy(self, result: Function) -> str:
         if self.sampler.is_spent:
             return "Raise budget or tol."
-        if self.max_rank == max(result.ranks.values()):
+        if self._is_capped(result):
             return "Raise max_rank or tol."
         return (
             "f may be noisy, unbounded or of high rank: raise tol or narrow the domain, or use "

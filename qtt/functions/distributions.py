@@ -1,4 +1,4 @@
-"""Inputs that follow frozen `scipy.stats` distributions, and the chance that a function is in a range."""
+"""Inputs that follow `scipy.stats` distributions, and the chance that a value is in a range."""
 
 from __future__ import annotations
 
@@ -70,34 +70,44 @@ class Margin:
             return x, self.law.pmf(x) / self.law.pmf(x).sum()
         (low, high), count = axis.grid.domain, min(axis.grid.count, MOST_PANELS)
         cells = (np.arange(count)[:, None] + np.r_[0, breaks_of(axis.basis)[0]]) / count
-        edges = np.unique(np.r_[edges, (low + (high - low) * cells.ravel()).clip(edges.min(), edges.max())])
+        edges = np.unique(
+            np.r_[edges, (low + (high - low) * cells.ravel()).clip(edges.min(), edges.max())]
+        )
         nodes, weights = gauss_rule(breaks_of(axis.basis)[1] + 8)
         x = edges[:-1, None] + np.diff(edges)[:, None] * nodes
         densities = np.nan_to_num(self.law.pdf(x), posinf=0.0) * weights + np.finfo(float).tiny
         # Far in the upper tail, only the survival function keeps its digits.
         is_upper = self.law.cdf(edges[1:]) > 0.5
-        masses = np.where(is_upper, -np.diff(self.law.sf(edges)), np.diff(self.law.cdf(edges))).clip(0)
+        masses = np.where(
+            is_upper, -np.diff(self.law.sf(edges)), np.diff(self.law.cdf(edges))
+        ).clip(0)
         weights = densities / densities.sum(axis=1, keepdims=True) * masses[:, None]
         return x.ravel(), weights.ravel() / weights.sum()
 
 
-def with_margins(f: Function, columns: Sequence[int], domain: Any) -> tuple[Function, dict[int, Margin]]:
+def with_margins(
+    f: Function, columns: Sequence[int], domain: Any
+) -> tuple[Function, dict[int, Margin]]:
     """The function on the parts of its domain that are given, and the distributions that are."""
     if domain is None:
         return f, {}
     parts = dict(zip(columns, read_parts(f.variables, columns, domain, "domain"), strict=True))
-    margins = {k: Margin(f.variables[k].domain, law) for k, law in parts.items() if is_distribution(law)}
+    margins = {
+        k: Margin(f.variables[k].domain, law) for k, law in parts.items() if is_distribution(law)
+    }
     for column, margin in margins.items():
         refuse_categories(variable := f.variables[column], "distribution")
         if not margin.mass > 0:
-            raise ValueError(f"The distribution of {variable.name} lies outside {variable.describe()}.")
+            raise ValueError(
+                f"The distribution of {variable.name} lies outside {variable.describe()}."
+            )
         if margin.mass < 1 - LOST_MASS:
             warn(
-                f"{1 - margin.mass:.2%} of the distribution lies outside {variable.describe()}, and "
-                "is left out. Build the function on a wider domain."
+                f"{1 - margin.mass:.2%} of the distribution lies outside {variable.describe()}, "
+                "and is left out. Build the function on a wider domain."
             )
     ranges = [None if column in margins else part for column, part in parts.items()]
-    return narrowed(f, columns, dict(enumerate(ranges))), margins
+    return narrowed(f, columns, ranges), margins
 
 
 def under(f: Function, margins: dict[int, Margin]) -> Function:
@@ -115,7 +125,9 @@ def under(f: Function, margins: dict[int, Margin]) -> Function:
         rest = np.linalg.qr(((values - means[:, None]) * np.sqrt(weights)).T, "r")
         branch, tree = branch_of(f.network), f.network.tree
         branch[span(tree, node)] = [Node(np.vstack([means, rest]), tree.nodes[node][0])]
-        unit = Axis(replace(axis.variable, domain=(0.0, 1.0)), Tensorization(0), Categories(1 + len(rest)))
+        unit = Axis(
+            replace(axis.variable, domain=(0.0, 1.0)), Tensorization(0), Categories(1 + len(rest))
+        )
         f = f.with_network(assembled(branch), {column: unit})
     return f
 
@@ -125,7 +137,10 @@ def probability(f: Function, above: float | None, below: float | None, domain: A
         raise ValueError("A chance needs one real output: pick f.output(k), f.real or abs(f).")
     if above is None and below is None:
         raise TypeError("Give a level as above=, as below=, or both.")
-    low, high = -np.inf if above is None else float(above), np.inf if below is None else float(below)
+    low, high = (
+        -np.inf if above is None else float(above),
+        np.inf if below is None else float(below),
+    )
     if not low < high:
         raise ValueError(f"above must be less than below, not {above} and {below}.")
     f, given = with_margins(f, range(len(f.variables)), domain)
@@ -134,7 +149,10 @@ def probability(f: Function, above: float | None, below: float | None, domain: A
     if others or margin.is_discrete or variable.categories or np.isinf(variable.domain).any():
         return _sampled(f, margins, low, high)
     # The chances of f > low and of f < high add up to 1 plus that of both.
-    chances = [_positive(s * (f - level), margin) if np.isfinite(level) else 1 for s, level in ((1, low), (-1, high))]
+    chances = [
+        _positive(s * (f - level), margin) if np.isfinite(level) else 1
+        for s, level in ((1, low), (-1, high))
+    ]
     return float(np.clip(min(chances) + (max(chances) - 1), 0, 1))
 
 
@@ -158,8 +176,12 @@ def _sampled(f: Function, margins: Sequence[Margin], low: float, high: float) ->
     sequence, hits, count = qmc.Sobol(len(margins), seed=0), 0, 0
     while count < MOST_BLOCKS * BLOCK and (hits < ENOUGH_HITS or count < 4 * BLOCK):
         shares = sequence.random(BLOCK).clip(1e-12)
-        values = f.values(np.column_stack([m.quantile(p) for m, p in zip(margins, shares.T, strict=True)]))
+        values = f.values(
+            np.column_stack([m.quantile(p) for m, p in zip(margins, shares.T, strict=True)])
+        )
         hits, count = hits + int(np.count_nonzero((low < values) & (values < high))), count + BLOCK
     if hits < FEW_HITS:
-        warn(f"Only {hits} of {count} points are in the range, so the chance is known only roughly.")
+        warn(
+            f"Only {hits} of {count} points are in the range, so the chance is known only roughly."
+        )
     return hits / count

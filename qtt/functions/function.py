@@ -43,7 +43,9 @@ from qtt.functions.arguments import (
     tolerance,
 )
 from qtt.functions.cores import read_cores, to_cores
+from qtt.functions.distributions import probability, under, with_margins
 from qtt.functions.evaluation import Evaluator, computed_at
+from qtt.functions.ppoly import to_ppoly
 from qtt.functions.simplification import rounded
 from qtt.kernels.compiler import Array
 from qtt.network.network import Network
@@ -55,6 +57,7 @@ from qtt.spaces.variables import OUTSIDE, Variable, read_points
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from scipy.interpolate import PPoly
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -418,21 +421,79 @@ class Function:
         return integrals.integral(restriction.narrowed(self, columns, domain), columns)
 
     def mean(self, over: Any = None, *, domain: Any = None) -> Any:
-        """The integral divided by the size of what it covers. See `integrate`."""
-        columns = columns_of(self.variables, over)
-        return integrals.mean(restriction.narrowed(self, columns, domain), columns)
+        """The mean over independent inputs: a number for each output, or a function of the rest.
 
-    def variance(self) -> Any:
-        """The mean square deviation from the mean, for each output."""
-        return sensitivity.variance(self)
+        Parameters
+        ----------
+        over
+            A variable or several, by name or position. By default, all.
+        domain
+            A pair (a, b) or a frozen `scipy.stats` distribution: one, one for each variable in
+            `over`, or a dict by name. Any other variable is uniform on its domain or over its
+            categories, or normal if it has a Hermite basis.
+
+        Returns
+        -------
+        float, ndarray or Function
+
+        Examples
+        --------
+        >>> import qtt, scipy.stats
+        >>> print(f"{qtt.interpolate(np.square, (-9, 9)).mean(domain=scipy.stats.norm()):.6f}")
+        1.000000
+        """
+        columns = columns_of(self.variables, over)
+        return integrals.mean(under(*with_margins(self, columns, domain)), columns)
+
+    def variance(self, *, domain: Any = None) -> Any:
+        """The mean square deviation from the mean, for each output. `domain` is as for `mean`."""
+        return sensitivity.variance(self, domain)
 
     def sobol(self, *, domain: Any = None) -> sensitivity.Sobol:
-        """Each variable's share of the variance, as ``.first`` and ``.total``, with ``.plot()``.
+        """Each variable's share of the variance, for independent inputs.
 
-        The inputs are independent. Each is uniform on its domain, or on the part given in `domain`,
-        or over its categories; one with a Hermite basis is normal.
+        Parameters
+        ----------
+        domain
+            The inputs' ranges or distributions, as for `mean`.
+
+        Returns
+        -------
+        Sobol
+            With ``.first``, ``.second``, ``.total`` and ``.plot()``.
+
+        Examples
+        --------
+        >>> import qtt
+        >>> qtt.interpolate(lambda u, v: u + 2 * v).sobol().first.round(6).tolist()
+        [0.2, 0.8]
         """
-        return sensitivity.sobol(self._on(domain))
+        return sensitivity.sobol(self, domain)
+
+    def probability(
+        self, above: float | None = None, below: float | None = None, *, domain: Any = None
+    ) -> float:
+        """The chance that the value is in a range, for independent inputs.
+
+        Parameters
+        ----------
+        above, below
+            The levels that the value must exceed and stay under. One may be left out.
+        domain
+            The inputs' ranges or distributions, as for `mean`.
+
+        Returns
+        -------
+        float
+            Exact in one continuous variable. Otherwise from up to 2²² quasi-random points.
+
+        Examples
+        --------
+        >>> import qtt
+        >>> print(f"{qtt.interpolate(np.square).probability(above=0.25):.6f}")
+        0.500000
+        """
+        return probability(self, above, below, domain)
 
     def maximum(self, *, domain: Any = None) -> tuple[Any, float]:
         """The pair ``(x, value)`` at the top, over the domain or a part of it.
@@ -580,6 +641,22 @@ class Function:
     def rescaled(self, scale: Array, offset: Array) -> Function:
         """``scale * f + offset``, with an entry of each for each output."""
         return arithmetic.rescaled(self, scale, offset)
+
+    def to_ppoly(self) -> PPoly:
+        """A function of one variable as piecewise polynomials, to its own precision.
+
+        Returns
+        -------
+        scipy.interpolate.PPoly
+            It is NaN past the domain, and takes dates as seconds since 1970.
+
+        Examples
+        --------
+        >>> import qtt
+        >>> print(f"{qtt.interpolate(np.sqrt).to_ppoly()(0.25):.8f}")
+        0.50000000
+        """
+        return to_ppoly(self)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw a curve for one variable, or a surface for two. Returns the axes."""

@@ -63,12 +63,17 @@ def _cells(f: Function) -> tuple[Array, Array, Array]:
         return edges[:-1][inside], np.diff(edges)[inside], table[inside]
     f = in_polynomials(f, 0)
     axis, count = f.space.axes[0], len(f.space.places)
-    cores = regraft(f.network, Tree(chained([*range(count, len(f.space.sizes)), *range(count)]))).cores()
+    cores = regraft(
+        f.network, Tree(chained([*range(count, len(f.space.sizes)), *range(count)]))
+    ).cores()
     states = cores.pop(0) if f.outputs > 1 else np.ones((1, 1, 1))  # Cells, outputs and rank.
     grid, window, numbers, found = axis.grid, window_of(axis), np.zeros(1, np.int64), []
-    noise = max(3 * f.precision, NOISE) * root_mean_square(f)
+    noise = max(f.precision, NOISE) * root_mean_square(f)
     for level, (smooth, rough) in enumerate(_parts(cores)):
-        done = np.linalg.norm(states @ rough, axis=(1, 2)) <= noise
+        # The smoothest cells are done, as many as the error in L² allows.
+        misses = np.linalg.norm(states @ rough, axis=(1, 2)) / grid.base ** (level / 2)
+        order = np.argsort(misses)
+        done = (np.hypot.accumulate(misses[order]) <= noise)[np.argsort(order)]
         span = grid.base ** (grid.level - level)
         lefts = grid.points(numbers[done] * span, np.zeros(1))
         widths = np.full(len(lefts), np.ptp(grid.domain) / grid.base**level)
@@ -82,7 +87,9 @@ def _cells(f: Function) -> tuple[Array, Array, Array]:
             )
         numbers = (grid.base * numbers[~done, None] + np.arange(grid.base)).ravel()
         states = grid.base**0.5 * states[~done, None] @ cores[level].transpose(1, 0, 2)
-        inside = (numbers >= window.first * grid.base // span) & (numbers <= window.last * grid.base // span)
+        inside = (numbers >= window.first * grid.base // span) & (
+            numbers <= window.last * grid.base // span
+        )
         numbers, states = numbers[inside], states.reshape(-1, *states.shape[2:])[inside]
     lefts, widths, table = map(np.concatenate, zip(*found, strict=True))
     order = np.argsort(lefts)
@@ -90,7 +97,7 @@ def _cells(f: Function) -> tuple[Array, Array, Array]:
 
 
 def _parts(cores: list[Array]) -> list[tuple[Array, Array]]:
-    """For the functions on a cell of each level: their polynomials, and a root of the rest's Gram."""
+    """For the functions on a cell of each level: their polynomials, and what those leave."""
     parts = [(cores[-1][:, :, 0], np.zeros((len(cores[-1]), 1)))]
     for core in reversed(cores[:-1]):
         fine, rough = (np.tensordot(core, each, 1).reshape(len(core), -1) for each in parts[-1])

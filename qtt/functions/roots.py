@@ -49,10 +49,10 @@ def _with_faint_roots(f: Function, rough: Callable[[], Function]) -> tuple[Array
     """The roots, and the stretches in which waves fade out of sight.
 
     A train of exactly low rank, such as a damped wave's, keeps its digits far below its norm. That
-    shows as agreement with a `rough` rounding of it, and each half is then searched on its own scale.
+    shows as agreement with a `rough` rounding of it, and each half is searched at its own scale.
     """
-    stretches = _stretches(f)
-    found, lost, grid = _located(f, *stretches), _faded(f, *stretches), f.space.axes[0].grid
+    runs = stretches(f)
+    found, lost, grid = _located(f, *runs), _faded(f, *runs), f.space.axes[0].grid
     if not lost or not grid.level:
         return found, lost
     parts, unseen, size = [], [], root_mean_square(f)
@@ -62,10 +62,10 @@ def _with_faint_roots(f: Function, rough: Callable[[], Function]) -> tuple[Array
         (low, high), share = part.variables[0].domain, root_mean_square(part) / size
         own = found[(low <= found) & (found <= high)]
         missed = [ends.clip(low, high) for ends in lost if low < ends[1] and ends[0] < high]
-        if missed and share > LEAST_NOISE and (other := subcell(rough(), digit)) is not None:
-            if root_mean_square(part - other) <= AGREEMENT * share * size:
-                part = replace(part, precision=min(f.precision / share, MOST_NOISE))
-                own, missed = _with_faint_roots(part, partial(tidy, other))
+        other = subcell(rough(), digit) if missed and share > LEAST_NOISE else None
+        if other is not None and root_mean_square(part - other) <= AGREEMENT * share * size:
+            part = replace(part, precision=min(f.precision / share, MOST_NOISE))
+            own, missed = _with_faint_roots(part, partial(tidy, other))
         parts.append(own)
         unseen += missed
     found = np.concatenate(parts)  # A root on an edge is found from both sides.
@@ -129,7 +129,7 @@ def turning_point(f: Function, left: Array, right: Array, sign: Array) -> Array:
     return sign_change(derivative(f, 0, 1), left, right, sign)
 
 
-def _stretches(f: Function) -> tuple[Array, Array, Array]:
+def stretches(f: Function) -> tuple[Array, Array, Array]:
     """The domain cut where the sign changes, with 0 for values lost in the function's errors."""
     error, size = _error(f), root_mean_square(f)
     enclosure = Enclosure(f)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
-from typing import TYPE_CHECKING
+from functools import cache, cached_property
+from itertools import combinations
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from qtt.functions import integrals
-from qtt.functions.arguments import outlined
+from qtt.functions.arguments import columns_of, outlined
+from qtt.functions.distributions import under, with_margins
 from qtt.functions.windows import orthonormal_coefficients
 from qtt.kernels.compiler import Array
 from qtt.network import algebra, rounding
@@ -23,6 +25,13 @@ if TYPE_CHECKING:
     from qtt.spaces.variables import Variable
 
 FLAT = 1e-13  # A function that varies by less than this share of its mean is constant.
+
+
+class Shares(NamedTuple):
+    """The Sobol indices of one input, or of one group."""
+
+    first: Any
+    total: Any
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,12 +48,49 @@ class Sobol:
         The share that it takes any part in, with its interactions.
     variance
         The function's variance. If that is 0, so are all the shares.
+
+    Notes
+    -----
+    ``indices["a"]`` gives one variable's pair ``(first, total)``. ``indices["a", "b"]`` gives
+    those of a group, which counts as one input.
     """
 
     variables: tuple[Variable, ...]
     first: Array
     total: Array
     variance: float | Array
+    function: Function
+
+    @cached_property
+    def second(self) -> Array:
+        """The share of each pair's interaction alone: a symmetric matrix with a zero diagonal."""
+        second = np.zeros((len(self.first), *self.first.shape))
+        for one, other in combinations(range(len(second)), 2):
+            joint = self._explained([one, other]) - self.first[one] - self.first[other]
+            second[one, other] = second[other, one] = np.maximum(joint, 0)
+        return second
+
+    def __getitem__(self, which: Any) -> Shares:
+        group = columns_of(self.variables, which)
+        if len(group) == 1:
+            return Shares(self.first[group[0]], self.total[group[0]])
+        others = [column for column in range(len(self.variables)) if column not in group]
+        return Shares(
+            self._explained(group), (np.array(self.variance) > 0) - self._explained(others)
+        )
+
+    def _explained(self, columns: list[int]) -> Any:
+        """The share of the variance that the mean over all other variables keeps."""
+        others = [column for column in range(len(self.variables)) if column not in columns]
+        shares = [
+            _mean_square(integrals.mean(f, others) if others else f) if f and columns else 0.0
+            for f in self._standardised
+        ]
+        return np.clip(shares, 0, 1).reshape(self.first.shape[1:])[()]
+
+    @cached_property
+    def _standardised(self) -> list[Function | None]:
+        return [_standardised(self.function.output(k))[0] for k in range(self.function.outputs)]
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -74,15 +120,18 @@ class Sobol:
         return names, self.first.ravel(), self.total.ravel()
 
 
-def variance(f: Function) -> float | Array:
+def variance(f: Function, domain: Any) -> float | Array:
+    f = under(*with_margins(f, range(len(f.variables)), domain))
     variances = np.square([_centred(f.output(k))[1] for k in range(f.outputs)])
     return variances if f.outputs > 1 else float(variances[0])
 
 
-def sobol(f: Function) -> Sobol:
+def sobol(f: Function, domain: Any) -> Sobol:
+    part, margins = with_margins(f, range(len(f.variables)), domain)
+    f = under(part, margins)
     results = zip(*(_indices(f.output(k)) for k in range(f.outputs)), strict=True)
     first, total, variances = (np.stack(r, axis=-1) if f.outputs > 1 else r[0] for r in results)
-    return Sobol(f.variables, first, total, variances)
+    return Sobol(part.variables, first, total, variances, f)
 
 
 def _centred(f: Function) -> tuple[Function, float]:
@@ -92,13 +141,20 @@ def _centred(f: Function) -> tuple[Function, float]:
     return centred, deviation if deviation > FLAT * abs(mean) else 0.0
 
 
-def _indices(f: Function) -> tuple[Array, Array, float]:
+def _standardised(f: Function) -> tuple[Function | None, float]:
+    """The function with mean 0 and variance 1, unless it is constant, and its deviation."""
     f, deviation = _centred(f)
-    if not deviation or len(f.variables) == 1:
-        shares = np.full(len(f.variables), float(deviation > 0))
-        return shares, shares, deviation * deviation
     # Now the mean cancels once, within the root's tensor, and never again in a square.
-    f = f.with_network(rounding.orthogonalise(f.network)) / deviation
+    return f.with_network(
+        rounding.orthogonalise(f.network)
+    ) / deviation if deviation else None, deviation
+
+
+def _indices(given: Function) -> tuple[Array, Array, float]:
+    f, deviation = _standardised(given)
+    if f is None or len(f.variables) == 1:
+        shares = np.full(len(given.variables), float(deviation > 0))
+        return shares, shares, deviation * deviation
     first = np.clip(_first_shares(f), 0, 1)
     return first, np.clip([*_total_shares(f)], first, 1), deviation * deviation
 

@@ -65,25 +65,31 @@ def collocation(basis: Basis) -> tuple[Array, Array]:
     return nodes, np.linalg.inv((basis(nodes) * roots).T) * roots
 
 
-def rule(basis: Basis, low: float, high: float) -> tuple[Array, Array]:
-    """Nodes and weights that integrate the product of any two features."""
-    breaks: Array
+def breaks_of(basis: Basis) -> tuple[Array, int]:
+    """Where to cut a cell into panels, and how many nodes in each integrate any two features."""
     match basis:
         case Legendre():
-            breaks, count = np.empty(0), basis.size
+            return np.empty(0), basis.size
         case Piecewise():
-            breaks, count = np.linspace(0, 1, 2**basis.level + 1), basis.degree + 1
+            return np.linspace(0, 1, 2**basis.level + 1), basis.degree + 1
         case KnotSplines():
-            breaks, count = np.unique(basis.knots), basis.degree + 1
+            return np.unique(basis.knots), basis.degree + 1
         case Categories():
-            breaks, count = np.linspace(0, 1, basis.size + 1), 1
+            return np.linspace(0, 1, basis.size + 1), 1
         case Trigonometric():
-            breaks, count = np.linspace(0, 1, basis.size + 1), 16
+            return np.linspace(0, 1, basis.size + 1), 16
         case Hermite():
-            low, high = np.clip((low, high), -NORMAL_REACH, NORMAL_REACH)
-            breaks, count = np.arange(-NORMAL_REACH, NORMAL_REACH), basis.size + 24
-        case _:
-            breaks, count = np.linspace(low, high, CUSTOM_PANELS + 1), 8
+            return np.arange(-NORMAL_REACH, NORMAL_REACH), basis.size + 24
+    return np.empty(0), 8
+
+
+def rule(basis: Basis, low: float, high: float) -> tuple[Array, Array]:
+    """Nodes and weights that integrate the product of any two features."""
+    breaks, count = breaks_of(basis)
+    if isinstance(basis, Hermite):
+        low, high = np.clip((low, high), -NORMAL_REACH, NORMAL_REACH)
+    elif isinstance(basis, Custom):
+        breaks = np.linspace(low, high, CUSTOM_PANELS + 1)
     edges = np.array([low, *breaks[(low < breaks) & (breaks < high)], high])
     places, shares = gauss_rule(count)
     widths = np.diff(edges)[:, None]
