@@ -16,8 +16,9 @@ from qtt.models.spline.posterior import Posterior
 from qtt.models.spline.search import search
 from qtt.models.spline.series import Series
 from qtt.models.spline.shape import Shape
+from qtt.models.spline.starts import flattened
 from qtt.models.spline.steps import Steps
-from qtt.models.spline.tuning import constrained, flattened, moved
+from qtt.models.spline.tuning import constrained, moved
 from qtt.models.spline.variance import SplineVariance, unit_places
 from qtt.models.spline.warp import evening
 from qtt.selection.criterion import residual_variance

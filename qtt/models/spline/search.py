@@ -2,8 +2,6 @@
 
 from operator import attrgetter
 
-import numpy as np
-
 from qtt.models.spline.average import LARGEST_LAG
 from qtt.models.spline.moves import (
     SLACK,
@@ -15,24 +13,18 @@ from qtt.models.spline.moves import (
     with_parts,
 )
 from qtt.models.spline.posterior import Posterior
+from qtt.models.spline.residuals import find_bump, is_correlated
 from qtt.models.spline.series import UNEVEN_DESIGN, Series
+from qtt.models.spline.starts import first_fit, flattened, interpolant, loosened, restarted
 from qtt.models.spline.steps import with_clear_steps
 from qtt.models.spline.swings import swings
-from qtt.models.spline.tuning import (
-    first_fit,
-    flattened,
-    interpolant,
-    refit,
-    restarted,
-    reweigh,
-    settle,
-)
+from qtt.models.spline.tuning import refit, reweigh, settle
 from qtt.models.spline.warp import IDENTITY, Warp
 from qtt.models.spline.waves import with_wave
 
 MANY_ROWS, BINS = 6000, 3000
 FEW_ROWS = 40  # Up to so many, the noise is in doubt and interpolants are tried.
-BUMP = 8.0  # In χ², beyond the 2·log n that noise reaches.
+BEHIND = 10.0  # In nats: what another degree may make up.
 COSTLY_DOF = 100  # A search that ends this large is not begun again.
 
 
@@ -85,6 +77,7 @@ def _from_rows(series: Series, scope: Scope) -> list[Posterior]:
         fits += [uneven, *other_degrees(uneven, scope.degrees)]
         if uneven.dof < COSTLY_DOF:
             fits += _explore(uneven.series, scope, uneven.splines.warp)
+        fits += _with_detail(best_of(fits), scope)
     return fits
 
 
@@ -92,7 +85,7 @@ def _from_bins(series: Series, scope: Scope) -> list[Posterior]:
     """Choose the model on the means of neighbouring rows, then add what those could not show."""
     fit = refit(best_of(_from_rows(series.binned(BINS), scope)), series=series)
     fits = [fit]
-    if fit.parts or _is_correlated(fit) or _has_bump(fit):
+    if fit.parts or is_correlated(fit) or find_bump(fit):
         fits = [fit := settle(fit)]
         if scope.parts:
             if stepped := with_clear_steps(fit):
@@ -100,37 +93,29 @@ def _from_bins(series: Series, scope: Scope) -> list[Posterior]:
             fits += with_parts(best_of(fits), fits)
         fits += _with_detail(best_of(fits), scope)
     if uneven := reweigh(best_of(fits)):
-        fits.append(uneven)
+        fits += [uneven, *_with_detail(uneven, scope)]
     if best_of(fits).dof > BINS / 10:
         fits += other_degrees(best_of(fits), scope.degrees)
     return fits
 
 
 def _with_detail(fit: Posterior, scope: Scope) -> list[Posterior]:
-    """Splines found anew from the rough side, if the fit leaves signal in its residuals."""
+    """Splines that take up the signal that a fit leaves in its residuals, if it leaves any."""
+    fits = [fit]
     if fit.is_exact:
         return []
-    if _is_correlated(fit) and (again := restarted(fit)).evidence > fit.evidence:
-        return splines_from(again, scope)
-    if scope.local and _has_bump(fit):
-        return [again := restarted(fit, local=True), *other_degrees(again, scope.degrees)]
-    return []
-
-
-def _is_correlated(fit: Posterior) -> bool:
-    """Whether neighbouring residuals agree more than chance allows."""
-    residuals = np.sqrt(fit.series.weights / fit.noise) * fit.residuals
-    return bool(residuals[1:] @ residuals[:-1] > 3 * np.sqrt(len(residuals)))
-
-
-def _has_bump(fit: Posterior) -> bool:
-    """Whether a run of residuals has a mean that chance does not allow: a scan statistic."""
-    pulls, weights, most = fit.series.weights * fit.residuals, fit.series.weights, 0.0
-    while len(pulls) > 3:
-        pulls, weights = pulls[1:] + pulls[:-1], weights[1:] + weights[:-1]
-        most = max(most, (pulls**2 / weights).max())
-        pulls, weights = pulls[::2], weights[::2]
-    return bool(most / fit.noise > BUMP + 2 * np.log(len(fit.series)))
+    if is_correlated(fit) and (again := restarted(fit)).evidence > fit.evidence + SLACK:
+        fits += splines_from(again, scope)
+    best = best_of(fits)
+    while scope.local and (bump := find_bump(best)):
+        trial = loosened(best, bump, scope.first_degree)
+        if trial.evidence < best.evidence - BEHIND:
+            break
+        fits += [trial, *other_degrees(trial, scope.degrees)]
+        best, last = best_of(fits), best
+        if best.evidence < last.evidence + SLACK * (1 + best.dof / 20):
+            break
+    return fits[1:]
 
 
 def _explore(series: Series, scope: Scope, warp: Warp) -> list[Posterior]:

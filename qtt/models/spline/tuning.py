@@ -6,92 +6,22 @@ from dataclasses import replace
 import numpy as np
 
 from qtt.inference.fellner_schall import Penalty
-from qtt.inference.noise import profile
 from qtt.kernels.compiler import Array
-from qtt.models.spline.curve import Part
 from qtt.models.spline.design import Design
 from qtt.models.spline.posterior import Constrained, Posterior
+from qtt.models.spline.residuals import noise_profile
 from qtt.models.spline.series import Series
 from qtt.models.spline.shape import Shape
 from qtt.models.spline.splines import Splines
-from qtt.models.spline.warp import IDENTITY, Warp
+from qtt.models.spline.warp import Warp
 
 CELLS_PER_ROW = 1.5
 FEWEST_CELLS = 8
-FLAT = 100.0  # A log weight.
 CUTOFF = 1.2  # The prior's highest corner frequency, times the spacing. Above it is noise.
-EXACT = 12.0  # The log ratio of signal to noise variance that an interpolant starts from.
 CONSTRAINED_CELLS = 128
 ROUNDS, SETTLED = 4, 0.5
 UPDATES, TUNED = 8, 0.1
 FIRST_RATE, FASTEST_RATE = 0.3, 3.0
-
-
-def first_fit(
-    series: Series,
-    degree: int,
-    parts: Sequence[Part] = (),
-    penalties: Sequence[Penalty] = (),
-    warp: Warp = IDENTITY,
-    local: bool = False,
-) -> Posterior:
-    """A fit with one roughness weight, reached from the rough side.
-
-    From the smooth side, fine detail looks like noise and the evidence gives no sign of it.
-    """
-    mass = np.linspace(0, max(len(series) / 2, FEWEST_CELLS), len(series) + 2)
-    splines = Splines.sharing(np.r_[0, series.x, 1], mass, degree, series.depth, warp)
-    roughness = np.log(series.density(warp)) + 2 * degree * np.log(2 * series.spacing_under(warp))
-    own = Penalty(np.full(splines.cells, roughness)), Penalty(np.log([1 / splines.size]))
-    if local:
-        own = Penalty(own[0].logs, FIRST_RATE * degree, FASTEST_RATE), own[1]
-    return settle(tune(Design(series, splines, parts), [*own, *penalties]))
-
-
-def interpolant(series: Series, degree: int, warp: Warp) -> Posterior:
-    """A fit with one roughness weight, reached from the side of no noise."""
-    points = np.unique(np.r_[0, series.x, 1])
-    splines = Splines.sharing(points, 2.0 * np.arange(len(points)), degree, series.depth, warp)
-    roughness = np.log(series.density(warp)) + 2 * degree * np.log(series.spacing_under(warp))
-    own = Penalty(np.full(splines.cells, roughness - EXACT)), Penalty(np.array([-EXACT - 2]))
-    return settle(tune(Design(series, splines), own))
-
-
-def moved(fit: Posterior, series: Series) -> Posterior:
-    """The same model on another series. If the noise varied, its profile is found anew."""
-    old = fit.series
-    if old.is_uneven and not series.noise:
-        carried = series.reweighted(np.interp(series.x, old.x, old.precisions), old.model_weight)
-        if uneven := reweigh(refit(fit, series=carried)):
-            return uneven
-    return settle(refit(fit, series=series))
-
-
-def constrained(fit: Posterior, shape: Shape) -> Posterior:
-    """The fit held to a shape. Coefficients follow the curve closely only on fine cells."""
-    if fit.dof > 2 and not shape.holds(fit.curve):
-        edges, ends = fit.splines.inner_edges, 0.5 ** np.arange(1, 5)
-        pieces = 2 ** int(max(np.log2(CONSTRAINED_CELLS / len(edges)), 1))
-        places = np.arange(pieces * (len(edges) - 1) + 1) / pieces
-        # The last coefficients stand for values past an end, so the cells shrink towards it.
-        places = np.r_[places, ends / pieces, places[-1] - ends / pieces]
-        cuts, finest = np.interp(places, np.arange(len(edges)), edges), 0.5**fit.series.depth
-        fit = refit(fit, cuts=cuts // finest * finest)
-    return Constrained(fit, shape)
-
-
-def restarted(fit: Posterior, local: bool = False) -> Posterior:
-    """The fit with its parts kept and its spline found anew."""
-    return first_fit(
-        fit.series, fit.splines.degree, fit.parts, fit.penalties[2:], fit.splines.warp, local
-    )
-
-
-def flattened(series: Series, degree: int) -> Posterior:
-    """The constant: a spline shrunk to nothing."""
-    splines = Splines.sharing(series.x, np.zeros(len(series)), degree, 0)
-    penalties = Penalty(np.zeros(splines.cells)), Penalty(np.array([FLAT]))
-    return Posterior(Design(series, splines), penalties)
 
 
 def tune(design: Design, penalties: Sequence[Penalty]) -> Posterior:
@@ -112,12 +42,11 @@ def tune(design: Design, penalties: Sequence[Penalty]) -> Posterior:
 def reweigh(fit: Posterior) -> Posterior | None:
     """The fit under noise that varies along x, if its residuals call for that."""
     found = None
-    for _ in range(0 if fit.series.noise or fit.is_exact else 3):
-        series = fit.series
-        noise = profile(series.x, fit.squares, series.counts - fit.leverages)
-        if noise is None:
+    for _ in range(3):
+        if (noise := noise_profile(fit)) is None:
             break
-        found = fit = refit(fit, series=series.reweighted(noise.precisions(series.x), noise.cost))
+        series = fit.series.reweighted(noise.precisions(fit.series.x), noise.cost)
+        found = fit = refit(fit, series=series)
     return found
 
 
@@ -165,6 +94,29 @@ def refit(
     revised = [pair for i, part in enumerate(fit.parts) if (pair := part.revised(fit, i))]
     design = Design(series, splines, [part for part, _ in revised])
     return tune(design, [roughness, shrinkage, *(penalty for _, penalty in revised)])
+
+
+def moved(fit: Posterior, series: Series) -> Posterior:
+    """The same model on another series. If the noise varied, its profile is found anew."""
+    old = fit.series
+    if old.is_uneven and not series.noise:
+        carried = series.reweighted(np.interp(series.x, old.x, old.precisions), old.model_weight)
+        if uneven := reweigh(refit(fit, series=carried)):
+            return uneven
+    return settle(refit(fit, series=series))
+
+
+def constrained(fit: Posterior, shape: Shape) -> Posterior:
+    """The fit held to a shape. Coefficients follow the curve closely only on fine cells."""
+    if fit.dof > 2 and not shape.holds(fit.curve):
+        edges, ends = fit.splines.inner_edges, 0.5 ** np.arange(1, 5)
+        pieces = 2 ** int(max(np.log2(CONSTRAINED_CELLS / len(edges)), 1))
+        places = np.arange(pieces * (len(edges) - 1) + 1) / pieces
+        # The last coefficients stand for values past an end, so the cells shrink towards it.
+        places = np.r_[places, ends / pieces, places[-1] - ends / pieces]
+        cuts, finest = np.interp(places, np.arange(len(edges)), edges), 0.5**fit.series.depth
+        fit = refit(fit, cuts=cuts // finest * finest)
+    return Constrained(fit, shape)
 
 
 def _at_rest(fit: Posterior, last: Posterior, nats: float) -> bool:

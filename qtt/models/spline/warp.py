@@ -24,7 +24,7 @@ class Warp:
     width: float = 0.0
 
     def __bool__(self) -> bool:
-        return self.width > 0
+        return bool(self.width > 0)
 
     def __call__(self, x: Array) -> Array:
         if not self:
