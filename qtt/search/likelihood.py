@@ -1,5 +1,6 @@
 """The search for a likelihood, which reads the residuals of least squares first."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -127,7 +128,9 @@ def _linked(
     sigma = _known_sigma(pilot, likelihood) if pilot else float(not (seen.y % 1).any())
     if pilot and isinstance(likelihood, Poisson):  # The log of a small count says too little.
         latent = likelihood.start(np.maximum(pilot.latent, 0))
-    fit = Regression.step(seen, likelihood, solve, latent, sigma).converged()
+    # Far from the optimum, the working targets' variance is not yet the likelihood's own.
+    first = Regression.step(seen, likelihood, solve, latent, sigma if pilot else 0.0)
+    fit = replace(first, sigma=sigma).converged()
     if pilot and (known := _known_sigma(fit, likelihood)) != sigma:
         return fit.stepped(solve, known)
     return fit
