@@ -107,6 +107,8 @@ class QTTRegressor(RegressorMixin, _Supervised):
         method: str = "auto",
         periods: Any = None,
         noise: str = "auto",
+        monotone: str | None = None,
+        bounds: Any = None,
         domain: Any = None,
         outside: str = "extend",
         missing: str = "learn",
@@ -120,6 +122,7 @@ class QTTRegressor(RegressorMixin, _Supervised):
         workers: int | None = None,
     ) -> None:
         self.method, self.periods, self.noise = method, periods, noise
+        self.monotone, self.bounds = monotone, bounds
         self.domain, self.levels, self.degrees, self.tree = domain, levels, degrees, tree
         self.outside, self.missing = outside, missing
         self.bases, self.search, self.selection = bases, search, selection

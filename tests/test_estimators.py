@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from inspect import signature
 
 import numpy as np
 import pandas as pd
@@ -70,6 +71,13 @@ def test_new_rows_past_the_domain_or_of_a_new_category_get_a_prediction_and_more
     assert std[0] == pytest.approx(0.05, 0.2) and (std[1:] > 1.5 * std[0]).all()
     chances = QTTClassifier().fit(table, y > 1.5).predict_proba(new)
     assert chances.sum(axis=1) == pytest.approx(1) and chances[1, 1] > 0.9
+
+
+def test_the_regressor_takes_the_keywords_of_the_fit():
+    own = set(QTTRegressor().get_params()) - {"random_state"}
+    assert set(signature(qtt.fit_select).parameters) - own == {
+        *("x", "y", "endpoint", "sigma", "weights", "counts", "rng", "progress")
+    }
 
 
 def test_qtt_alone_does_not_import_scikit_learn():
