@@ -6,6 +6,7 @@ classifier have ``outside="extend"`` and ``missing="learn"`` by default.
 `sample_weight` is `counts`, and the attribute `fit_` is the result.
 """
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -26,22 +27,16 @@ from qtt.spaces.columns import refuse_masked
 __all__ = ["QTTClassifier", "QTTDensity", "QTTRegressor"]
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _Estimator(BaseEstimator):
-    def __init__(
-        self,
-        *,
-        domain: Any = None,
-        levels: Any = None,
-        degrees: Any = None,
-        tree: Any = "auto",
-        search: Search | None = None,
-        selection: Selection | None = None,
-        random_state: Any = None,
-        workers: int | None = None,
-    ) -> None:
-        self.domain, self.levels, self.degrees, self.tree = domain, levels, degrees, tree
-        self.search, self.selection = search, selection
-        self.random_state, self.workers = random_state, workers
+    domain: Any = None
+    levels: Any = None
+    degrees: Any = None
+    tree: Any = "auto"
+    search: Search | None = None
+    selection: Selection | None = None
+    random_state: Any = None
+    workers: int | None = None
 
     def _options(self, sample_weight: Any) -> dict[str, Any]:
         options = self.get_params(deep=False)
@@ -64,26 +59,11 @@ class _Estimator(BaseEstimator):
         )
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _Supervised(_Estimator):
-    def __init__(
-        self,
-        *,
-        domain: Any = None,
-        outside: str = "extend",
-        missing: str = "learn",
-        levels: Any = None,
-        degrees: Any = None,
-        bases: Any = None,
-        tree: Any = "auto",
-        search: Search | None = None,
-        selection: Selection | None = None,
-        random_state: Any = None,
-        workers: int | None = None,
-    ) -> None:
-        self.domain, self.levels, self.degrees, self.tree = domain, levels, degrees, tree
-        self.outside, self.missing = outside, missing
-        self.bases, self.search, self.selection = bases, search, selection
-        self.random_state, self.workers = random_state, workers
+    outside: str = "extend"
+    missing: str = "learn"
+    bases: Any = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -91,6 +71,7 @@ class _Supervised(_Estimator):
         return tags
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class QTTRegressor(RegressorMixin, _Supervised):
     """`qtt.fit_select` for scikit-learn, with one output or several.
 
@@ -101,32 +82,11 @@ class QTTRegressor(RegressorMixin, _Supervised):
     array([0.25])
     """
 
-    def __init__(
-        self,
-        *,
-        method: str = "auto",
-        periods: Any = None,
-        noise: str = "auto",
-        monotone: str | None = None,
-        bounds: Any = None,
-        domain: Any = None,
-        outside: str = "extend",
-        missing: str = "learn",
-        levels: Any = None,
-        degrees: Any = None,
-        bases: Any = None,
-        tree: Any = "auto",
-        search: Search | None = None,
-        selection: Selection | None = None,
-        random_state: Any = None,
-        workers: int | None = None,
-    ) -> None:
-        self.method, self.periods, self.noise = method, periods, noise
-        self.monotone, self.bounds = monotone, bounds
-        self.domain, self.levels, self.degrees, self.tree = domain, levels, degrees, tree
-        self.outside, self.missing = outside, missing
-        self.bases, self.search, self.selection = bases, search, selection
-        self.random_state, self.workers = random_state, workers
+    method: str = "auto"
+    periods: Any = None
+    noise: str = "auto"
+    monotone: str | None = None
+    bounds: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         refuse_masked(y, "y")

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from operator import add
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from qtt.data import rarity
 from qtt.data.inputs import Inputs
+from qtt.data.reader import Adjustment, Reader, Rows
 from qtt.data.samples import Samples
 from qtt.data.source import Layout, Source
 from qtt.data.survey import surveyed
@@ -19,72 +20,8 @@ from qtt.execution.blas import one_blas_thread
 from qtt.kernels.compiler import Array
 
 Total = TypeVar("Total")
-# From points, y and weights to new y and weights, in the user's units. Weight 0 drops a row.
-Adjustment = Callable[[Array, Array, Array], tuple[Array, Array]]
 
 DRAWN_ROWS, DRAWN_NUMBERS = 2**18, 2**23  # The memory that a subsample may take.
-
-
-class Rows(NamedTuple):
-    """Checked rows that count, in the user's order and units."""
-
-    points: Array
-    y: Array
-    weights: Array
-    counts: Array
-
-    def adjusted(self, job: Adjustment) -> tuple[Rows, Array]:
-        """With the job's y and weights, less the rows that it drops; and which are kept."""
-        y, weights = job(self.points, self.y, self.weights)
-        kept = weights > 0
-        return Rows(self.points[kept], y[kept], weights[kept], self.counts[kept]), kept
-
-
-@dataclass(frozen=True, eq=False)
-class Reader:
-    """Turns a surveyed block into unsorted `Samples`, in the units that all blocks share."""
-
-    layout: Layout
-    inputs: Inputs
-    adjustments: tuple[Adjustment, ...]
-    scale: Array
-    offset: Array
-    weight_unit: float
-    count_unit: float
-
-    @staticmethod
-    def suited(
-        layout: Layout,
-        inputs: Inputs,
-        adjustments: tuple[Adjustment, ...],
-        held: Rows,
-        samples: Samples,
-        extremes: Array,
-    ) -> Reader:
-        """In the units of the `samples` made of the rows `held`, so that the mean weight is 1."""
-        _, y, weights, counts = layout.split(extremes)
-        if adjustments:
-            y, weights = held.y, held.weights
-        # A rare value that the draw missed must not overflow when it is squared.
-        scale = np.maximum(samples.scale, 1e-100 * np.abs(y).max(axis=0))
-        weight, count = weights.max(), counts[1]
-        weight *= (held.weights / weight) @ (held.counts / count) / samples.n
-        return Reader(layout, inputs, adjustments, scale, samples.offset, weight, count)
-
-    def __call__(self, block: Array) -> Samples:
-        counted = self.layout.counted(block)
-        x, y, weights, counts = self.layout.split(block if counted.all() else block[counted])
-        rows = Rows(self.inputs.points(x), y, weights, counts)
-        for job in self.adjustments:
-            rows = rows.adjusted(job)[0] if len(rows.y) else rows
-        points, y, weights, counts = rows
-        y /= self.scale
-        y -= self.offset / self.scale
-        if self.layout.factors or self.adjustments:
-            weights = weights / self.weight_unit * (counts / self.count_unit)
-            counts = np.maximum(counts, 1)
-        variables, scatter = self.inputs.variables, np.broadcast_to(0.0, y.shape)
-        return Samples(variables, points, y, weights, counts, scatter, self.scale, self.offset)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,17 +49,22 @@ class Dataset:
     adjustments: tuple[Adjustment, ...] = ()
 
     @staticmethod
-    def read(source: Source, most: float = np.inf, draws: int = DRAWN_ROWS) -> Dataset:
-        """Check every row. Up to `most` rows are all held, and of more, about `draws`."""
+    def read(
+        source: Source, most: float = np.inf, draws: int = DRAWN_ROWS, known: Inputs | None = None
+    ) -> Dataset:
+        """Check every row. Up to `most` rows are all held, and of more, about `draws`.
+
+        The variables are found from the rows, unless they are `known`.
+        """
         layout = source.layout
         found = surveyed(
             source, np.inf if source.rows <= most else min(draws, DRAWN_NUMBERS // layout.width)
         )
         x, *others = layout.split(np.concatenate(found.drawn))
-        inputs = Inputs.of(source, found, x)
+        inputs = known or Inputs.of(source, found, x)
         held = Rows(inputs.points(x), *others)
         samples = Samples.merge(inputs.variables, *held)
-        if len(inputs.variables) > 1:
+        if len(inputs.variables) > 1 and not known:
             inputs = inputs.tightened(source, samples.x)
             samples = replace(samples, variables=inputs.variables)
         positions, extremes = np.concatenate(found.positions), np.array([found.low, found.high])
@@ -168,7 +110,8 @@ class Dataset:
         """The same samples, with more of them held: the arguments are as for `read`."""
         if self.is_whole:
             return self
-        return reduce(Dataset.adjusted, self.adjustments, Dataset.read(self.source, most, draws))
+        again = Dataset.read(self.source, most, draws, self.inputs)
+        return reduce(Dataset.adjusted, self.adjustments, again)
 
     def varied(self, rows: int) -> Samples:
         """Like `drawn`, with the rows of rare categories and levels. They may take a pass."""
@@ -231,19 +174,9 @@ def _merge_some(merge: Callable[[Total, Total], Total], first: Any, second: Any)
 
 
 def _on_rows(reader: Reader, job: Callable[..., Array], _: int, block: Array) -> list[Array]:
-    layout, inputs, counted = reader.layout, reader.inputs, reader.layout.counted(block)
-    x, y, weights, counts = layout.split(block)
-    low, high = np.transpose([variable.domain for variable in inputs.variables[: x.shape[1]]])
-    low[[*inputs.codes]], high[[*inputs.codes]] = 0, np.inf
-    is_inside = (np.isfinite(x) & (low <= x) & (x <= high)) | np.isnan(x) & (
-        layout.missing == "learn"
-    )
-    rows = np.flatnonzero(counted | is_inside.all(axis=1))
-    points = inputs.points(x[rows])
-    is_known = ~np.isnan(points).any(axis=1)
-    rows, points = rows[is_known], points[is_known]
+    rows, placed = reader.placed(block)
     with one_blas_thread():
-        found = job(points, y[rows], np.where(counted, weights, 0)[rows], counts[rows])
+        found = job(*placed)
     values = np.full((len(block), *found.shape[1:]), np.nan)
     values[rows] = found
     return [values]

@@ -1,13 +1,21 @@
 """From the arguments of a fit to a `Source`: names, kinds and shapes are read here, not values."""
 
 from dataclasses import replace
-from math import prod
 from typing import Any
 
 import numpy as np
 
 from qtt.data.dataset import Dataset
 from qtt.data.grids import Ticks, unpack
+from qtt.data.parts import (
+    factor_column,
+    flat,
+    name_of,
+    numbers,
+    output_columns,
+    real_and_imaginary,
+    sliceable,
+)
 from qtt.data.samples import Samples
 from qtt.data.source import Layout, Source
 from qtt.functions.arguments import MAX_VARIABLES
@@ -20,15 +28,11 @@ from qtt.spaces.columns import (
     holds_text,
     is_lazy,
     named_columns,
-    real_numbers,
-    real_or_complex,
     time_zone,
-    unparsed,
 )
 from qtt.spaces.domains import per_variable, read_domain, read_domains
 from qtt.spaces.variables import Variable, default_names
 
-MAX_OUTPUTS = 100_000
 MISSING = ("raise", "drop", "learn")
 UNBOUNDED = (-np.inf, np.inf)
 
@@ -77,11 +81,13 @@ def read_source(
         _bounded(variable, pair, basis)
         for (variable, _), pair, basis in zip(kinds, pairs, bases, strict=True)
     ]
-    outputs, values = _output_columns(y) if has_outputs else ([], [])
+    outputs, values = output_columns(y) if has_outputs else ([], [])
     if is_complex := any(part.dtype.kind == "c" for part in values):
-        outputs, values = _in_parts(outputs, values, may_be_complex)
+        outputs, values = real_and_imaginary(outputs, values, may_be_complex)
     given, rows = {"weights": weights, "sigma": sigma, "counts": counts}, len(parts[0])
-    factors = {name: _factor(own, name, rows) for name, own in given.items() if own is not None}
+    factors = {
+        name: factor_column(own, name, rows) for name, own in given.items() if own is not None
+    }
     layout = Layout(
         tuple(variables),
         tuple(outputs),
@@ -109,32 +115,14 @@ def read_bases(bases: Any, names: list[str]) -> list[Basis | None]:
     return entries
 
 
-def _sliceable(values: Any, name: str) -> Any:
-    """Numbers and dates stay where they are, on disk or in Dask. All else is read into memory."""
-    if type(values) is np.ndarray:
-        return unparsed(values, name)
-    dtype = getattr(values, "dtype", None)
-    is_numeric = isinstance(dtype, np.dtype) and dtype.kind in "biufmM" and np.ndim(values)
-    if not is_numeric or hasattr(values, "toarray"):
-        return unparsed(values, name)
-    if isinstance(values, np.matrix) or as_series(values) is not None:
-        return np.asarray(values)
-    if not is_lazy(values):
-        return values
-    from dask.array import asarray
-
-    array = values.to_dask_array() if hasattr(values, "to_dask_array") else asarray(values)
-    return array.copy().compute_chunk_sizes() if np.isnan(array.size) else array
-
-
 def _input_columns(x: Any) -> tuple[list[Variable], list[Any], bool]:
     """The variables, a column for each or one array of numbers, and whether x was a table."""
     if (table := named_columns(x)) is not None:
         _check_variables(len(table))
         return [*map(Variable, table)], [*table.values()], True
     if isinstance(x, Ticks) or len(getattr(x, "shape", ())) == 1 or as_series(x) is not None:
-        return [Variable(_name(x) or "x", named=bool(_name(x)))], [x], False
-    array = _sliceable(x, "x")
+        return [Variable(name_of(x) or "x", named=bool(name_of(x)))], [x], False
+    array = sliceable(x, "x")
     if array.ndim not in (1, 2):
         raise ValueError(f"x must have shape (n,) or (n, variables), not {array.shape}.")
     if array.dtype.kind == "M" and time_zone(x) is not None:
@@ -166,7 +154,7 @@ def _input(blank: Variable, column: Any, basis: Basis | None, missing: str) -> t
     if is_lazy(column) and not isinstance(column.dtype, np.dtype):
         column = column.compute()
     name = blank.name
-    values = _flat(_sliceable(column, name), name)
+    values = flat(sliceable(column, name), name)
     is_categorical = isinstance(basis, Categories) or is_declared(column)
     if not is_categorical and values.dtype.kind in "OUST":
         values = as_array(values, name)
@@ -178,7 +166,7 @@ def _input(blank: Variable, column: Any, basis: Basis | None, missing: str) -> t
         return replace(blank, categories=(*labels, ABSENT)), np.where(places < 0, hole, places)
     if values.dtype.kind == "M":
         return replace(blank, dates=True, zone=time_zone(column) or ""), values
-    return blank, _numbers(values, name)
+    return blank, numbers(values, name)
 
 
 def _bounded(variable: Variable, pair: Any, basis: Basis | None) -> Variable:
@@ -197,57 +185,6 @@ def _limits(variable: Variable, values: Any) -> tuple[float, float]:
     return min(low, ends[0]), max(high, ends[1])
 
 
-def _output_columns(y: Any) -> tuple[list[str], list[Any]]:
-    if table := named_columns(y):
-        parts = [_outputs(_flat(_sliceable(own, name), name), name) for name, own in table.items()]
-        return list(table), parts
-    name = _name(y) or "y"
-    values = _sliceable(y, name)
-    if values.ndim not in (1, 2) or values.shape[1:] == (0,):
-        raise ValueError(f"y must have shape (n,) or (n, outputs), not {values.shape}.")
-    if (count := values.shape[1] if values.ndim == 2 else 1) > MAX_OUTPUTS:
-        raise ValueError(
-            f"y has {count} outputs, and the limit is {MAX_OUTPUTS}. "
-            "Put the samples in rows and the outputs in columns."
-        )
-    return [name] if count == 1 else [f"y{k}" for k in range(count)], [_outputs(values, name)]
-
-
-def _in_parts(names: list[str], values: list[Any], allowed: bool) -> tuple[list[str], list[Any]]:
-    """The real and the imaginary part of each output, in turn."""
-    if not allowed:
-        raise ValueError("y is complex: pass its real and imaginary parts separately.")
-    pairs = [
-        np.stack([own.real, own.imag], -1)
-        for own in (real_or_complex(v, "y", False) for v in values)
-    ]
-    parts = [f"{part} {name}" for name in names for part in ("Re", "Im")]
-    return parts, [pair.reshape(len(pair), prod(pair.shape[1:])) for pair in pairs]
-
-
-def _factor(values: Any, name: str, rows: int) -> Any:
-    if table := named_columns(values):
-        values = np.column_stack([unparsed(column, name) for column in table.values()])
-    values = _numbers(_sliceable(values, name), name)
-    if not values.ndim:
-        return np.broadcast_to(values, rows)
-    return values if values.ndim == 1 else np.ravel(values)
-
-
-def _numbers(values: Any, name: str) -> Any:
-    return values if values.dtype.kind in "biufmM" else real_numbers(values, name, finite=False)
-
-
-def _outputs(values: Any, name: str) -> Any:
-    return values if values.dtype.kind in "biufmM" else real_or_complex(values, name, finite=False)
-
-
-def _flat(values: Any, name: str) -> Any:
-    if values.ndim != 1:
-        raise ValueError(f"The column {name} must have shape (n,), not {values.shape}.")
-    return values
-
-
 def _check_lengths(parts: list[tuple[str, Any]], has_outputs: bool) -> None:
     first, rows = "y" if has_outputs else parts[0][0], len(parts[0][1])
     for name, part in parts:
@@ -258,9 +195,3 @@ def _check_lengths(parts: list[tuple[str, Any]], has_outputs: bool) -> None:
             )
     if not rows:
         raise ValueError("There are no samples: pass at least one.")
-
-
-def _name(series: Any) -> str:
-    # The name of a Dask array is a hash, and that of an HDF5 dataset a path.
-    name = getattr(series, "name", None) if hasattr(series, "rename") else None
-    return "" if name is None else str(name)
