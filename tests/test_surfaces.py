@@ -1,6 +1,7 @@
 """Penalised fits in several variables, as a user meets them."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -210,7 +211,9 @@ def test_few_samples_of_noise_give_their_mean():
 def test_gradient_of_the_evidence_matches_differences():
     x, y, _ = draw(60, 4)
     samples = read_samples(np.r_[x, x[:9]], np.r_[y, y[:9] + 0.1], None, True, None, None, None)[0]
-    *major, minor = (Input.suited(samples, column, 12) for column in range(4))
+    *major, minor = (
+        Input.suited(samples, column, [(0.4, 0.45)] * (column == 1), 12) for column in range(4)
+    )
     prior = Prior.usual(with_trends(major, samples), (minor,))
     judge = partial(evidence, prior, blocks(prior, samples))
     at, direction = 0.5 * np.random.default_rng(0).normal(size=(2, len(prior.coordinates)))
@@ -255,3 +258,47 @@ def test_a_column_of_identifiers_is_not_fitted_as_signal():
     truth = np.sin(5 * table["a"]) + table["a"] * table["b"]
     fit = qtt.fit_select(table, truth + rng.normal(0, 0.1, 200))
     assert np.std(fit(table) - truth) < 0.06
+
+
+def test_steps_in_several_inputs_stay_sharp():
+    rng = np.random.default_rng(0)
+    x, new = rng.random((2, 500, 4))
+
+    def f(x):
+        return np.where(x[:, 0] > 0.55, 2.0 * (x[:, 1] < 0.35), x[:, 2])
+
+    errors = np.abs(best(x, f(x) + 0.1 * rng.normal(size=500), domain=(0, 1))(new) - f(new))
+    assert np.quantile(errors, 0.97) < 0.1
+
+
+def test_small_differences_of_collinear_columns_match_ridge():
+    from sklearn.linear_model import RidgeCV
+
+    rng, waves = np.random.default_rng(0), np.linspace(0, 1, 60)
+    amounts = rng.normal(size=(450, 12))
+    x = amounts * 0.4 ** np.arange(12) @ np.cos(np.outer(np.arange(12), np.pi * waves))
+    y = amounts[:, 5:10].sum(axis=1) + 0.2 * rng.normal(size=450)
+    ridge = RidgeCV(np.geomspace(1e-10, 1, 20)).fit(x[:150], y[:150]).predict(x[150:])
+    f = best(x[:150], y[:150], domain=(-6, 6))
+    assert rmse(f(x[150:]), y[150:]) < 1.1 * rmse(ridge, y[150:])
+
+
+@pytest.mark.parametrize(
+    ("levels", "count", "f", "noise"),
+    [
+        (3, 2, lambda x: (x**2).sum(axis=1) + x.prod(axis=1), 0),
+        (3, 2, lambda x: x[:, 0] - x[:, 1] ** 2, 0.05),
+        (2, 3, lambda x: 2 * x[:, 0] - x[:, 2], 0.3),
+        (2, 2, lambda x: x[:, 1], 0),
+    ],
+)
+def test_small_factorial_designs_are_fitted(levels, count, f, noise):
+    x = np.array(list(product(np.linspace(-1, 1, levels), repeat=count)))
+    y = f(x) + noise * np.random.default_rng(0).normal(size=len(x))
+    assert rmse(qtt.fit_select(x, y)(x), f(x)) < 0.02 + noise
+
+
+def test_noise_on_a_small_design_is_seldom_fitted():
+    x = np.array(list(product([-1, 0, 1], repeat=2)))
+    noises = np.random.default_rng(0).normal(size=(20, 9))
+    assert sum(np.ptp(best(x, y)(x)) > 1e-9 for y in noises) <= 2

@@ -1,5 +1,6 @@
 """How likely a table's samples are under a prior, and how that changes with its coordinates."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,7 +12,7 @@ from qtt.inference.gaussian import FunctionSpace
 from qtt.inference.marginal_likelihood import Evidence, neighbourhoods
 from qtt.kernels.compiler import Array
 from qtt.models.gaussian_process.band import Band
-from qtt.models.gaussian_process.prior import MINOR, PRODUCT, SCALES, Prior
+from qtt.models.gaussian_process.prior import MINOR, NOISE, PRODUCT, SCALES, Prior
 
 BLOCK_ROWS = 280
 KNOWN = 0.1  # The deviation of a log variance that is given. Less would slow the tuning.
@@ -56,15 +57,39 @@ def evidence(prior: Prior, blocks: list[Block], coordinates: Array) -> Evidence:
     return sum(rest, first)
 
 
-def _of_block(
-    prior: Prior, covariances: tuple[Array, ...], slopes: tuple[Array, ...], block: Block
-) -> Evidence:
+def log_odds(prior: Prior, samples: Samples) -> float:
+    """The log Bayes factor of a tuned prior against pure noise, by Laplace's approximation."""
+    at = prior.coordinates
+    found = evidence(prior, blocks(prior, samples), at)
+    cost = found.cost + (at @ at + np.linalg.slogdet(found.curvature + np.eye(len(at)))[1]) / 2
+    seen = len(samples.x) + np.sum(samples.counts[_are_repeated(samples)] - 1)
+    mean = np.average(samples.y[:, 0], weights=samples.weights)
+    noise = samples.n * samples.risk(np.full(len(samples.x), mean))[0] / seen + 1e-300
+    occam = np.log1p(samples.n / noise) + np.log1p(SCALES[NOISE] ** 2 * seen / 2)
+    return float((seen * (1 + np.log(noise)) - np.log(samples.weights).sum() + occam) / 2 - cost)
+
+
+def _are_repeated(samples: Samples) -> Array:
+    return samples.scatter[:, 0] > 1e-20 * samples.weights
+
+
+def observed(prior: Prior, block: Block) -> FunctionSpace:
+    """The posterior given one block."""
+    pairs = zip(prior.inputs, prior.covariances, strict=True)
+    return _observed(
+        prior, [own.to_splines @ pair @ own.to_splines.T for own, pair in pairs], block
+    )[0]
+
+
+def _observed(
+    prior: Prior, covariances: Sequence[Array], block: Block
+) -> tuple[FunctionSpace, Array, dict[int, Array], dict[int, Array]]:
+    """The posterior, the noise, the product's factors, and the parts that a scale multiplies."""
     samples, bands = block.samples, block.bands
     factors = {k: bands[k].at_points(covariances[k][1]) for k in prior.interacting}
-    product = np.full((len(samples.x),) * 2, prior.amplitude)
+    scaled = {PRODUCT: np.full((len(samples.x),) * 2, prior.amplitude)}
     for factor in factors.values():
-        product *= factor
-    scaled = {PRODUCT: product}  # The parts of the covariance that a scale multiplies.
+        scaled[PRODUCT] *= factor
     if block.minor is not None:
         scaled |= {k: prior.scales[k] * part for k, part in zip(MINOR, block.minor, strict=True)}
     noise = prior.noise * prior.noise_scale(block.trends)
@@ -72,8 +97,15 @@ def _of_block(
     for band, (curve, _) in zip(bands, covariances, strict=True):
         covariance += band.at_points(curve)
     gaussian = FunctionSpace(covariance, samples.y[:, 0], noise / samples.weights)
+    return gaussian, noise, factors, scaled
 
-    others = {k: np.divide(product, factor, out=factor) for k, factor in factors.items()}
+
+def _of_block(
+    prior: Prior, covariances: Sequence[Array], slopes: Sequence[Array], block: Block
+) -> Evidence:
+    samples, bands = block.samples, block.bands
+    gaussian, noise, factors, scaled = _observed(prior, covariances, block)
+    others = {k: np.divide(scaled[PRODUCT], factor, out=factor) for k, factor in factors.items()}
     by_settings = np.array(
         [_by_settings(gaussian, band, slopes[k], others.get(k)) for k, band in enumerate(bands)]
     )
@@ -111,7 +143,7 @@ def _of_repeats(samples: Samples, noise: Array, by_noise: Array) -> Evidence:
         misfits = np.log(noise / samples.noise) / KNOWN
         slopes = by_noise / KNOWN
         return Evidence(float(misfits @ misfits) / 2, misfits @ slopes, slopes.T @ slopes)
-    rows = samples.scatter[:, 0] > 1e-20 * samples.weights
+    rows = _are_repeated(samples)
     repeats, squares = samples.counts[rows] - 1, samples.scatter[rows, 0] / noise[rows]
     return Evidence(
         (repeats @ np.log(noise[rows]) + squares.sum()) / 2,

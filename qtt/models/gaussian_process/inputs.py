@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import exprel
 
 from qtt.data.samples import Samples
 from qtt.inference.gaussian import WeightSpace
@@ -18,6 +19,7 @@ from qtt.spaces.space import Axis
 from qtt.spaces.tensorization import Tensorization
 
 SPREAD = (0.6, 0.2, 0.2)  # Of the knots: by rank, evenly, and evenly in the logarithm.
+MOST_SHIFT = 1.0  # Of the domain. With more, a warp could hardly bend the scale of an even input.
 DIGITS = 11  # Values that agree to so many digits of the domain's width share their knots.
 
 
@@ -34,7 +36,11 @@ class Input:
     ranks
         Their places on a scale that spreads the samples evenly.
     line, bent
-        Their standard scores, and those of their logarithms; 0 if the input has no order.
+        Their standard scores, and those of their `logs`; 0 if the input has no order.
+    logs
+        Their logarithms, after a shift that makes those of the samples about symmetric.
+    steps
+        How many jumps lie before each.
     bulk
         Weights on the steps between nodes that add up to the span of most of the samples.
     trend
@@ -48,12 +54,19 @@ class Input:
     ranks: Array
     line: Array
     bent: Array
+    logs: Array
+    steps: Array
     bulk: Array
     trend: Array
 
     @staticmethod
-    def suited(samples: Samples, column: int, most_features: int) -> Input:
-        """Indicators for categories, and for numbers cubic splines with knots near quantiles."""
+    def suited(
+        samples: Samples, column: int, jumps: Sequence[tuple[float, float]], most_features: int
+    ) -> Input:
+        """Indicators for categories, and for numbers cubic splines with knots near quantiles.
+
+        Each of the `jumps`, a low and a high value, adds triple knots, so that it can be a ramp.
+        """
         variable = samples.variables[column]
         grid = Tensorization(0, domain=variable.domain)
         local = grid.locate(samples.x[:, column])[1]
@@ -63,7 +76,7 @@ class Input:
             basis: Basis = Categories(count) if count else Legendre(0)
             nodes, zeros = (np.arange(basis.size) + 0.5) / basis.size, np.zeros(basis.size)
             axis = Axis(variable, grid, basis)
-            return Input(column, axis, nodes, _masses(nodes, local), *[zeros] * 5)
+            return Input(column, axis, nodes, _masses(nodes, local), *[zeros] * 7)
 
         # A value that many samples share, such as an exact zero, must not draw all the knots.
         masses = np.sqrt(counts) / np.sqrt(counts).sum()
@@ -73,13 +86,19 @@ class Input:
         ranks = np.dot(SPREAD, [shares, places, np.log1p(places / shift) / np.log1p(1 / shift)])
         cells = min(most_features - 3, 2 * len(distinct) - 1)
         knots = np.interp(np.linspace(ranks[0], ranks[-1], cells + 1), ranks, places)
-        splines = KnotSplines(tuple(knots[1:-1]))
+        ramps = grid.locate(np.ravel(jumps))[1].round(DIGITS)
+        for low, high in ramps.reshape(-1, 2):
+            knots = knots[(knots < low - 1e-6) | (knots > high + 1e-6)]
+        knots = np.sort(np.r_[knots, np.repeat(np.unique(ramps), 3)])
+        splines = KnotSplines(tuple(knots[(knots > 0) & (knots < 1)]))
         nodes = splines.nodes
+        steps = sum((np.interp(nodes, ends, [0, 1]) for ends in ramps.reshape(-1, 2)), 0 * nodes)
         bulk = np.diff(nodes.clip(*np.quantile(distinct, [0.1, 0.9]))) / np.diff(nodes)
         line, ranks = _scores(nodes, local), np.interp(nodes, places, ranks)
-        bent = _scores(np.log1p(nodes / shift), np.log1p(local / shift))
+        logs = np.log1p(nodes / shift)
+        bent = _scores(logs, np.log1p(local / shift))
         axis, masses = Axis(variable, grid, splines), _masses(nodes, local)
-        return Input(column, axis, nodes, masses, ranks, line, bent, bulk, np.zeros(len(nodes)))
+        return Input(column, axis, nodes, masses, ranks, line, bent, logs, steps, bulk, 0 * nodes)
 
     @cached_property
     def interpolation(self) -> Array:
@@ -90,6 +109,17 @@ class Input:
     def to_splines(self) -> Array:
         """The matrix that takes a function's values at the nodes to those of its B-splines."""
         return np.linalg.inv(self._splines_at(self.nodes) @ np.eye(len(self.nodes)))
+
+    @cached_property
+    def sides(self) -> tuple[Array, Array, Array]:
+        """The nodes, and again those within a jump; the jumps before each; and what blends them.
+
+        A jump's place is uncertain, so within it the function is a blend of its two sides.
+        """
+        before, shares = np.divmod(self.steps, 1)
+        count, within = len(before), np.flatnonzero(shares)
+        blend = np.c_[np.diag(1 - shares), np.diag(shares)[:, within]]
+        return np.r_[np.arange(count), within], np.r_[before, before[within] + 1], blend
 
     def splines(self, points: Array) -> Band:
         """The B-splines at some points. Indicators are those of degree 0."""
@@ -105,24 +135,24 @@ class Input:
         """At some points, the broken line through the nodes."""
         return np.interp(self.axis.grid.locate(points[:, self.column])[1], self.nodes, at_nodes)
 
-    def distances(self, warps: Array) -> Array:
-        """Between all pairs of nodes, on scales from the input's own (warp 0) to its ranks (1).
+    def lags(self, warps: Array, lengths: Array, jumps: Array) -> Array:
+        """Between all pairs of `sides`, for each warp, length and lag across a jump.
 
-        In between lie scales like the logarithm of a skewed input. The bulk of the samples has
-        length 1 on each.
+        A warp w gives Box and Cox's scale of power 1 − w. On it, the bulk of the samples spans 1.
         """
         if not self.line.any():
-            return 1 - np.eye(len(self.nodes))[None]
-        plain = self.nodes[1:] - self.nodes[:-1]
-        steps = plain * ((self.ranks[1:] - self.ranks[:-1]) / plain) ** warps[:, None]
-        positions = np.zeros((len(warps), len(self.nodes)))
-        positions[:, 1:] = steps.cumsum(axis=1) / (steps @ self.bulk)[:, None]
+            return (1 - np.eye(len(self.nodes))) / lengths[:, None, None]
+        positions = self.logs * exprel((1 - warps[:, None]) * self.logs)
+        positions /= (np.diff(positions) @ self.bulk * lengths)[:, None]
+        nodes, sides, _ = self.sides
+        positions = positions[:, nodes] + np.outer(jumps, sides)
         return np.abs(positions[:, :, None] - positions[:, None])
 
 
 def with_trends(inputs: Sequence[Input], samples: Samples) -> tuple[Input, ...]:
-    """The inputs with their trends, found by ridge regression on their ranks."""
-    scores = [feature.ranks - feature.masses @ feature.ranks for feature in inputs]
+    """The inputs with their trends, found by ridge regression on bounded, smooth scores."""
+    scores = [0.9 * np.tanh(feature.bent / 3) for feature in inputs]
+    scores = [own - feature.masses @ own for own, feature in zip(scores, inputs, strict=True)]
     design = np.array(
         [one.read_off(score, samples.x) for one, score in zip(inputs, scores, strict=True)]
     )
@@ -139,7 +169,7 @@ def _unskewing_shift(distinct: Array) -> float:
     """What to add to local coordinates so that their logarithms are about symmetric."""
     low, middle, high = np.quantile(distinct, [0.05, 0.5, 0.95])
     shift = (middle**2 - low * high) / max(low + high - 2 * middle, 1e-9)
-    return float(np.clip(shift, distinct[distinct > 0][0] / 4, 10))
+    return float(np.clip(shift, distinct[distinct > 0][0] / 4, MOST_SHIFT))
 
 
 def _scores(nodes: Array, values: Array) -> Array:

@@ -16,19 +16,31 @@ from qtt.kernels.compiler import Array
 from qtt.models.gaussian_process.inputs import Input
 
 # An input's settings. Each has a usual value, a deviation common to all inputs, and its own.
-SETTINGS = ("line", "bent", "curve", "share", "length", "roughness", "warp", "tilt", "noise scale")
-LINE, BENT, CURVE, SHARE, LENGTH, ROUGHNESS, WARP, TILT, NOISE_SCALE = range(len(SETTINGS))
+SETTINGS = (
+    "line",
+    "curve",
+    "share",
+    "length",
+    "roughness",
+    "warp",
+    "tilt",
+    "noise scale",
+    "jump",
+    "slope",
+)
+LINE, CURVE, SHARE, LENGTH, ROUGHNESS, WARP, TILT, NOISE_SCALE, JUMP, SLOPE = range(len(SETTINGS))
 USUAL, COMMON, OWN = np.array(
     [
         (-1.0, 2.0, 1.5),  # The log variance of its straight line.
-        (-2.5, 1.5, 2.0),  # That of a line in its logarithm.
         (-1.6, 2.0, 2.0),  # That of its curve.
         (0.7, 2.0, 2.0),  # The log odds of its share in the product.
         (0.2, 1.5, 1.0),  # Its log length.
         (-2.0, 3.0, 2.0),  # The log odds of roughness.
-        (0.4, 0.3, 0.3),  # Its warp.
+        (0.3, 0.4, 0.4),  # Its warp.
         (0.0, 1.0, 0.5),  # How the log variance of the product grows with its trend.
         (0.0, 1.0, 0.5),  # How that of the noise does.
+        (0.0, 1.0, 1.5),  # The log of the lag across each of its jumps.
+        (-2.5, 2.0, 1.5),  # The log variance of a line in its factor.
     ]
 ).T
 # Log variances, as usual values and deviations: of the product, the noise, and the minor inputs'
@@ -36,9 +48,7 @@ USUAL, COMMON, OWN = np.array(
 PRODUCT, NOISE, MINOR = 0, 1, [2, 3]
 USUAL_SCALES, SCALES = np.array([(0.0, 2.0), (-2.5, 4.0), (-4.0, 3.0), (-5.0, 3.0)]).T
 LEAST_NOISE = 1e-9
-STEEPEST = (
-    2.0  # Bounds tilt and noise_scale, which run away where the outputs are exactly constant.
-)
+STEEPEST = 2.0  # Bounds tilt and noise scale, which run away where outputs are exactly constant.
 DIFFERENCE = 1e-4
 
 
@@ -77,12 +87,20 @@ class Prior:
             coordinates[len(self.inputs) * len(OWN) + setting] += change / COMMON[setting]
         return replace(self, coordinates=coordinates)
 
+    def steeper(self, log_variance: float) -> Prior:
+        """From the usual prior, one whose lines have about this log variance in all."""
+        if not self.minor:
+            return self.shifted({"line": log_variance - USUAL[LINE]})
+        coordinates, lines = self.coordinates.copy(), MINOR[0] - len(SCALES)
+        coordinates[lines] = (log_variance - USUAL_SCALES[lines]) / SCALES[lines]
+        return replace(self, coordinates=coordinates)
+
     @cached_property
     def settings(self) -> Array:
         """A row for each input."""
         rows = self.coordinates[: -len(SCALES)].reshape(-1, len(OWN))
         settings = USUAL + rows[-1] * COMMON + rows[:-1] * OWN
-        settings[:, [LINE, BENT, CURVE, SHARE]] -= np.log(len(self.inputs))
+        settings[:, [LINE, CURVE, SHARE, SLOPE]] -= np.log(len(self.inputs))
         return settings
 
     @cached_property
@@ -109,7 +127,7 @@ class Prior:
     def minor_covariances(self) -> list[Array]:
         """For each minor input, those of its line and of its curve at a scale of 1."""
         settings = np.tile(USUAL, (2, 1))
-        settings[:, [LINE, BENT, CURVE]] = -np.inf
+        settings[:, [LINE, CURVE]] = -np.inf
         settings[0, LINE] = settings[1, CURVE] = -np.log(len(self.minor) or 1)
         return [covariances(feature, settings)[0] for feature in self.minor]
 
@@ -169,14 +187,18 @@ def correlation(lags: Array, roughness: Array) -> Array:
 def covariances(feature: Input, settings: Array) -> Array:
     """Those of the curve and of the factor, for each row of settings."""
     each, masses = settings.T[:, :, None, None], feature.masses
-    lags = feature.distances(settings[:, WARP]) * np.exp(-each[LENGTH])
+    lags = feature.lags(settings[:, WARP], *np.exp(settings[:, [LENGTH, JUMP]].T))
     correlations, share = correlation(lags, each[ROUGHNESS]), expit(each[SHARE])
+    if feature.steps.any():
+        correlations = feature.sides[2] @ correlations @ feature.sides[2].T
     # Centred and scaled, a curve tends to a straight line as its length grows, and not to zero.
     means = (correlations @ masses)[:, None]
     mean = (means @ masses)[:, None]
     centred = correlations - means - (means.mT - mean)
     curve = np.exp(each[CURVE]) / (1 + 1e-4 - mean) * centred
     curve += np.exp(each[LINE]) * np.outer(feature.line, feature.line)
-    curve += np.exp(each[BENT]) * np.outer(feature.bent, feature.bent)
     tilt = np.exp(STEEPEST * np.tanh(each[TILT] / STEEPEST) * feature.trend / 2)
-    return np.array([curve, (1 - share + share * correlations) * tilt * tilt.mT])
+    factor = 1 - share + share * correlations
+    line = feature.line / max(np.abs(feature.line).max() / 2, 1)  # A product magnifies long tails.
+    factor += np.exp(each[SLOPE]) * np.outer(line, line)
+    return np.array([curve, factor * tilt * tilt.mT])

@@ -17,6 +17,7 @@ from qtt.inference.estimates import Estimate
 from qtt.inference.gaussian import FunctionSpace, WeightSpace
 from qtt.inference.smoother import TRUNCATION, Smoothed
 from qtt.kernels.compiler import Array
+from qtt.models.gaussian_process.evidence import log_odds
 from qtt.models.gaussian_process.kernel import Kernel
 from qtt.models.gaussian_process.nystrom import Nystrom, Sums
 from qtt.models.gaussian_process.posterior import Posterior
@@ -29,6 +30,8 @@ FAMILY = "Gaussian process"
 EXACT_ROWS = 3000
 FEWEST_INDUCING, MOST_INDUCING = 500, 2000
 WORK = 2e11  # The most that rows times inducing points squared may be.
+FEW = 60  # With more observations, the toll for luck is slight.
+DOUBT = 1.0  # The log odds that pure noise has beforehand. With less, it is more often fitted.
 REFIT = 2000, 5  # The rows and steps of tuning in a refit: more would gain little.
 
 # Adds up a job over all the samples, block by block.
@@ -103,10 +106,25 @@ def _under(
     smoothed = Smoothed(found.rows, found.residuals, found.leverages, found.dof, tuned)
     function = partial(found.function, smoothed.tolerance, tree)
     fitted = smoothed.estimate(FAMILY, samples, function, found.posterior, is_lazy)
+    if samples.n <= FEW and not samples.noise:
+        fitted = _credited(fitted, log_odds(prior, samples), samples)
     again = prior, tuned, tree
     return replace(
         fitted, refit=partial(_refitted, *again), from_blocks=partial(_from_blocks, *again)
     )
+
+
+def _credited(fitted: Estimate, odds: float, samples: Samples) -> Estimate:
+    """With its toll for luck cut, as far as the evidence for it over pure noise warrants.
+
+    The marginal likelihood predicts each sample from those before it, and has paid for the tuning.
+    So the score need not pass the mean's times exp(−2·odds/n).
+    """
+    n, odds = samples.n, odds - DOUBT * (1 + len(samples.variables) / samples.n)
+    mean = samples.risk(np.zeros(len(samples.x)))[0] * (n + 1) / max(n - 1, 1e-3)
+    excess = np.log(fitted.score(n) / mean) + 2 * odds / n
+    credit = max(n - fitted.dof, fitted.freedom) / 2 * excess if odds > 0 else 0
+    return replace(fitted, surcharge=-float(np.clip(credit, 0, fitted.model_weight + 1)))
 
 
 def solve_exactly(prior: Prior, samples: Samples) -> Solution:

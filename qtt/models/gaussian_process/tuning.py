@@ -1,7 +1,8 @@
 """Choose the prior that makes the samples most likely."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -9,47 +10,72 @@ from qtt.data.samples import Samples
 from qtt.inference.marginal_likelihood import most_likely
 from qtt.models.gaussian_process.evidence import blocks, evidence
 from qtt.models.gaussian_process.inputs import Input, with_trends
+from qtt.models.gaussian_process.jumps import found_jumps
 from qtt.models.gaussian_process.prior import Prior, covariances
-from qtt.models.gaussian_process.screening import major_inputs
+from qtt.models.gaussian_process.screening import FEW_INPUTS, major_inputs
+from qtt.network.factors import svd
 
 ROUNDS = ((600, 2), (1100, 3), (4000, 14))  # The most rows and steps of each.
 SIZES = (16, 24, 40, 64, 112)  # The numbers of features on offer to an input.
+RATIOS = np.geomspace(1e-4, 1e8, 25)  # Of a slope's variance to the noise's.
 MINOR_SIZE = 10
 KNOT_ROWS = 5000
 VISIBLE = 0.02  # Of the noise in a cell, times the inputs squared: many inputs make features dear.
 
 
 def tune(samples: Samples, rounds: tuple[tuple[int, int], ...] = ROUNDS) -> tuple[Prior, float]:
-    """The most likely prior, and the number of its choices that the samples determined.
+    """The most likely prior, and its weight: the settings that were determined, and names.
 
     Each round shows the next which inputs interact, how many features they need, and which
     samples are close.
     """
     some = samples.varied(KNOT_ROWS)
-    inputs = [Input.suited(some, column, MINOR_SIZE) for column in range(len(some.variables))]
+    suited, count = cache(partial(Input.suited, some)), len(some.variables)
+    first = MINOR_SIZE if count > FEW_INPUTS else SIZES[0]
+    inputs = [suited(column, (), first) for column in range(count)]
     major = major_inputs(samples, inputs)
     minor = tuple(feature for feature in inputs if feature.column not in major)
-    sizes = [size for size in SIZES if size <= max(len(samples.x) / 4, SIZES[1])]
-    ladders = [[Input.suited(some, column, size) for size in sizes] for column in major]
-
-    prior = Prior.usual(with_trends([ladder[0] for ladder in ladders], some), minor)
+    prior = Prior.usual(with_trends([suited(k, (), SIZES[0]) for k in major], some), minor)
+    prior = _started(prior, samples.varied(rounds[0][0]))
     prior, determined = improved(prior, samples, *rounds[0])
+
+    jumps, names = found_jumps(prior, blocks(prior, samples.varied(rounds[-1][0])))
+    ladders = [partial(suited, k, tuple(own)) for k, own in zip(major, jumps, strict=True)]
+    sizes = [size for size in SIZES if size <= max(len(samples.x) / 4, SIZES[1])]
     for rows, steps in rounds[1:]:
         # Only a part whose variance, over all samples, passes the noise of one can be seen.
         least = prior.noise / samples.n
-        resolving = [_resolving(prior, k, ladder, least) for k, ladder in enumerate(ladders)]
+        resolving = [_resolving(prior, k, own, sizes, least) for k, own in enumerate(ladders)]
         interacting = [k for k in prior.interacting if prior.amplitude * prior.variation(k) > least]
         prior = replace(prior, inputs=with_trends(resolving, some), interacting=tuple(interacting))
         prior, determined = improved(prior, samples, rows, steps)
-    return prior, determined + np.log1p(len(minor))
+    return prior, determined + names + np.log1p(len(minor))
 
 
-def _resolving(prior: Prior, position: int, ladder: list[Input], least: float) -> Input:
-    """The first input on the ladder for which the prior expects no visible detail within a cell."""
-    finest = ladder[-1]
+def _started(prior: Prior, samples: Samples) -> Prior:
+    """With lines as steep as the likeliest ridge regression has them.
+
+    Collinear inputs may need huge slopes, towards which no gradient at the usual ones points.
+    """
+    roots, rows = np.sqrt(samples.weights), len(samples.x)
+    lines = np.array([own.read_off(own.line, samples.x) for own in prior.inputs + prior.minor])
+    left, sizes, _ = svd((lines * roots).T)
+    y, odds = roots * samples.y[:, 0], 1 + np.outer(RATIOS, sizes**2)
+    shown = y @ left
+    noises = (np.sum(shown**2 / odds, axis=1) + np.sum((y - left @ shown) ** 2)) / rows + 1e-12
+    best = np.argmin(rows * np.log(noises) + np.log(odds).sum(axis=1))
+    steepness = np.log(RATIOS[best] * noises[best] * len(lines)) - 1
+    return prior.steeper(steepness) if steepness > 0 else prior
+
+
+def _resolving(
+    prior: Prior, position: int, ladder: Callable[[int], Input], sizes: list[int], least: float
+) -> Input:
+    """The input of the first size at which the prior expects no visible detail within a cell."""
+    finest = ladder(sizes[-1])
     curve, factor = covariances(finest, prior.settings[[position]])[:, 0]
     covariance = curve + prior.amplitude * factor * (position in prior.interacting)
-    for feature in ladder[:-1]:
+    for feature in map(ladder, sizes[:-1]):
         kept = np.linalg.qr(feature.axis.basis(finest.nodes).T)[0]
         missed = (covariance.trace() - np.vdot(kept, covariance @ kept)) / len(covariance)
         if missed < VISIBLE * len(prior.inputs) ** 2 * least * len(feature.nodes):
