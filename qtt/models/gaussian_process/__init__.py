@@ -5,22 +5,15 @@ from qtt.models.gaussian_process.nystrom import Nystrom
 from qtt.models.gaussian_process.patches import estimate_in_patches, fine_lattice, leaves_detail
 from qtt.models.gaussian_process.posterior import Posterior
 from qtt.models.gaussian_process.prior import Prior
-from qtt.models.gaussian_process.regression import (
-    FAMILY,
-    estimate,
-    estimate_from_blocks,
-    most_inducing,
-)
+from qtt.models.gaussian_process.regression import estimate, most_inducing
 from qtt.models.gaussian_process.tuning import tune
 
 __all__ = [
-    "FAMILY",
     "Kernel",
     "Nystrom",
     "Posterior",
     "Prior",
     "estimate",
-    "estimate_from_blocks",
     "estimate_in_patches",
     "fine_lattice",
     "leaves_detail",

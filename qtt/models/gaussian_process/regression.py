@@ -72,14 +72,10 @@ def estimate(samples: Samples, tree: Tree | None) -> Estimate:
     return _under(*tune(samples), samples, tree, False)
 
 
-def estimate_from_blocks(drawn: Samples, rows: int, total: Total, tree: Tree | None) -> Estimate:
-    """The fit to so many `rows`, under the prior most likely for some. Its risk is yet unknown."""
-    return _from_blocks(*tune(drawn), tree, drawn, rows, total)
-
-
 def _from_blocks(
     prior: Prior, tuned: float, tree: Tree | None, drawn: Samples, rows: int, total: Total
 ) -> Estimate:
+    """The fit to so many `rows`, of which some are `drawn`. Its risk is yet unknown."""
     found = solve_sparsely(prior, drawn, rows, total)
     function = found.function(TRUNCATION * np.sqrt(prior.noise * found.dof / rows), tree)
     return Estimate(
