@@ -91,6 +91,30 @@ class Regression:
         scales = 1.0 if self.likelihood.has_link else self.scales
         return self.step(self.seen, self.likelihood, solve, self.latent, sigma, variances, scales)
 
+    def searched(self, solve: Solver, variances: Array | None = None) -> Regression:
+        """The next step, by a whole search in which this fit's model takes part.
+
+        The working least squares hold only near this fit, and flatter models far from it (Hauck
+        and Donner, 1977). So under a link, risks are set by the likelihood itself.
+        """
+        found = self.stepped(solve, self.sigma, variances)
+        if not (self.likelihood.has_link and self.best.refit):
+            return found
+        own = self.refit(found.samples()).estimates[0]
+        estimates = [own, *found.table.estimates]
+        losses = [self._loss(replace(found.predictor, function=e.function())) for e in estimates]
+        nat = (
+            2
+            * (own.noise or criterion.residual_variance(own.risk, own.dof, found.table.n))
+            / found.table.n
+        )
+        risks = [own.risk + nat * (loss - losses[0]) for loss in losses]
+        estimates = [
+            replace(e, risk=float(max(e.risk, risk)))
+            for e, risk in zip(estimates, risks, strict=True)
+        ]
+        return replace(found, table=replace(found.table, estimates=estimates))
+
     def moved(self, seen: Observations, solve: Solver) -> Regression:
         """The next step from this fit, on other observations."""
         return self.step(seen, self.likelihood, solve, self.predictor.latent(seen.x), self.sigma)
@@ -131,6 +155,14 @@ class Regression:
         """The least-squares problem, in the table's units."""
         samples = self.seen.samples(self.targets, self.precisions, self.sigma)
         return samples.in_units(self.table.scale, self.table.offset)
+
+    def _loss(self, predictor: Predictor) -> float:
+        """Minus the log likelihood of another fit, at this one's dispersion."""
+        mean = self.likelihood.mean(predictor.latent(self.seen.x))
+        deviation = self.likelihood.deviation(mean) * self.scales
+        with np.errstate(all="ignore"):  # A wild candidate's loss may overflow.
+            loss = -self.seen.counts @ self.likelihood.log_density(self.seen.y, mean, deviation)
+        return float(np.nan_to_num(loss[0], nan=1e30, posinf=1e30))
 
     @cached_property
     def predictor(self) -> Predictor:

@@ -41,7 +41,7 @@ def explained(
         likelihood = Bernoulli()
     if isinstance(likelihood, Bernoulli):
         fit = _linked(everything, likelihood, solve)
-        return fit.stepped(solve, fit.sigma), kept
+        return fit.searched(solve), kept
     if isinstance(likelihood, Correlated):
         return _trend(everything, solve), kept
     if likelihood != Normal():
@@ -56,16 +56,19 @@ def explained(
         link = likelihood or _promising_link(fit)
         if link and link.has_link:
             other = _linked(fit.seen, link, solve, fit)
-            if likelihood or _is_better(other, fit):
+            if likelihood or (
+                _predicts_as_well(other, fit, 2.5) and (other.sigma or other.cost < fit.cost)
+            ):
                 kept, fit = without_gross_errors(everything, kept, other, solve)
         variances = _uneven(fit)
         if not fit.likelihood.has_link and (likelihood or _has_heavy_tails(fit)):
             fit = _as_student(_as_student(fit).converged(variances))
-            return _as_student(fit.stepped(solve, 0.0, variances)), kept
+            return _as_student(fit.searched(solve, variances)), kept
     # A model that weighs the noise itself is charged for that, and so is best left to it.
-    variances = None if fit.best.weighs_noise else variances
+    if variances is not None and (fit.best.weighs_noise or not _gains_by(fit, variances)):
+        variances = None
     if fit.is_refit or variances is not None:
-        fit = fit.stepped(solve, fit.sigma, variances)
+        fit = fit.searched(solve, variances)
     return fit, kept
 
 
@@ -132,23 +135,28 @@ def _linked(
     first = Regression.step(seen, likelihood, solve, latent, sigma if pilot else 0.0)
     fit = replace(first, sigma=sigma).converged()
     if pilot and (known := _known_sigma(fit, likelihood)) != sigma:
-        return fit.stepped(solve, known)
+        return replace(fit, sigma=known).converged()
     return fit
 
 
-def _is_better(linked: Regression, plain: Regression) -> bool:
-    """Whether a link describes the samples in fewer nats, and predicts them about as well."""
+def _gains_by(fit: Regression, variances: Array) -> bool:
+    """Whether weights help. They do not if what they take for noise is signal."""
+    return not fit.best.refit or _predicts_as_well(fit.stepped(fit.refit, 0.0, variances), fit, 1.0)
+
+
+def _predicts_as_well(other: Regression, plain: Regression, slack: float) -> bool:
+    """Whether its squared errors at samples left out are within so many standard errors."""
     y, weights = plain.seen.y, plain.seen.weights * plain.seen.counts
     new, old = (
         weights * ((y - fit.likelihood.mean(fit.left_out))[:, 0] / plain.table.scale) ** 2
-        for fit in (linked, plain)
+        for fit in (other, plain)
     )
-    is_worse = np.sum(new - old) > 2.5 * np.linalg.norm(new - old) + 0.01 * old.sum()
+    is_worse = np.sum(new - old) > slack * np.linalg.norm(new - old) + 0.01 * old.sum()
     # Without noise the errors are no chance, but for the largest, which is an extrapolation.
     is_worse |= (
         np.sort(new)[:-1].sum() > (2 if plain.shows_noise() else 1) * np.sort(old)[:-1].sum()
     )
-    return not is_worse and (bool(linked.sigma) or linked.cost < plain.cost)
+    return not is_worse
 
 
 def _has_heavy_tails(fit: Regression) -> bool:
