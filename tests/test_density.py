@@ -351,3 +351,20 @@ def test_a_ridge_has_a_network_a_plot_and_a_file():
     assert fit.candidates[fit.index].empirical_risk == pytest.approx(
         f.inner(f) - 2 * f(x).mean(), 0.02
     )
+
+
+AWKWARD = {
+    "atoms side by side": lambda rng: np.r_[[0, 0.001] * 300, rng.normal(size=400)],
+    "an atom on a pole": lambda rng: np.r_[[0] * 300, rng.gamma(0.3, size=700)],
+    "a needle": lambda rng: np.r_[rng.normal(size=500), rng.normal(0.3, 1e-7, 200)],
+    "poles at both ends": lambda rng: rng.beta(0.2, 0.2, 2000),
+    "sums of tenths": lambda rng: rng.integers(4, size=(1000, 3)) @ [0.1, 0.2, 0.7],
+}
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_the_cdf_follows_awkward_samples(name):
+    x = AWKWARD[name](np.random.default_rng(0))
+    fit, at = qtt.fit_density(x), np.r_[0, x[::10] + 1e-9]
+    assert fit(x).min() > 0
+    assert fit.cdf(at) == pytest.approx((x[:, None] <= at).mean(axis=0), abs=0.04)

@@ -32,6 +32,7 @@ class Density(AkaikeFit, Distribution):
 
     `function` is the selected candidate as the search found it. A projection may go negative
     there. The values, `cdf`, `marginal` and `sample` all use it cut off at zero and rescaled.
+    Of a Gaussian mixture, `function` is an interpolant that is found on first use.
     """
 
     mixtures: tuple[AnyMixture | None, ...]
@@ -93,7 +94,12 @@ def fit_density(
     tree
         How `function` joins the variables: ``"linear"``, ``"balanced"`` or a `qtt.Tree`.
     search, selection, rng, progress, workers
-        As for `qtt.fit_select`. This search draws nothing at random.
+        As for `qtt.fit_select`. This search gives the same result for any `rng`.
+
+    Returns
+    -------
+    Density
+        Call it for its values. It also has `cdf`, `quantile`, `sample` and `marginal`.
 
     Examples
     --------

@@ -55,7 +55,7 @@ class Bins:
         """Bins for values seen so many times each. `widen` lets them choose the domain."""
         if count := len(variable.categories):
             return Bins(variable, np.linspace(0, 1, count + 1))
-        values, seen = distinct(values, counts)
+        greatest, (values, seen) = values.max(), distinct(values, counts)
         counts = without_atoms(seen)
         rounded, around = are_rounded(values, counts), cells_around(values)
         groups = clusters(values, np.ptp(variable.domain) * 0.5 ** (depth(variable) - 6))
@@ -63,6 +63,9 @@ class Bins:
         supports = np.array(
             [support(values[g], counts[g], tied[g], around[g][rounded[g]]) for g in groups]
         )
+        middles = [(values[g.start - 1] + values[g.start]) / 2 for g in groups[1:]]
+        supports = supports.clip(np.c_[[-np.inf, *middles]], np.c_[[*middles, np.inf]])
+        supports[-1, 2:] = supports[-1, 2:].clip(greatest)  # `distinct` keeps the least of equals.
         if widen:
             variable = replace(variable, domain=(float(supports.min()), float(supports.max())))
         elif len(groups) == 1:
@@ -73,7 +76,7 @@ class Bins:
         cells = _graded([_cells(*part, depth(variable)) for part in parts], depth(variable))
 
         atoms = np.flatnonzero(counts < seen)
-        ends = _spikes(places[atoms], min(interquartile(places[g]) for g in groups), variable)
+        ends = _spikes(places, atoms, depth(variable))
         spikes = np.column_stack([places[atoms], ends, 1 - counts[atoms] / seen[atoms]])
         intervals = np.sort(np.column_stack([from_unit(variable, ends), values[atoms]]))
         intervals[:, 1] = values[atoms]
@@ -170,10 +173,13 @@ def _check_resolved(variable: Variable, values: Array) -> None:
         )
 
 
-def _spikes(places: Array, bulk: float, variable: Variable) -> Array:
-    """The ends of a dyadic cell around each place, which is narrow beside the `bulk`."""
-    width = 2 ** np.floor(np.log2(max(SPIKE * bulk, 0.5 ** depth(variable))))
-    return np.minimum(places // width * width, 1 - width)[:, None] + [0, width]
+def _spikes(places: Array, atoms: Array, deepest: int) -> Array:
+    """The ends of a dyadic cell around each atom, which is narrow and holds no other sample."""
+    gaps = np.diff(places, prepend=-1, append=2)
+    room = np.minimum(np.minimum(gaps[atoms], gaps[atoms + 1]) / 2, SPIKE * interquartile(places))
+    widths = 2 ** np.floor(np.log2(np.maximum(room, 0.5**deepest)))
+    starts = np.minimum(places[atoms] // widths * widths, 1 - widths)
+    return np.column_stack([starts, starts + widths])
 
 
 def _cells(places: Array, counts: Array, ends: Array, deepest: int) -> Array:

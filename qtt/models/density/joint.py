@@ -10,7 +10,7 @@ from qtt.kernels.compiler import Array
 from qtt.models.density.bins import Bins
 from qtt.models.density.gaussians import AnyMixture
 from qtt.models.density.histogram import Histogram
-from qtt.models.density.latent_classes import Softmax, Terms
+from qtt.models.density.latent_classes import LatentClasses, Softmax
 from qtt.models.density.mixture import Factors, Mixture
 from qtt.models.plan import Search
 from qtt.spaces.bases import Legendre
@@ -44,7 +44,7 @@ def fits(
     )
     softmaxes = tuple(map(Softmax.lone, map(_features, histogram.bins, masses)))
     cells = histogram.cells + np.cumsum([0, *map(len, masses[:-1])], dtype=np.int32)
-    terms = Terms(cells, histogram.counts / repeats, masses, np.ones(1), softmaxes)
+    terms = LatentClasses(cells, histogram.counts / repeats, masses, np.ones(1), softmaxes)
     shares = histogram.counts / histogram.counts.sum() * np.concatenate(heights)[cells].prod(axis=1)
 
     most = min(MOST_TERMS, MOST_COEFFICIENTS // max(len(s.precisions) for s in softmaxes))

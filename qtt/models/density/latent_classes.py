@@ -1,7 +1,8 @@
-"""How variables depend on each other: terms within which they are independent.
+"""A latent class model with fixed margins: p(x) = Σ_k w_k Π_j p_j(x_j)·s_jk(x_j)/Z_jk.
 
-The margins are fixed. Along each variable, the terms share the margin out by a softmax of
-polynomials, so no fit can go negative. Expectation-maximisation fits the polynomials.
+Each class k is one term of a sum of products. Along variable j, the shares s_jk are a softmax of
+polynomials, so no fit can go negative. Expectation-maximisation fits the polynomials, and MacKay's
+evidence update their priors.
 """
 
 from __future__ import annotations
@@ -79,7 +80,7 @@ class Softmax:
 
 
 @dataclass(frozen=True, eq=False)
-class Terms:
+class LatentClasses:
     """A fit to joint `cells`, numbered on through the variables, and their `counts`."""
 
     cells: Array
@@ -115,7 +116,7 @@ class Terms:
         """The likelihood expected of as many new samples."""
         return self.likelihood - self.dof
 
-    def settled(self, before: float) -> Terms:
+    def settled(self, before: float) -> LatentClasses:
         """Fit on, until a step adds little to the gain over a smaller model's score, `before`."""
         terms, little = self, SETTLED * max(self.counts.sum() / MANY, 1)
         pushed = self.explained[1]
@@ -127,7 +128,7 @@ class Terms:
             pushed = np.maximum(shared + MOMENTUM * (shared - last.explained[1]), shared / 2)
         return terms
 
-    def split(self, count: int) -> Terms:
+    def split(self, count: int) -> LatentClasses:
         """Halve the terms within which the variables are furthest from independent."""
         step = -(-len(self.cells) // PROBED_ROWS)
         cells, counts = self.cells[::step], self.counts[::step]
@@ -159,7 +160,7 @@ class Terms:
             terms = terms._given(shared, tune=False)
         return terms
 
-    def _given(self, shared: Array, tune: bool = True) -> Terms:
+    def _given(self, shared: Array, tune: bool = True) -> LatentClasses:
         """The fit to each term's counts."""
         parts = np.split(shared, np.cumsum([*map(len, self.masses)])[:-1])
         softmaxes = (s.improved(part, tune) for s, part in zip(self.softmaxes, parts, strict=True))

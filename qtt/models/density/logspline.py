@@ -1,4 +1,8 @@
-"""A smooth density in one variable: a penalised curve for the logarithm of the cells' counts."""
+"""A log-spline density by Lindsey's method: Poisson regression of the counts in narrow cells.
+
+The count of a cell has the mean exposure·exp(s(x)), where s is a penalised spline with perhaps
+steps and waves.
+"""
 
 from __future__ import annotations
 
@@ -31,7 +35,7 @@ class Counts:
 
     edges: Array
     counts: Array
-    warp: Warp = Warp(0.5, 1e3)  # So wide that it changes nothing.
+    warp: Warp
 
     @cached_property
     def widths(self) -> Array:
@@ -133,17 +137,19 @@ def log_spline(edges: Array, counts: Array, cells: Array, fading: tuple[float, f
     """
     origin, width = cells[0], np.ptp(cells)
     edges, cells, ends = ((at - origin) / width for at in (edges, cells, np.array(fading)))
-    pairs = [_pair(_first(data)) for data in _scales(edges, counts)]
-    pair = max(pairs, key=lambda pair: max(map(evidence, pair)))
-    curves = [curve for others in pairs for curve in others] + _other_degrees(*pair)
-    enriched = _with_parts(pair[0], max(map(evidence, curves)))
+    starts = [_first(Counts(edges, counts, warp)) for warp in _warps(edges, counts)]
+    curves = [*starts, *(start.settled(local=True) for start in starts)]
+    best = max(curves, key=evidence)
+    curves += map(best.settled, OTHER_DEGREES)
+    even = next(start for start in starts if start.data is best.data)
+    enriched = _with_parts(even, max(map(evidence, curves)))
     if enriched.fit.parts:
-        pair = _pair(enriched)
-        curves += [*pair, *_other_degrees(*pair)]
-    best = max(map(evidence, curves))
-    curves = [curve for curve in curves if curve.evidence > best - NEGLIGIBLE]
+        pair = enriched, enriched.settled(local=True)
+        curves += [*pair, *map(max(pair, key=evidence).settled, OTHER_DEGREES)]
+    most = max(map(evidence, curves))
+    curves = [curve for curve in curves if curve.evidence > most - NEGLIGIBLE]
     evidences = np.array([curve.evidence for curve in curves])
-    shares = np.exp(evidences - best)
+    shares = np.exp(evidences - most)
     shares /= shares.sum()
     each = Pieces.corrected(
         lambda at: np.transpose([curve(at) for curve in curves] * _faded(at, *ends)), cells
@@ -161,16 +167,6 @@ def _faded(places: Array, low: float, high: float) -> Array:
 
 def _first(data: Counts) -> LogCurve:
     return LogCurve(data, first_fit(data.working(data.first_guess()), FIRST_DEGREE)).settled()
-
-
-def _pair(even: LogCurve) -> tuple[LogCurve, LogCurve]:
-    """A fit with one roughness weight, and the same with a weight that varies."""
-    return even, even.settled(local=True)
-
-
-def _other_degrees(even: LogCurve, local: LogCurve) -> list[LogCurve]:
-    starts = [even, local] if local.evidence > even.evidence + SETTLED else [even]
-    return [start.settled(degree) for start in starts for degree in OTHER_DEGREES]
 
 
 def _with_parts(curve: LogCurve, rival: float) -> LogCurve:
@@ -191,16 +187,16 @@ def _waves_suit(fit: Posterior) -> bool:
     return all(SLOWEST <= abs(wave.frequency) <= FASTEST / fit.series.spacing for wave in waves)
 
 
-def _scales(edges: Array, counts: Array) -> list[Counts]:
+def _warps(edges: Array, counts: Array) -> list[Warp]:
     """The variable's own scale, and any on which a heavy tail or a pile at an end looks plain."""
     passed = np.r_[0, np.cumsum(counts)]
     shares = np.array([0.01, 0.25, 0.5, 0.75, 0.99])
     first, low, middle, high, last = np.interp(shares * passed[-1], passed, edges).tolist()
-    scales = [Counts(edges, counts)]
+    warps = [Warp(0.5, 1e3)]  # So wide that it changes nothing.
     if high - low < 0.07:
-        scales.append(Counts(edges, counts, Warp(middle, (high - low) / 2)))
+        warps.append(Warp(middle, (high - low) / 2))
     if middle < 0.2:
-        scales.append(Counts(edges, counts, Warp(first / 100, first / 4)))
+        warps.append(Warp(first / 100, first / 4))
     if middle > 0.8:
-        scales.append(Counts(edges, counts, Warp(1 - (1 - last) / 100, (1 - last) / 4)))
-    return scales
+        warps.append(Warp(1 - (1 - last) / 100, (1 - last) / 4))
+    return warps

@@ -110,8 +110,8 @@ def _free(histogram: Histogram, column: int) -> tuple[str, Scored]:
 
 def _smooth(bins: Bins, counts: Array) -> Scored:
     """A log spline for each cluster, with the cluster's share of the mass."""
-    edges, cells = bins.coarse, halved(bins.cells, 2 if depth(bins.variable) > 2 else 0)
-    borders = cell_of(edges, (bins.supports[1:, 1] + bins.supports[:-1, 2]) / 2).tolist()
+    edges, cells = bins.coarse, halved(bins.cells, int(depth(bins.variable) > 2))
+    borders = cell_of(edges, (bins.supports[1:, 0] + bins.supports[:-1, -1]) / 2).tolist()
     left, right = np.zeros((2, len(cells) - 1, 1))
     dof = freedom = float(len(borders))
     ranges = pairwise([0, *borders, len(counts)])

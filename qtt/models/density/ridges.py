@@ -118,8 +118,7 @@ def fits(
 ) -> Iterator[Fitted]:
     """A Gaussian mixture, if it is far better than the best sum of products over these margins."""
     samples, rng, size = samples.thinned(MOST_ROWS), np.random.default_rng(0), len(bins)
-    is_continuous = not any(own.variable.categories or len(own.ties.atoms) for own in bins)
-    if not is_continuous or len(samples.x) < 2 * (size + 2):
+    if any(map(_has_point_masses, bins)) or len(samples.x) < size + 4:
         return
     places = np.array([own.unrounded(x, rng) for own, x in zip(bins, samples.x.T, strict=True)])
     heights = np.array([own.margin(at)[:, 0] for own, at in zip(margins, places, strict=True)])
@@ -139,6 +138,12 @@ def fits(
     norm = cube.values(cube.sample(NORM_POINTS, rng)).mean()
     risk = norm - 2 * np.average(cube.values(places.T), weights=counts)
     yield Fitted(mixture, risk / norms.prod(), fit.dof, score)
+
+
+def _has_point_masses(bins: Bins) -> bool:
+    """Whether it has any but whole numbers, which a normal density can be rounded to."""
+    is_off_lattice = len(bins.ties.atoms) and not bins.ties.step
+    return bool(bins.variable.categories or len(bins.spikes) or is_off_lattice)
 
 
 def _grown(rows: Rows, fit: Components) -> Components:

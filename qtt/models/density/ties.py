@@ -83,12 +83,18 @@ def without_atoms(counts: Array) -> Array:
     windows = sliding_window_view(np.pad(counts, NEIGHBOURS), 2 * NEIGHBOURS + 1)
     suspects = np.flatnonzero(counts > 3)
     around = np.delete(windows[suspects], NEIGHBOURS, axis=1)
-    usual, known = np.maximum(around.max(axis=1), 1), np.count_nonzero(around, axis=1)
+    usual, known = (
+        np.maximum(around.max(axis=1), 1),
+        np.maximum(np.count_nonzero(around, axis=1), 1),
+    )
     # Among a few values that are all tied, as in counted things, none is special.
     is_continuous = (known >= 2) & ((usual < 2) | (len(counts) >= FEW_VALUES))
     is_atom = is_continuous & (counts[suspects] > 3 + DWARFING * (usual - 1))
+    # Among values that were each seen once, a few atoms may lie side by side.
+    is_among_single = (around == 1).sum(axis=1) >= np.maximum(known - 2, NEIGHBOURS - 2)
+    is_atom |= is_among_single & (counts[suspects] > 3 + DWARFING)
     counts = counts.copy()
-    counts[suspects[is_atom]] = around[is_atom].sum(axis=1) / known[is_atom]
+    counts[suspects[is_atom]] = np.where(is_among_single, 1, around.sum(axis=1) / known)[is_atom]
     return counts
 
 
@@ -105,7 +111,7 @@ def are_rounded(values: Array, counts: Array) -> Array:
 def cells_around(values: Array) -> Array:
     """Rows (low, value, high): halfway to each neighbour, unless values are missing between."""
     if len(values) == 1:
-        return values + CONSTANT_WIDTH * (np.abs(values) + (values == 0)) * np.array([[-1, 0, 1]])
+        return values + CONSTANT_WIDTH * np.maximum(np.abs(values), 1) * np.array([[-1, 0, 1]])
     gaps = np.diff(values)
     # The step of rounding may change, as with significant digits, so each side has its own.
     steps = sliding_window_view(np.pad(gaps, SIDE, "reflect"), len(gaps) + SIDE + 1).min(axis=0)
