@@ -24,6 +24,7 @@ SEARCHED_OUTPUTS = 16
 PEAKS, CLIMBERS, NEIGHBOURS = 64, 8, 8
 GUIDES = 256
 SUSPECT = 0.5  # A miss of this many tolerances may be the foot of a narrow peak.
+ROUGH = 0.3
 TINY = np.finfo(float).tiny
 
 
@@ -101,11 +102,8 @@ class Evidence:
 
     def check(self, f: Function, tol: float) -> Check:
         """The largest of several estimates, as each may overlook a place but none invents one."""
-        self._resize(f)
-        score = partial(self.misses, f)
-        rules = [_even(self.even, score(self.even))]
+        score, rules = partial(self.misses, f), self._first_rules(f)
         tops = self.even[largest(rules[0].scores, CLIMBERS)]
-        rules += [rule._replace(scores=score(rule.x)) for rule in self.masses]
         with suppress(BudgetError):
             starts = [rule.take(largest(rule.parts, CLIMBERS))[:2] for rule in rules]
             for x in self._probes(f):
@@ -121,7 +119,7 @@ class Evidence:
                 tops, heights = climbed(score, x, scores, self._spacing, self.rng)
                 if (matter := heights > 2 * level).any():
                     least = (level / heights[matter] / 4) ** 2
-                    rules += zoomed(score, tops[matter], least.clip(1e-290), self.rng)
+                    rules += zoomed(score, tops[matter], least.clip(1e-290), self.checks, self.rng)
             if self.variables > 1:
                 rules[0] = nested(score, rules[0], level / 4, self.rng)
         return Check(f, max(rule.norm for rule in rules), rules, tops)
@@ -148,22 +146,25 @@ class Evidence:
 
     def misses(self, f: Function, x: Array) -> Array:
         """At each point, the largest error of any output over that output's size."""
-        if not len(x):
-            return np.empty(0)
-        values = self.sampler.at(x)
-        found = f.values(self.sampler.placed(x)).reshape(values.shape)
-        with np.errstate(over="ignore"):
-            return (
-                (np.abs(found - values) / np.maximum(self.sizes, TINY)).max(axis=1).clip(0, 1e150)
-            )
+        return _relative(self._gaps(f, x), self.sizes) if len(x) else np.empty(0)
 
-    def _resize(self, f: Function) -> None:
-        """An approximation knows its size better than samples do, if it is any good."""
-        sizes, before = output_sizes(f), self.sizes
-        self.sizes = np.where(sizes > 0, sizes, before)
-        samples = [_even(self.even[:: 1 + len(self.even) // 512], 0), *self.masses]
-        if max(rule._replace(scores=self.misses(f, rule.x)).norm for rule in samples) > 0.3:
-            self.sizes = before
+    def _gaps(self, f: Function, x: Array) -> Array:
+        values = self.sampler.values(points := self.sampler.placed(x))
+        return np.abs(f.values(points).reshape(values.shape) - values)
+
+    def _first_rules(self, f: Function) -> list[Rule]:
+        """The misses at the even points and where the mass is, which also settle the sizes."""
+        rules = [_even(self.even, 0), *self.masses]
+        gaps, own = [self._gaps(f, rule.x) for rule in rules], output_sizes(f)
+        # An approximation knows its size better than samples do, if it is any good.
+        for sizes in (np.where(own > 0, own, self.sizes), self.sizes):
+            rules = [
+                r._replace(scores=_relative(g, sizes)) for r, g in zip(rules, gaps, strict=True)
+            ]
+            if max(rule.norm for rule in rules) <= ROUGH:
+                break
+        self.sizes = sizes
+        return rules
 
     def _unexplained(self, even: Rule) -> tuple[Array, Array]:
         """Where f is faint but the approximation lacks much of it: the tail of an unknown well."""
@@ -204,6 +205,11 @@ def default_checks(variables: int) -> int:
 def nearness(count: int, variables: int, rng: np.random.Generator) -> Array:
     """A column of random sides of boxes, whose volumes have any order of magnitude."""
     return 1e-15 ** (rng.random((count, 1)) / min(variables, 10))
+
+
+def _relative(gaps: Array, sizes: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return np.minimum((gaps / np.maximum(sizes, TINY)).max(axis=1), 1e150)
 
 
 def _even(x: Array, scores: Array | float) -> Rule:

@@ -128,8 +128,11 @@ def reflected(x: Array) -> Array:
     return (1 - np.abs(1 - np.abs(x) % 2)).clip(INSIDE, 1 - INSIDE)
 
 
-def zoomed(score: Score, centres: Array, least: Array, rng: Generator) -> list[Rule]:
-    """Around each centre, a rule of one point in each of nested boxes, down to a `least` volume."""
+def zoomed(score: Score, centres: Array, least: Array, even: int, rng: Generator) -> list[Rule]:
+    """Around each centre, a rule of one point in each of nested boxes, down to a `least` volume.
+
+    What `even` points over the whole cube would measure better is left to them (Veach's balance).
+    """
     variables, depths = centres.shape[1], (np.arange(BOXES) + 0.5) / BOXES
     halves = (least[:, None] ** (depths / variables) / 2).clip(INSIDE)
     low, high = (
@@ -140,4 +143,4 @@ def zoomed(score: Score, centres: Array, least: Array, rng: Generator) -> list[R
     holds |= np.eye(BOXES, dtype=bool)
     densities = holds @ np.exp(-np.log(high - low).sum(axis=2).clip(-690))[..., None]
     scores = score(x.reshape(-1, variables)).reshape(halves.shape)
-    return [*map(Rule, x, scores, 1 / densities[..., 0])]
+    return [*map(Rule, x, scores, 1 / (even + densities[..., 0]))]

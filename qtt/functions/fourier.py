@@ -30,6 +30,7 @@ from qtt.spaces.checks import interval
 from qtt.spaces.space import Axis
 from qtt.spaces.tensorization import Tensorization, largest_level
 from qtt.spaces.tree import Tree
+from qtt.spaces.variables import Variable
 
 if TYPE_CHECKING:
     from qtt.functions.function import Function
@@ -124,7 +125,7 @@ def _along(f: Function, column: int, band: tuple[float, float], tol: float) -> F
         band[0] if ends[0] == first else first / width,
         band[1] if ends[1] == first + 2**level else (first + 2**level) / width,
     )
-    variable = replace(axis.variable, domain=band, dates=False)
+    variable = Variable(axis.variable.name, band, named=axis.variable.named)
     axis = Axis(variable, Tensorization(level, 2, box), Legendre(WAVE - 1))
     f = f.with_network(assembled(branch), {column: axis})
     return modulated(f, column, origin * 2**level, origin * first) if origin else f

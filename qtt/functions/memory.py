@@ -8,7 +8,7 @@ from qtt.kernels.compiler import Array
 from qtt.kernels.memory import numbered, refill
 
 MOST_NUMBERS = 2**23  # A callable that has given more is cheap, and its values are forgotten.
-FIRST_ROOM, FREE = 2**14, 2**31 - 1
+FIRST_ROOM, FREE = 2**16, 2**31 - 1
 
 
 class Memory:

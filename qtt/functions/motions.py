@@ -57,7 +57,12 @@ def _mapped(f: Function, column: int, factor: float, offset: float) -> Function:
     # Far from 0, floats cannot tell the finest cells apart.
     f = coarsened(f, column, largest_level(grid.base, Tensorization(0, 2, box).domain))
     axis = f.space.axes[column]
-    axis = Axis(replace(variable, domain=domain), replace(axis.grid, domain=box), axis.basis)
+    periods = tuple(factor * period for period in variable.periods)
+    axis = Axis(
+        replace(variable, domain=domain, periods=periods),
+        replace(axis.grid, domain=box),
+        axis.basis,
+    )
     return f.with_network(f.network, {column: axis}, f.loose)
 
 

@@ -11,6 +11,7 @@ from qtt.functions.integrals import root_mean_square
 from qtt.functions.regridding import in_polynomials
 from qtt.functions.windows import window_of
 from qtt.kernels.compiler import Array
+from qtt.network.factors import qr
 from qtt.network.regraft import regraft
 from qtt.spaces.bases import refinement
 from qtt.spaces.cellwise import cellwise
@@ -104,5 +105,5 @@ def _parts(cores: list[Array]) -> list[tuple[Array, Array]]:
         size, base = cores[-1].shape[1], core.shape[1]
         basis = refinement(size, base).reshape(size, -1) / base**0.5
         smooth = fine @ basis.T
-        parts.append((smooth, np.linalg.qr(np.hstack([fine - smooth @ basis, rough]).T, "r").T))
+        parts.append((smooth, qr(np.hstack([fine - smooth @ basis, rough]).T)[1].T))
     return parts[::-1]

@@ -60,8 +60,8 @@ class Factors:
 
     def __init__(self, f: Function, g: Function) -> None:
         self.f, self.g = aligned(tidy(f), tidy(g), for_product=True)
-        axes = map(_product_axis, self.f.space.axes, self.g.space.axes)
-        self.space = Space(tuple(axes), self.f.outputs)
+        axes = tuple(map(_product_axis, self.f.space.axes, self.g.space.axes))
+        self.space = self.f.space if axes == self.f.space.axes else Space(axes, self.f.outputs)
 
     def formed(self) -> Network:
         """The exact product, or one to the factors' precision if that would be too large."""

@@ -53,11 +53,11 @@ class Sampler:
 
     def __call__(self, points: Array) -> Array:
         """The values (n, outputs) at points (n, variables), in their `units`."""
-        return self._values(points) / self.units
+        return self.values(points) / self.units
 
     def at(self, shares: Array) -> Array:
         """The callable's own values, at places between each variable's ends."""
-        return self._values(self.placed(shares))
+        return self.values(self.placed(shares))
 
     def entries(self, points: Array) -> Array:
         """One value for each point along the last axis, whose last coordinate picks an output."""
@@ -116,7 +116,8 @@ class Sampler:
         """The inverse of `placed`."""
         return (points - self.low) / (self.high - self.low)
 
-    def _values(self, points: Array) -> Array:
+    def values(self, points: Array) -> Array:
+        """The callable's own values (n, outputs) at points (n, variables)."""
         parts = [self._finite(part) for part in self.batches(points)]
         return parts[0] if len(parts) == 1 else np.vstack([np.empty((0, self.outputs)), *parts])
 
