@@ -13,7 +13,8 @@ from qtt.inference.correlation import bends, correlation_of, is_rough
 from qtt.inference.estimates import Estimate, Variance
 from qtt.inference.reweighting import Regression, Solver
 
-FOLDS, HELD_OUT = 6, 600  # More of either would cost refits, and sharpen the estimate little.
+FOLDS, MOST_FOLDS = 6, 20  # On few rows, a refit without a sixth of them would be far worse.
+HELD_OUT = 600  # More would cost refits, and sharpen the estimate little.
 FEWEST, MOST = 12, 20_000
 MISFIT = 0.5  # With a larger inflation, the error is misfit more than noise.
 FINER = 1.5  # How many times the trend's degrees of freedom a fit that follows the noise has.
@@ -62,9 +63,11 @@ class Checks:
 def _cross_validated(best: Estimate, samples: Samples, noise: float) -> Checks:
     """Formulas take the model as given, though it was adapted to the rows that they judge it on."""
     assert best.refit
-    folds = np.random.default_rng(0).permutation(len(samples.x)) % FOLDS
+    rows = len(samples.x)
+    count = min(max(2 * HELD_OUT // rows, FOLDS), MOST_FOLDS, rows)
+    folds = np.random.default_rng(0).permutation(rows) % count
     squares, variances = [], []
-    for fold in range(min(FOLDS, -(-HELD_OUT * FOLDS // len(folds)))):
+    for fold in range(min(count, -(-HELD_OUT * count // rows))):
         rest, held = (samples.taken(np.flatnonzero(own)) for own in (folds != fold, folds == fold))
         again = best.refit(rest)
         misses = held.y[:, 0] - again.function().values(held.x)

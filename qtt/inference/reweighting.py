@@ -110,7 +110,7 @@ class Regression:
         )
         risks = [own.risk + nat * (loss - losses[0]) for loss in losses]
         estimates = [
-            replace(e, risk=float(max(e.risk, risk)))
+            replace(e, risk=float(np.maximum(e.risk, risk).item()))
             for e, risk in zip(estimates, risks, strict=True)
         ]
         return replace(found, table=replace(found.table, estimates=estimates))
