@@ -1,7 +1,7 @@
 """A variable's domain: the one given, or one that suits its samples."""
 
 from collections.abc import Iterator, Sequence
-from math import ceil, dist, log, log10
+from math import ceil, dist, inf, log, log10
 from typing import Any
 
 import numpy as np
@@ -90,13 +90,16 @@ def _end(last: float, gaps: list[float], width: float) -> float:
     gap = max(mean := sum(gaps) / len(gaps), sum(gaps[:3]) / len(gaps[:3]))
     if len(gaps) == NEAR_GAPS:  # Random gaps vary by their mean. Those of a calendar hardly do.
         gap = min(gap, max(2 * dist(gaps, [mean] * NEAR_GAPS) / NEAR_GAPS**0.5, gap / 6))
-    room, scores = min(ROOM * gap, width / 2), {last: -np.inf}
-    for unit, end in _round_numbers(last, room):
+    best, found = -inf, last
+    for unit, end in _round_numbers(last, min(ROOM * gap, width / 2)):
+        if ROUNDNESS * log(2 * unit) < best:
+            break
         is_power_of_ten = end == 0 or abs(end) == unit == 10.0 ** round(log10(unit))
         roundness = log(min(unit, width / 2) * (1 + is_power_of_ten))
         score = ROUNDNESS * roundness - (end - last) * (EMPTINESS / gap + WIDENING / width)
-        scores.setdefault(end, score)
-    return max(scores, key=scores.__getitem__)
+        if score > best:
+            best, found = score, end
+    return found
 
 
 def _round_numbers(least: float, room: float) -> Iterator[tuple[float, float]]:
@@ -108,8 +111,6 @@ def _round_numbers(least: float, room: float) -> Iterator[tuple[float, float]]:
             rounded = float(f"{multiple * unit}e{exponent}")
             if least <= rounded <= least + room:
                 yield float(f"{unit}e{exponent}"), rounded
-                if rounded - least < room / 100:
-                    return  # One less round cannot be nearer by enough to matter.
 
 
 def roundest(least: float, room: float) -> float:
