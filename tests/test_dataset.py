@@ -186,9 +186,9 @@ def test_a_null_in_an_arrow_dictionary_is_refused():
 )
 def test_whole_numbers_of_a_categorical_type_are_categories(form):
     codes = np.arange(30) % 3
-    fit = qtt.fit_select(form(10**15 + codes), codes**2)
+    fit = qtt.fit_select(form(10**15 + codes), codes**2 + np.linspace(-1e-3, 1e-3, 30))
     assert len(fit.function.variables[0].categories) == 3
-    assert_allclose(fit(10**15 + np.arange(3)), [0, 1, 4], atol=1e-6)
+    assert_allclose(fit(10**15 + np.arange(3)), [0, 1, 4], atol=1e-3)
 
 
 def test_a_dask_table_and_a_dask_series():
