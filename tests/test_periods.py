@@ -188,3 +188,19 @@ def test_known_periods_on_dates():
 def test_bad_periods_are_refused(options, error, words):
     with pytest.raises(error, match=words):
         qtt.fit_select(np.arange(10.0), np.arange(10.0) ** 2, **options)
+
+
+def test_a_season_may_differ_by_category():
+    rng = np.random.default_rng(0)
+    t, kinds = rng.random(500), rng.integers(3, size=500)
+    truth = np.array([1, -2, 0.5])[kinds] * np.sin(TAU * 31.4 * t)
+    table = {"t": t, "kind": np.array(["b", "a", "c"])[kinds]}
+    y = truth + 0.1 * rng.normal(size=500)
+    fit = qtt.fit_select(table, y, periods={"t": 1 / 31.4}, method="tensor")
+    assert np.mean((fit(table) - truth) ** 2) < 0.05 * 0.1**2
+
+
+def test_exact_samples_give_an_exact_fit():
+    x, y = sampled(lambda x: (1 + x) * np.sin(TAU * 733.3 * x), 100, 0)
+    fit, points = qtt.fit_select(x[:, 0], y, domain=(0, 1)), np.linspace(0.05, 0.95, 1000)
+    assert fit(points) == pytest.approx((1 + points) * np.sin(TAU * 733.3 * points), abs=1e-9)

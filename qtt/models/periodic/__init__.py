@@ -48,57 +48,55 @@ def estimate(samples: Samples, residuals: Array, known: list[Array]) -> Found | 
         return None
     terms, _, kinds, indices = fit.expansion.atoms.T
     count = len(samples.variables)
-    is_rough = (terms < count) & (
-        (kinds != POLYNOMIAL) | (indices > (FIRST_ORDER if count == 1 else 0))
-    )
-    is_enough = count == 1 and not fit.correlation and not is_rough.any()
-    return Found(_estimate(fit), None if is_enough else partial(_without, fit, is_rough))
+    degree = FIRST_ORDER if count == 1 else 0
+    is_rough = (terms < count) & ((kinds != POLYNOMIAL) | (indices > degree))
+    is_enough = fit.is_exact or (count == 1 and not fit.correlation and not is_rough.any())
+    seasonal = None if is_enough else partial(_without, fit, is_rough, samples)
+    return Found(_estimate(fit, samples), seasonal)
 
 
-def _without(fit: Posterior, dropped: Array) -> Estimate:
-    """The estimate without some atoms of the trend, for the samples less their part."""
-    expansion, samples = fit.linear.expansion.keeping(~dropped), fit.samples
-    y = (fit.residuals + expansion(samples.x))[:, None]
-    return _estimate(Posterior(Problem(replace(samples, y=y)), expansion, fit.correlation))
+def _without(fit: Posterior, dropped: Array, samples: Samples) -> Estimate:
+    """The estimate without some atoms of the trend."""
+    expansion = fit.linear.expansion.keeping(~dropped)
+    rest = replace(fit.samples, y=(fit.residuals + expansion(fit.samples.x))[:, None])
+    return _estimate(Posterior(Problem(rest), expansion, fit.correlation), samples)
 
 
 def _refitted(expansion: Expansion, correlation: float, scale: float, samples: Samples) -> Estimate:
     start = expansion.scaled(scale / samples.scale[0])
-    return _estimate(search.converged(Posterior(Problem(samples), start, correlation)))
+    return _estimate(search.converged(search.on_most(samples, start, correlation)), samples)
 
 
-def _estimate(fit: Posterior) -> Estimate:
-    samples, expansion, linear = fit.samples, fit.linear.expansion, fit.linear
-    tolerance = max(TRAIN_ERROR * np.sqrt(linear.noise / (np.mean(fit.fitted**2) + 1e-300)), FINEST)
-    tolerance, axes = (
-        min(float(tolerance), TRAIN_ERROR),
-        train.aligned_axes(expansion, samples.variables),
-    )
+def _estimate(fit: Posterior, samples: Samples) -> Estimate:
+    """The estimate for some samples, from a fit to them or to a draw from them."""
+    expansion, linear, counts = fit.linear.expansion, fit.linear, fit.samples.counts
+    relative = min(linear.noise / (np.mean(fit.fitted**2) + 1e-300), 1)
+    tolerance = max(TRAIN_ERROR * float(np.sqrt(relative)), FINEST)
+    axes = train.aligned_axes(expansion, samples.variables)
     function = train.as_function(expansion, axes, tolerance)
-    residuals = samples.y[:, 0] - function.values(samples.x)
-    squares = samples.weights * residuals**2 + samples.scatter[:, 0]
     leverages = linear.space.forms(fit.jacobian)
-    inflation = float(
-        np.average(1 / freedoms(leverages, samples.counts), weights=samples.counts) - 1
-    )
+    inflation = float(np.average(1 / freedoms(leverages, counts), weights=counts) - 1)
     # The posterior takes as known what was adapted to the samples; the model weight widens it.
     widened = linear.noise * np.exp(min(4 * expansion.model_weight / samples.n, 1))
     root = np.sqrt(widened) * linear.space.root
     variance = PeriodicVariance(samples.variables, expansion, root, tolerance)
+    squares = fit.samples.weights * fit.residuals**2 + fit.samples.scatter[:, 0]
+    risk = float(samples.risk(function.values(samples.x))[0])
+    lost = np.sum(left_out_squares(squares, leverages, counts) - squares) / fit.samples.n
     return Estimate(
         FAMILY,
-        float(squares.sum() / samples.n),
+        risk,
         linear.dof,
         expansion.model_weight,
         lambda: inflation,
         lambda: function,
         lambda: variance,
-        left_out=float(left_out_squares(squares, leverages, samples.counts).sum() / samples.n),
+        left_out=risk + float(lost) + variance.of_jumps(fit.factors),
         parts=partial(_parts, expansion, function, axes, tolerance),
         periods=tuple(period for _, period in _periods(expansion, expansion.phases)),
         jumps=_jumps(fit),
         refit=partial(_refitted, expansion, fit.correlation, samples.scale[0]),
-        leverages=leverages,
+        leverages=leverages if len(leverages) == len(samples.x) else None,
         noise=samples.noise,
         is_network=True,
         non_zeros=len(expansion.logs),

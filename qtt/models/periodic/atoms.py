@@ -8,6 +8,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from qtt.kernels.compiler import Array
+from qtt.kernels.periodic import waves
 
 # An atom is a kind and an index:
 # POLYNOMIAL  the Legendre polynomial of degree k. A phase has only k = 0.
@@ -15,7 +16,8 @@ from qtt.kernels.compiler import Array
 # BUMP        at index 2^(l + 1) + m, the cubic B-spline about m/2^l with knots 2^−l apart.
 # JUMP        at index 3j + m, the periodic Bernoulli polynomial whose m-th derivative rises by 1
 #             at jump j of a phase, as in Eckhoff's method (Math. Comp. 64, 1995).
-POLYNOMIAL, WAVE, BUMP, JUMP = range(4)
+# CATEGORY    1 where a variable takes the category of that number.
+KINDS = POLYNOMIAL, WAVE, BUMP, JUMP, CATEGORY = range(5)
 ORDERS = 3
 
 
@@ -63,25 +65,21 @@ class Coordinate:
     def columns(self, t: Array, kinds: Array, indices: Array) -> Array:
         """The values of some atoms: (atoms, points)."""
         values = np.empty((len(kinds), len(t)))
-        for kind, family in enumerate((self._polynomials, self._waves, self._bumps, self._jumps)):
-            if (rows := kinds == kind).any():
+        families = self._polynomials, None, self._bumps, self._jumps, self._categories
+        for kind, family in enumerate(families):
+            rows = np.flatnonzero(kinds == kind)
+            if len(rows) and family:
                 values[rows] = family(t, indices[rows])
+            elif len(rows):
+                angles = 2 * np.pi * (wrapped(t) if self.periodic else t.clip(0, 1) / 2)
+                rows = rows[np.argsort(indices[rows])]
+                waves(np.cos(angles), np.sin(angles), indices[rows], rows, values)
         return values
 
     def _polynomials(self, t: Array, degrees: Array) -> Array:
         values = legendre.legvander(2 * t.clip(0, 1) - 1, max(degrees.max(), 1)).T
         values[1] = 2 * t - 1  # Past the samples, only the mean slope goes on.
         return values[degrees] * np.sqrt(2 * degrees + 1)[:, None]
-
-    def _waves(self, t: Array, indices: Array) -> Array:
-        turn = np.exp(2j * np.pi * (t % 1 if self.periodic else t.clip(0, 1) / 2))
-        values, wave, reached = np.empty((len(indices), len(t))), np.sqrt(2) * turn, 1
-        for row in np.argsort(indices).tolist():
-            harmonic, is_sine = divmod(int(indices[row]), 2)
-            for _ in range(reached, harmonic):
-                wave *= turn
-            values[row], reached = wave.imag if is_sine else wave.real, harmonic
-        return values
 
     def _bumps(self, t: Array, indices: Array) -> Array:
         centres, counts = bump_places(indices)
@@ -104,6 +102,18 @@ class Coordinate:
                 row[:] = u * (1 - u) * (u - 0.5) / 6
         return values
 
+    def _categories(self, t: Array, indices: Array) -> Array:
+        return 1.0 * (np.rint(t / self.frequency.sum()) == indices[:, None])
+
+
+def harmonics(order: int) -> Array:
+    """The constant and the first harmonics of a phase, as rows of kind and index."""
+    return np.array([(POLYNOMIAL, 0), *((WAVE, k) for k in range(2, 2 * order + 2))])
+
+
+def polynomials(degree: int) -> Array:
+    return np.array([(POLYNOMIAL, k) for k in range(degree + 1)])
+
 
 def wrapped(cycles: Array) -> Array:
     """The distance past the nearest whole number, with its sign."""
@@ -125,4 +135,4 @@ def groups(kinds: Array, indices: Array) -> Array:
     """A label that atoms share if they share a prior variance: half an octave of a spectrum."""
     orders = np.where(kinds == WAVE, indices // 2, indices)
     bands = (2 * np.log2(np.maximum(orders, 0.5))).astype(int) + 2
-    return 4 * np.where(kinds <= WAVE, bands, indices) + kinds
+    return len(KINDS) * np.where(kinds <= WAVE, bands, indices * (kinds != CATEGORY)) + kinds

@@ -217,6 +217,17 @@ class Expansion:
             self.coordinates, self.atoms[kept], self.coefficients[kept], self.logs[kept]
         )
 
+    def without(self, phases: list[int]) -> Expansion:
+        """Without the terms that some phases scale, and with 1 for their other factors."""
+        is_own, kept = np.isin(self.atoms[:, 1], phases), np.ones(len(self.logs), bool)
+        for term, own in self.terms.items():
+            if is_own[self._unpinned(term)[0]]:
+                kept[np.concatenate([*own.values()])] = False
+        kept &= ~is_own
+        return Expansion(
+            self.coordinates, self.atoms[kept], self.coefficients[kept], self.logs[kept]
+        )
+
     def scaled(self, ratio: float) -> Expansion:
         """The expansion times a number."""
         coefficients = self.coefficients.copy()

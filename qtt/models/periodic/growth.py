@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from enum import IntEnum
 from itertools import combinations
 from typing import Any
 
@@ -13,12 +14,15 @@ from scipy.ndimage import convolve1d, maximum_filter1d
 from qtt.kernels.compiler import Array
 from qtt.models.periodic.atoms import (
     BUMP,
+    CATEGORY,
     JUMP,
     ORDERS,
     POLYNOMIAL,
     WAVE,
     Coordinate,
     groups,
+    harmonics,
+    polynomials,
     wrapped,
 )
 from qtt.models.periodic.expansion import BUMP_COST, GROUP_COST, PINNED, Expansion, Factor
@@ -30,6 +34,7 @@ FIRST_ORDER = 7
 FIRST_VARIANCE = 0.1  # Of a coefficient beside a pinned one, until it is tuned.
 MOST_DEGREE, ROUGH_DEGREE = 22, 11  # A variable's factor that needs this degree may take cosines.
 MOST_COSINES, MOST_HARMONICS, MOST_OBLIQUE = 90, 255, 45
+MOST_ATOMS, MOST_CATEGORIES = 600, 40
 MOST_BUMPS, MOST_JUMPS = 12, 8  # In one proposal; and on one phase.
 ROWS_PER_KNOT = 3
 WITNESSES = 5.0  # The least score² over the sum of its terms' squares: an outlier gives 1.
@@ -38,38 +43,49 @@ TWO_SCALE = np.array([1, 4, 6, 4, 1]) / 8  # A cubic B-spline in those of half i
 MEAN_HEIGHT = 151 / 315  # ∫B² / ∫B.
 
 
-def spectral(periodic: bool, order: int) -> Array:
-    """The constant, and the harmonics of a phase or the polynomials of a variable."""
-    if periodic:
-        return np.array([(POLYNOMIAL, 0), *((WAVE, k) for k in range(2, 2 * order + 2))])
-    return np.array([(POLYNOMIAL, k) for k in range(order + 1)])
+class Detail(IntEnum):
+    """How far factors may grow. Fine detail would imitate a product or a period not yet found."""
+
+    COARSE = 0  # Low orders, and the bumps and jumps of periodic shapes.
+    FINE = 1  # Anything, but in the trend.
+    ALL = 2
 
 
-def enriched(fit: Posterior, room: int) -> Expansion:
-    """The expansion with each factor given the atoms that promise to pay, up to about `room`."""
+def enriched(fit: Posterior, detail: Detail) -> tuple[float, Expansion]:
+    """The gain of the atoms that promise to pay, and the expansion with them in its factors."""
     expansion, x = fit.linear.expansion, fit.samples.x
-    empty = np.empty(0, int)
+    empty, total = np.empty(0, int), 0.0
     trends = [
         Factor(k, k, empty, each(x), empty, np.ones(len(x)))
         for k, each in enumerate(expansion.coordinates)
         if not each.periodic and k not in expansion.terms
     ]
-    most = len(expansion.logs) + room
     for factor in (*fit.factors, *trends):
-        expansion = _with_new(expansion, factor, *_bands(fit, factor, most - len(expansion.logs)))
-        coordinate = expansion.coordinates[factor.coordinate]
-        if len(coordinate.variables) == 1 and (coordinate.periodic or not fit.problem.is_stiff):
-            gain, atoms, logs = _bumps(fit, factor)
-            jumped = _with_jumps(fit, expansion, factor, gain) if coordinate.periodic else expansion
+        if (room := min(MOST_ATOMS, len(x) // 2) - len(expansion.logs)) <= 0:
+            break
+        is_fine = detail >= (Detail.ALL if factor.term < x.shape[1] else Detail.FINE)
+        is_fine &= not (
+            factor.coordinate < x.shape[1] and fit.samples.variables[factor.coordinate].categories
+        )
+        gain, atoms, logs = _bands(fit, factor, room, is_fine)
+        expansion = _with_new(expansion, factor, atoms, logs)
+        coordinate, local = expansion.coordinates[factor.coordinate], 0.0
+        if len(coordinate.variables) == 1 and (coordinate.periodic or is_fine):
+            local, atoms, logs = _bumps(fit, factor)
+            jumped = (
+                _with_jumps(fit, expansion, factor, local) if coordinate.periodic else expansion
+            )
             # Bumps beside a new jump would hold it at its first place.
             is_same = len(jumped.logs) == len(expansion.logs)
             expansion = _with_new(expansion, factor, atoms, logs) if is_same else jumped
-    return expansion
+        total += max(gain, local)
+    return total, expansion
 
 
 def products(fit: Posterior) -> list[tuple[float, Expansion]]:
     """Each promising new factor of a term, and new term on two coordinates, with its gain."""
-    return sorted([*_new_factors(fit), *_new_terms(fit)], key=lambda pair: -pair[0])
+    factors = new_factors(fit, fit.linear.expansion, _in_use(fit.expansion))
+    return sorted([*factors, *_new_terms(fit)], key=lambda pair: -pair[0])
 
 
 def with_pair(
@@ -115,9 +131,9 @@ def _with_pinned(
     return expansion.with_atoms(term, coordinate, atoms, logs, values / values[pin])
 
 
-def gain_of_phase(fit: Posterior, phase: Coordinate, harmonics: int) -> float:
+def gain_of_phase(fit: Posterior, phase: Coordinate, order: int) -> float:
     """The gain that a term of some harmonics of a new phase promises."""
-    atoms = spectral(True, harmonics)[1:]
+    atoms = harmonics(order)[1:]
     gains, _ = _scored(fit, atoms, phase.columns(phase(fit.samples.x), *atoms.T))
     return float(np.maximum(gains, 0).sum()) - phase.weight
 
@@ -137,31 +153,41 @@ def _new_terms(fit: Posterior) -> Iterator[tuple[float, Expansion]]:
             yield with_pair(fit, expansion, pair, others)
 
 
-def _new_factors(fit: Posterior) -> Iterator[tuple[float, Expansion]]:
-    expansion = fit.linear.expansion
+def new_factors(
+    fit: Posterior, expansion: Expansion, coordinates: list[int]
+) -> Iterator[tuple[float, Expansion]]:
+    """For each periodic term and each coordinate that it lacks: a gain, and a factor 1 to fit."""
     for factor in {factor.term: factor for factor in fit.factors}.values():
-        own = expansion.terms[factor.term]
-        if not set(own) & set(expansion.phases):
+        own = fit.expansion.terms[factor.term]
+        if not set(own) & set(fit.expansion.phases):
             continue
         values = expansion.coefficients[factor.rows] @ factor.columns * factor.cofactor
-        for coordinate in _in_use(expansion):
-            if coordinate not in own:
-                atoms, columns = _smooth(fit, expansion, coordinate)
-                gains, logs = _scored(fit, atoms[1:], columns[1:] * values)
-                logs, first = np.r_[PINNED, logs], np.eye(len(atoms))[0]
-                # A new factor is the likelier reading, as it has no shape of its own to pay for.
-                gain = 2 * float(np.maximum(gains, 0).sum())
-                yield gain, expansion.with_atoms(factor.term, coordinate, atoms, logs, first)
+        for coordinate in sorted(set(coordinates) - set(own)):
+            atoms, columns = _smooth(fit, expansion, coordinate)
+            gains, logs = _scored(fit, atoms[1:], columns[1:] * values)
+            logs, first = np.r_[PINNED, logs], np.eye(len(atoms))[0]
+            # A new factor is the likelier reading, as it has no shape of its own to pay for.
+            gain = 2 * float(np.maximum(gains, 0).sum())
+            yield gain, expansion.with_atoms(factor.term, coordinate, atoms, logs, first)
 
 
 def _in_use(expansion: Expansion) -> list[int]:
     return expansion.phases + [k for k, c in enumerate(expansion.coordinates) if not c.periodic]
 
 
+def _first_atoms(fit: Posterior, coordinate: Coordinate) -> Array:
+    if coordinate.periodic:
+        return harmonics(FIRST_ORDER)
+    if count := len(fit.samples.variables[coordinate.variables[0]].categories):
+        codes = range(count if count <= MOST_CATEGORIES else 0)
+        return np.array([(POLYNOMIAL, 0), *((CATEGORY, code) for code in codes)])
+    return polynomials(FIRST_ORDER)
+
+
 def _smooth(fit: Posterior, expansion: Expansion, index: int) -> tuple[Array, Array]:
     """The first few atoms of a coordinate, and their values."""
     coordinate = expansion.coordinates[index]
-    atoms = spectral(coordinate.periodic, FIRST_ORDER)
+    atoms = _first_atoms(fit, coordinate)
     return atoms, coordinate.columns(coordinate(fit.samples.x), *atoms.T)
 
 
@@ -181,30 +207,28 @@ def _scored(fit: Posterior, atoms: Array, columns: Array) -> tuple[Array, Array]
     return ((excess(squares, counts) - GROUP_COST) / counts)[group], logs[group]
 
 
-def _bands(fit: Posterior, factor: Factor, room: int) -> tuple[Array, Array]:
-    """The bands of the spectrum that promise to pay, up to an octave past those in use."""
-    coordinate, known = (
-        fit.expansion.coordinates[factor.coordinate],
-        fit.expansion.atoms[factor.rows],
-    )
+def _bands(fit: Posterior, factor: Factor, room: int, is_fine: bool) -> tuple[float, Array, Array]:
+    """The bands that promise to pay, up to an octave past those in use: gain, atoms and logs."""
+    coordinate = fit.expansion.coordinates[factor.coordinate]
+    known = fit.expansion.atoms[factor.rows]
     degree, index = (known[known[:, 2] == kind, 3].max(initial=0) for kind in (POLYNOMIAL, WAVE))
     if coordinate.periodic:
         most = MOST_HARMONICS if len(coordinate.variables) == 1 else MOST_OBLIQUE
-        atoms = spectral(True, min(max(index + 1, 2 * FIRST_ORDER + 1), most))
-    elif fit.problem.is_stiff:
-        atoms = spectral(False, FIRST_ORDER)
+        atoms = harmonics(min(max((index + 1) * is_fine, 2 * FIRST_ORDER + 1), most))
+    elif not is_fine:
+        atoms = _first_atoms(fit, coordinate)
     else:
-        atoms = spectral(False, min(max(2 * degree + 1, FIRST_ORDER), MOST_DEGREE))
+        atoms = polynomials(min(max(2 * degree + 1, FIRST_ORDER), MOST_DEGREE))
         if degree >= ROUGH_DEGREE or index:
             cosines = range(FIRST_ORDER + 1, min(max(index + 1, 31), MOST_COSINES) + 1)
             atoms = np.vstack([atoms, [(WAVE, 2 * k) for k in cosines]])
     atoms = atoms[~np.isin(groups(*atoms.T), groups(*known[:, 2:].T))]
     if not len(atoms):
-        return atoms, np.empty(0)
+        return 0.0, atoms, np.empty(0)
     gains, logs = _scored(fit, atoms, coordinate.columns(factor.t, *atoms.T) * factor.cofactor)
     labels = groups(*atoms.T)
     chosen = (gains > 0) & ~np.isin(labels, labels[np.cumsum(gains > 0) > room])
-    return atoms[chosen], logs[chosen]
+    return float(gains[chosen].sum()), atoms[chosen], logs[chosen]
 
 
 def _moments(fit: Posterior, factor: Factor) -> Array:

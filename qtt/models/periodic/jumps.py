@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from qtt.inference.noise import ROUNDING_VARIANCE
 from qtt.kernels.compiler import Array
 from qtt.models.periodic.atoms import passed, wrapped
 from qtt.models.periodic.expansion import Expansion
@@ -29,7 +30,7 @@ class Crossing:
         heights = expansion.heights(fit.factors, phase, jump)
         self.place, width, _ = coordinate.jumps[jump]
         offsets = wrapped(coordinate(samples.x) - self.place)
-        noise = samples.weights @ fit.residuals**2 / len(offsets) + 1e-300
+        noise = samples.weights @ fit.residuals**2 / len(offsets) + ROUNDING_VARIANCE
         count = FEWEST_NEAR + NEAR_PER_NOISE * noise / (np.mean(heights**2) + 1e-300)
         distances = np.sort(np.abs(offsets))
         self.reach = min(
@@ -46,8 +47,11 @@ class Crossing:
         order = np.argsort(offsets, axis=1)
         edges = np.pad(np.take_along_axis(offsets, order, 1), ((0, 0), (1, 1)), constant_values=1)
         edges[:, 0] = -1
-        losses = np.pad(np.cumsum(self.losses[order], axis=1), ((0, 0), (1, 0)))
-        return edges.clip(-self.reach, self.reach), -losses
+        # Only rows on the wrong side count, so that the best gaps' sums are not lost in rounding.
+        losses = np.pad(self.losses[order], ((0, 0), (1, 1)))
+        before = np.cumsum(np.maximum(losses, 0), axis=1)[:, :-1]
+        after = np.cumsum(np.maximum(-losses[:, ::-1], 0), axis=1)[:, -2::-1]
+        return edges.clip(-self.reach, self.reach), -before - after
 
     def evidence(self, shifts: Array) -> Array:
         edges, likelihoods = self.gaps(shifts)
@@ -75,7 +79,8 @@ class Crossing:
         shares = np.exp(logs - total)
         mean = shares @ middles
         width = np.sqrt(shares @ (12 * (middles - mean) ** 2 + widths**2))
-        return self.place + mean, width, JUMP_COST - np.log(width)
+        # Its corners must not touch the samples at the ends of a gap.
+        return self.place + mean, 0.99 * width, JUMP_COST - np.log(width)
 
 
 def located(fit: Posterior) -> Expansion:
@@ -103,11 +108,13 @@ def located(fit: Posterior) -> Expansion:
 def _shift(fit: Posterior, phase: int, crossings: list[Crossing]) -> tuple[float, float]:
     """The posterior mean and deviation of a change in the cycles, on grids that close in."""
     (column,) = fit.whitened(fit.expansion.by_cycles(fit.samples.x, fit.factors, phase))
-    noise = fit.squares / fit.samples.n + 1e-300
+    noise = fit.squares / fit.samples.n + ROUNDING_VARIANCE
     mean, reach = 0.0, 2 * min(crossing.reach for crossing in crossings)
+    if (curvature := column @ column) * reach**2 > 16 * noise:  # The slopes alone know better.
+        mean, reach = column @ fit.errors / curvature, 4 * np.sqrt(noise / curvature)
     for _ in range(3):
         shifts = mean + reach * SHIFTS
-        logs = (column @ fit.errors - column @ column * shifts / 2) * shifts / noise
+        logs = (column @ fit.errors - curvature * shifts / 2) * shifts / noise
         logs += sum(crossing.evidence(shifts) for crossing in crossings)
         shares = np.exp(logs - np.logaddexp.reduce(logs))
         mean = float(shares @ shifts)

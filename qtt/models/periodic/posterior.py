@@ -12,31 +12,25 @@ from qtt.execution.executor import report
 from qtt.inference.fellner_schall import LARGEST_MOVE
 from qtt.inference.gaussian import WeightSpace
 from qtt.inference.noise import ROUNDING_VARIANCE
-from qtt.kernels.compiler import Array
-from qtt.models.periodic.expansion import Expansion
+from qtt.kernels.compiler import Array, plain
+from qtt.kernels.periodic import bidiagonal
+from qtt.models.periodic.expansion import Expansion, Factor
 
-LEAST_RIDGE = 1e-11  # Relative to the Gram matrix's diagonal: less is lost in its rounding.
+LEAST_RIDGE = 1e-32
+DAMPING = 1e-11  # Of a step, relative to the Gram matrix's diagonal: less is lost in its rounding.
 UPDATES, TUNED = 5, 0.3  # A count, and nats.
 HALVINGS = 4
+EXACT = 1e-20
 STRONGEST_CORRELATION = 0.99
 CORRELATION_COST = 4.0
 
 
 @dataclass(eq=False)
 class Problem:
-    """The samples, and the state of a search on them.
-
-    Attributes
-    ----------
-    work
-        The multiplications so far.
-    is_stiff
-        Whether slow factors are held to low degrees, so that they cannot hide a slow period.
-    """
+    """The samples, and the multiplications that a search has spent on them."""
 
     samples: Samples
     work: float = 0.0
-    is_stiff: bool = True
 
     @cached_property
     def lags(self) -> Array:
@@ -52,31 +46,34 @@ class Posterior:
     Without that, a rough trend would pass for structure.
     """
 
-    def __init__(self, problem: Problem, expansion: Expansion, correlation: float = 0.0) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        expansion: Expansion,
+        correlation: float = 0.0,
+        evaluated: tuple[Array, list[Factor]] | None = None,
+    ) -> None:
         self.problem, self.expansion, self.correlation = problem, expansion, correlation
         self.samples = samples = problem.samples
-        self.fitted, self.factors = expansion.factors(samples.x)
+        self.fitted, self.factors = evaluated or expansion.factors(samples.x)
         self.residuals = samples.y[:, 0] - self.fitted
-        self._roots, self._carried = np.sqrt(samples.weights), np.zeros(len(samples.x))
+        roots, carried = np.sqrt(samples.weights), np.zeros(len(samples.x))
         if correlation:
-            self._carried[1:] = correlation**problem.lags
-        self._scales = 1 / np.sqrt(1 - self._carried**2)
+            carried[1:] = correlation**problem.lags
+        self._scales = 1 / np.sqrt(1 - carried**2)
+        self._whitening = self._scales * roots, -self._scales * carried * np.roll(roots, 1)
         self.errors = self.whitened(self.residuals)
         self.squares = float(self.errors @ self.errors + samples.scatter.sum())
 
     def whitened(self, columns: Array) -> Array:
         """Values at the rows, along the last axis, in units where the noise is white."""
-        columns = columns * self._roots
-        if self.correlation:
-            columns[..., 1:] -= self._carried[1:] * columns[..., :-1]
-            columns *= self._scales
-        return columns
+        return bidiagonal(plain(np.atleast_2d(columns)), *self._whitening).reshape(columns.shape)
 
     @cached_property
     def dual(self) -> Array:
         """The residuals times the noise's precision matrix: a column's score is its product."""
-        scaled = self.errors * self._scales
-        return self._roots * (scaled - np.r_[(self._carried * scaled)[1:], 0])
+        diagonal, below = self._whitening
+        return diagonal * self.errors + np.roll(below * self.errors, -1)
 
     @cached_property
     def jacobian(self) -> Array:
@@ -86,7 +83,7 @@ class Posterior:
     def normal_equations(self) -> tuple[Array, Array]:
         report()
         jacobian = self.jacobian
-        self.problem.work += jacobian.size * (len(jacobian) + 400)
+        self.problem.work += jacobian.size * (len(jacobian) + 200)
         return jacobian @ jacobian.T, jacobian @ self.errors
 
     @cached_property
@@ -104,6 +101,11 @@ class Posterior:
         """The log marginal likelihood less the model weight, up to a constant."""
         noise = np.log(self._scales).sum() - CORRELATION_COST * bool(self.correlation)
         return float(self.linear.evidence + noise - self.expansion.model_weight)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the residuals are little more than rounding errors."""
+        return self.squares < EXACT * self.samples.n
 
     def of(self, expansion: Expansion) -> Posterior:
         return Posterior(self.problem, expansion, self.correlation)
@@ -124,13 +126,13 @@ class Posterior:
         """With the noise's correlation estimated from the residuals, if it pays for itself."""
         if len(self.samples.variables) > 1:
             return self
-        errors = self._roots * self.residuals
+        errors = np.sqrt(self.samples.weights) * self.residuals
         found = errors[1:] @ errors[:-1] / (errors @ errors + self.samples.scatter.sum() + 1e-300)
-        is_real = found > 0 and len(errors) * found**2 > 2 * CORRELATION_COST
+        is_real = found > 0 and not self.is_exact and len(errors) * found**2 > 2 * CORRELATION_COST
         correlation = round(min(float(found), STRONGEST_CORRELATION), 2) if is_real else 0.0
         if correlation == self.correlation:
             return self
-        return Posterior(self.problem, self.expansion, correlation)
+        return Posterior(self.problem, self.expansion, correlation, (self.fitted, self.factors))
 
 
 class Linear:
@@ -148,17 +150,18 @@ class Linear:
         self.at, expansion, samples = at, at.expansion, at.samples
         gram, side = at.normal_equations
         count, at.problem.work = len(logs), at.problem.work + 2 * len(gram) ** 3
-        self.ridge = np.maximum(np.exp(logs), LEAST_RIDGE * gram.diagonal()[:count])
+        self.ridge = np.maximum(np.exp(logs), LEAST_RIDGE)
         ridge, start = np.r_[self.ridge, np.zeros(len(gram) - count)], np.zeros(len(gram))
         start[:count] = expansion.coefficients[expansion.free]
         for phase, unknowns in expansion.cycle_unknowns.items():
-            ridge[unknowns] = at.squares / samples.n / expansion.coordinates[phase].doubt ** 2
-        ridge = np.maximum(ridge, LEAST_RIDGE * gram.diagonal() + ROUNDING_VARIANCE)
-        self.space = WeightSpace(gram.copy(), side - ridge * start, ridge)
+            noise = at.squares / samples.n + ROUNDING_VARIANCE
+            ridge[unknowns] = noise / expansion.coordinates[phase].doubt ** 2
+        damped = ridge + DAMPING * gram.diagonal()
+        self.space = WeightSpace(gram.copy(), side - ridge * start, damped)
         self.means = (start + self.space.solution)[:count]
 
         before = at.squares + ridge @ start**2
-        after = max(before - self.space.squares, LEAST_RIDGE * before)
+        after = max(before - self.space.squares, DAMPING * before)
         self.noise = samples.noise or after / samples.n + ROUNDING_VARIANCE
         volume = np.log(ridge).sum() - self.space.log_determinant
         self.evidence = (volume - after / self.noise - samples.n * np.log(self.noise)) / 2
@@ -202,9 +205,9 @@ class Linear:
 
         kept = np.ones(len(old.logs), bool)
         for first, group in sorted((worth(group), group) for group in range(len(members))):
-            # Dropping one group can make another needed.
-            if first < 0 and worth(group) < 0:
-                own = members[group]
+            # Dropping one group can make another needed. The trend's constant always stays.
+            own = members[group]
+            if first < 0 and old.atoms[old.free[own]].any() and worth(group) < 0:
                 gain = np.linalg.solve(covariance[np.ix_(own, own)], covariance[own]).T
                 step -= gain @ (start[own] + step[own])
                 covariance -= gain @ covariance[own]

@@ -6,26 +6,32 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 
 import numpy as np
 
 from qtt.data.samples import Samples
 from qtt.kernels.compiler import Array
 from qtt.models.periodic import growth
-from qtt.models.periodic.atoms import Coordinate
+from qtt.models.periodic.atoms import WAVE, Coordinate, harmonics, wrapped
 from qtt.models.periodic.expansion import Expansion
+from qtt.models.periodic.growth import Detail
 from qtt.models.periodic.jumps import located
 from qtt.models.periodic.posterior import Posterior, Problem
-from qtt.models.periodic.spectrum import Peak, Probe, naming_cost
+from qtt.models.periodic.spectrum import FEWEST_CYCLES, Peak, Probe, naming_cost
 from qtt.spaces.domains import ROOM
 
 STEPS, ROUNDS, MOVES, FAILURES = 6, 10, 20, 2
-MOST_PERIODS, MOST_ATOMS = 8, 600
+FIRST_ROWS, MOST_ROWS, MOST_ENTRIES = 2**14, 2**18, 2**24  # These trade accuracy for memory.
+MOST_PERIODS = 8
+NEAR = 12  # A slow factor can imitate a wave of up to so many cycles.
+RESOLVED = 1.0  # Lines fewer cycles apart than this are one.
+LONG_COMB = 8
 MOST_WORK = 1e11  # In multiplications: some seconds.
 CLEAR_PEAK = 10.0  # A peak of this gain that does not pay is tried again under a rough trend.
 SLOW = 2.0  # A wave with fewer cycles than this along a variable is a slow change along it.
 ROUND_COST = 2.5  # The nats to say that a period is a whole multiple or part of some unit.
+LOCKED_STEPS, LOCKED_SLACK = 2.0, 0.03  # A drift over all the samples; and nats for each of them.
 MOST_DIVISOR, MOST_MULTIPLE = 12, 32
 DAY = 86400.0
 
@@ -36,7 +42,10 @@ def on_known(samples: Samples, frequencies: list[Array]) -> Posterior:
     for frequency in sorted(frequencies, key=lambda each: -each.sum()):
         phase = replace(_phase(samples, frequency), doubt=0.0, weight=0.0)
         fit = grown(fit.of(_with_shape(fit.linear.expansion, phase, growth.FIRST_ORDER)))
-    return _raised(_loosened(_raised(fit)))
+    fit = _raised(fit, Detail.FINE)
+    if fit.samples is not samples:
+        fit = on_most(samples, fit.linear.expansion, fit.correlation)
+    return _raised(grown(fit, Detail.ALL), Detail.ALL)
 
 
 def on_found(samples: Samples, residuals: Array) -> Posterior | None:
@@ -44,16 +53,32 @@ def on_found(samples: Samples, residuals: Array) -> Posterior | None:
 
     A rival's residuals hide the periods that it follows, and the samples those under their trend.
     """
-    probe = Probe(samples.x)
+    probe = Probe(_ordered(samples))
     peak = probe.strongest(samples.weights * residuals)
     peak = peak or probe.strongest(samples.weights * _detrended(samples, probe), False)
     if not peak:
         return None
     fit = trend(samples)
-    fit = _raised(fit, probe, peak)
+    if fit.samples is not samples:
+        fit = _raised(fit, Detail.FINE, Probe(_ordered(fit.samples)), peak)
+        fit = settled(on_most(samples, fit.linear.expansion, fit.correlation))
+        probe = Probe(_ordered(fit.samples))
+    fit = _raised(fit, Detail.FINE, probe, peak)
     if fit.expansion.phases or peak.gain > CLEAR_PEAK:
-        fit = _rounded(_raised(_loosened(fit), probe, peak), probe)
+        fit = _raised(grown(fit, Detail.ALL), Detail.ALL, probe, peak)
+        fit = _rounded(_without_sidebands(fit), probe)
     return fit
+
+
+def on_most(samples: Samples, expansion: Expansion, correlation: float) -> Posterior:
+    """An expansion at all the samples, or at as many as its Jacobian has room for."""
+    rows = min(MOST_ENTRIES // len(expansion.logs), MOST_ROWS)
+    return Posterior(Problem(samples.thinned(rows)), expansion, correlation)
+
+
+def _ordered(samples: Samples) -> Array:
+    """The inputs, with 0 for categories."""
+    return samples.x * [not variable.categories for variable in samples.variables]
 
 
 def _next_peak(fit: Posterior, probe: Probe) -> Peak | None:
@@ -69,25 +94,24 @@ def _detrended(samples: Samples, probe: Probe) -> Array:
     return y - columns @ np.linalg.lstsq(weighted @ columns, weighted @ y)[0]
 
 
-def _loosened(fit: Posterior) -> Posterior:
-    fit.problem.is_stiff = False
-    return grown(fit)
-
-
-def _raised(fit: Posterior, probe: Probe | None = None, first: Peak | None = None) -> Posterior:
-    """Raise the rank by the most promising factor, term or period, while one pays.
+def _raised(
+    fit: Posterior, detail: Detail, probe: Probe | None = None, first: Peak | None = None
+) -> Posterior:
+    """Add the most promising detail, factor, term or period, while one pays.
 
     They compete, as a slow factor can imitate a period close by, and periods its sidebands.
     """
     for _ in range(MOVES):
+        if fit.is_exact or fit.problem.work > MOST_WORK:
+            break
+        starts = [(*pair, Detail.COARSE) for pair in growth.products(fit)[:FAILURES]]
         moves: list[tuple[float, Callable[[], Posterior]]] = [
-            (gain, partial(_with_product, fit, start))
-            for gain, start in growth.products(fit)[:FAILURES]
+            (gain, partial(_grown_from, fit, start, reach))
+            for gain, start, reach in [*starts, (*growth.enriched(fit, detail), detail)]
             if gain > _margin(fit)
         ]
         peak = probe and (_next_peak(fit, probe) or (None if fit.expansion.phases else first))
-        if probe and peak and len(fit.expansion.phases) < MOST_PERIODS:
-            phase = _phase(fit.samples, peak.cycles / probe.spans)
+        if probe and peak and _is_new(fit.expansion, phase := _phase(fit.samples, peak.frequency)):
             gain = growth.gain_of_phase(fit, phase, peak.harmonics)
             moves.append((gain, partial(_with_period, fit, probe, peak)))
         for _, move in sorted(moves, key=lambda pair: -pair[0]):
@@ -99,13 +123,43 @@ def _raised(fit: Posterior, probe: Probe | None = None, first: Peak | None = Non
     return fit
 
 
-def _with_product(fit: Posterior, start: Expansion) -> Posterior:
-    return grown(fit.of(start))
+def _is_new(expansion: Expansion, phase: Coordinate) -> bool:
+    has_room = len(expansion.phases) < MOST_PERIODS
+    return has_room and _distance(expansion, expansion.phases, phase) >= RESOLVED
+
+
+def _distance(expansion: Expansion, phases: list[int], phase: Coordinate) -> float:
+    """How many cycles a phase is from the trend, or from a low harmonic of some others."""
+    lines = [k * expansion.coordinates[c].cycles for c in phases for k in (-2, -1, 1, 2)]
+    return min(float(np.abs(phase.cycles - line).max()) for line in [0, *lines])
+
+
+def _grown_from(fit: Posterior, start: Expansion, detail: Detail) -> Posterior:
+    return grown(fit.of(start), detail)
 
 
 def _with_period(fit: Posterior, probe: Probe, peak: Peak) -> Posterior:
     trial = best_of(_begun(fit.of(start), probe) for start in _starts(fit, probe, peak))
+    new = [
+        trial.expansion.coordinates[c]
+        for c in trial.expansion.phases
+        if c not in fit.expansion.phases
+    ]
+    if any(np.abs(phase.cycles).max() < FEWEST_CYCLES - 0.5 for phase in new):
+        return fit  # It has drifted into the trend.
     return _in_common(trial, probe) if trial.expansion.phases else fit
+
+
+def _without_sidebands(fit: Posterior) -> Posterior:
+    """The fit without those periods, the newest first, that slow factors can do the work of."""
+    for phase in fit.expansion.phases[::-1]:
+        phases = fit.expansion.phases
+        older = [other for other in phases if other < phase]
+        distance = _distance(fit.expansion, older, fit.expansion.coordinates[phase])
+        if phase in phases and distance < NEAR and fit.problem.work < MOST_WORK:
+            rest = fit.linear.expansion.without([phase])
+            fit = best_of([fit, _raised(grown(fit.of(rest), Detail.ALL), Detail.ALL)])
+    return fit
 
 
 def _begun(fit: Posterior, probe: Probe) -> Posterior:
@@ -114,26 +168,28 @@ def _begun(fit: Posterior, probe: Probe) -> Posterior:
 
 
 def trend(samples: Samples) -> Posterior:
-    """The fit without periods: a sum of functions of one variable."""
+    """The fit without periods, on the rows that a search begins with."""
     x, count = samples.x, len(samples.variables)
     low, high = np.transpose([variable.domain for variable in samples.variables])
     room = ROOM * np.ptp(x, axis=0) / len(x)
     low, high = np.maximum(low, x.min(axis=0) - room), np.minimum(high, x.max(axis=0) + room)
-    spans = np.where(high > low, high - low, 1)
+    sizes = np.array([len(variable.categories) for variable in samples.variables])
+    low, spans = (
+        np.where(sizes, 0, low),
+        np.where(sizes, sizes, np.where(high > low, high - low, 1)),
+    )
     coordinates = tuple(Coordinate(row / spans, low, spans) for row in np.eye(count))
-    expansion = Expansion(coordinates, np.empty((0, 4), int), np.empty(0), np.empty(0))
-    expansion = expansion.with_atoms(0, 0, growth.spectral(False, 3), np.zeros(4))
-    return grown(Posterior(Problem(samples), expansion))
+    expansion = Expansion(coordinates, np.zeros((1, 4), int), np.zeros(1), np.zeros(1))
+    return grown(Posterior(Problem(samples.thinned(FIRST_ROWS)), expansion))
 
 
-def grown(fit: Posterior) -> Posterior:
+def grown(fit: Posterior, detail: Detail = Detail.COARSE) -> Posterior:
     """Add atoms to the factors and prune them, until the evidence comes to rest."""
     fit = settled(fit)
     for _ in range(ROUNDS):
-        room = min(MOST_ATOMS, len(fit.samples.x) // 2) - len(fit.expansion.logs)
-        if room <= 0 or fit.problem.work > MOST_WORK:
+        if fit.problem.work > MOST_WORK:
             break
-        expansion = growth.enriched(fit, room)
+        expansion = growth.enriched(fit, detail)[1]
         if len(expansion.logs) == len(fit.expansion.logs):
             break
         last, fit = fit, best_of([fit, settled(fit.of(expansion))])
@@ -146,7 +202,7 @@ def settled(fit: Posterior) -> Posterior:
     """The fit after steps and pruning, until both have little to gain."""
     fit = converged(fit)
     for _ in range(STEPS):
-        if (pruned := fit.linear.pruned()) is None or not len(pruned.free):
+        if (pruned := fit.linear.pruned()) is None:
             break
         fit = converged(fit.of(pruned), steps=0)
     return fit
@@ -188,7 +244,7 @@ def _phase(samples: Samples, frequency: Array) -> Coordinate:
 
 def _with_shape(expansion: Expansion, phase: Coordinate, order: int) -> Expansion:
     """With a new phase, and a term of some harmonics on it."""
-    index, atoms = len(expansion.coordinates), growth.spectral(True, order)[1:]
+    index, atoms = len(expansion.coordinates), harmonics(order)[1:]
     logs = np.full(len(atoms), np.log(len(atoms) * 4))
     expansion = expansion.with_coordinate(index, phase)
     return expansion.with_atoms(growth.new_term(expansion), index, atoms, logs)
@@ -197,12 +253,20 @@ def _with_shape(expansion: Expansion, phase: Coordinate, order: int) -> Expansio
 def _starts(fit: Posterior, probe: Probe, peak: Peak) -> Iterator[Expansion]:
     """A term on the peak's phase; and off the axes, a product with a factor for each variable."""
     expansion, spans = fit.linear.expansion, probe.spans
-    variables = np.flatnonzero(peak.cycles)
-    yield _with_shape(expansion, _phase(fit.samples, peak.cycles / spans), peak.harmonics)
+    variables = np.flatnonzero(peak.frequency)
+    phase = _phase(fit.samples, peak.frequency)
+    yield _with_shape(expansion, phase, peak.harmonics)
+    shaped = _with_shape(expansion, phase, min(peak.harmonics, growth.FIRST_ORDER))
+    factors = growth.new_factors(fit, shaped, [len(expansion.coordinates)])
+    gain, product = max(factors, key=itemgetter(0), default=(0.0, shaped))
+    if gain > max(growth.gain_of_phase(fit, phase, peak.harmonics) / 2, CLEAR_PEAK):
+        yield product
+    if peak.harmonics >= LONG_COMB:  # Its harmonics would leave no residual for bumps and jumps.
+        yield growth.enriched(fit.of(_with_shape(expansion, phase, 1)), Detail.COARSE)[1]
     if len(variables) == 2:
         pair = []
         for variable in variables.tolist():
-            cycles = np.abs(peak.cycles) * np.eye(len(spans))[variable]
+            cycles = np.abs(peak.frequency * spans) * np.eye(len(spans))[variable]
             same = [
                 c
                 for c in expansion.phases
@@ -242,10 +306,22 @@ def _rounded(fit: Posterior, probe: Probe) -> Posterior:
         trial = free if not old.doubt else _nearest_round(fit, probe, phase, column, free)
         if trial:
             other = converged(fit.of(fit.linear.expansion.with_coordinate(phase, trial)))
-            # Either way the exact period has the benefit of the doubt.
-            is_better = _gains(other, fit) if trial.doubt else not _gains(fit, other)
-            fit = other if is_better else fit
+            exact, loose = (fit, other) if trial.doubt else (other, fit)
+            slack = _slack(loose, probe, phase, column)
+            fit = loose if loose.evidence > exact.evidence + slack else exact
     return fit
+
+
+def _slack(fit: Posterior, probe: Probe, phase: int, column: int) -> float:
+    """The nats by which a free period must beat an exact one.
+
+    Correlated noise is only roughly modelled, and finds significance in the slightest drift from a
+    grid's steps.
+    """
+    coordinate, step = fit.expansion.coordinates[phase], probe.steps[column]
+    cycles = coordinate.frequency[column] * probe.spans[column]
+    is_locked = step and abs(wrapped(1 / (cycles * step))) * cycles < LOCKED_STEPS
+    return _margin(fit) + LOCKED_SLACK * fit.samples.n * bool(is_locked and fit.correlation)
 
 
 def _nearest_round(
@@ -269,7 +345,7 @@ def _nearest_round(
         misfit = ((rounded - frequency) / deviation) ** 2 / 2
         options.append((np.log(spacing / deviation) - misfit, rounded, spacing))
     gain, rounded, spacing = max(options)
-    if gain < ROUND_COST:
+    if gain + _slack(fit, probe, phase, column) < ROUND_COST:
         return None
     weight = max(free.weight - np.log(spacing * free.spans[column]), 0) + ROUND_COST
     return replace(free, frequency=rounded * (free.frequency != 0), doubt=0.0, weight=float(weight))
@@ -289,8 +365,15 @@ def _in_common(fit: Posterior, probe: Probe) -> Posterior:
             continue
         phase = _phase(fit.samples, expansion.coordinates[other].frequency / ratio.denominator)
         order, trials = 2 * max(ratio.as_integer_ratio()), [fit]
-        for gone in [[newest, other]] + [[newest]] * (min(ratio.as_integer_ratio()) > 1):
-            rest = expansion.keeping(~np.isin(expansion.atoms[:, 1], gone))
-            trials.append(_raised(_begun(fit.of(_with_shape(rest, phase, order)), probe)))
+        # A shape with many harmonics of its own would need too many of the common period.
+        own = expansion.atoms[(expansion.atoms[:, 1:3] == (other, WAVE)).all(axis=1), 3]
+        choices = [[newest, other]] * bool(
+            own.max(initial=0) // 2 * ratio.denominator <= 2 * MOST_MULTIPLE
+        )
+        for gone in choices + [[newest]] * (min(ratio.as_integer_ratio()) > 1):
+            rest = expansion.without(gone)
+            trials.append(
+                _raised(_begun(fit.of(_with_shape(rest, phase, order)), probe), Detail.FINE)
+            )
         return best_of(trials)
     return fit

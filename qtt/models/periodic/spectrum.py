@@ -29,13 +29,13 @@ PLANE_CYCLES, MOST_PAIRED = 2.0, 4  # Over √rows; and the most variables whose
 
 
 class Peak(NamedTuple):
-    """A frequency in cycles over the range of each variable, and the harmonics that showed it.
+    """A frequency along each variable, and the harmonics that showed it.
 
     `gain` is minus the log of the chance that noise gives such a peak at any frequency.
     """
 
     gain: float
-    cycles: Array
+    frequency: Array
     harmonics: int = 1
 
 
@@ -113,7 +113,7 @@ class Probe:
             gains = excess(2 * sums, 2 * count) - np.log(count) / 2 - 1
             found.append((*_best(gains, cycles[:-1] / count), count))
         gain, frequency, count = max(found)
-        return Peak(gain, frequency * np.eye(len(self.spans))[variable], count)
+        return Peak(gain, frequency * np.eye(len(self.spans))[variable] / self.spans, count)
 
     def _across(self, pair: list[int], values: Array) -> Peak:
         """The best line off the axes, against the background on its ray from the origin."""
@@ -133,7 +133,7 @@ class Probe:
             line = _over_background(power[ray[:, 0] + half, ray[:, 1]], np.array([radius]))[0]
             cycles = np.zeros(len(self.spans))
             cycles[pair] = place / OVERSAMPLING
-            peaks.append(Peak(float(line - naming_cost(cycles[pair]).sum()), cycles))
+            peaks.append(Peak(float(line - naming_cost(cycles[pair]).sum()), cycles / self.spans))
         return max(peaks, key=lambda peak: peak.gain)
 
 

@@ -21,6 +21,7 @@ from qtt.models.periodic.atoms import BUMP, POLYNOMIAL, WAVE, bump_places
 from qtt.models.periodic.expansion import Expansion
 from qtt.network.network import Network
 from qtt.spaces.bases import Categories, Legendre
+from qtt.spaces.quadrature import collocation
 from qtt.spaces.space import Axis, Space
 from qtt.spaces.tensorization import Tensorization
 from qtt.spaces.variables import Variable
@@ -138,10 +139,13 @@ def _wave(amplitude: complex, frequency: float, origin: float, x: Array) -> Arra
 
 
 def _product(shapes: list[Shape], axis: Axis, tolerance: float) -> Function:
-    if not shapes:
-        constant = np.eye(axis.basis.size, 1)[None]
+    if not shapes or axis.variable.categories:
         flat = replace(axis, grid=replace(axis.grid, level=0))
-        return Function(Space((flat,)), Network.from_cores([constant]))
+        places, to_coefficients = collocation(axis.basis)
+        x = flat.grid.points(np.zeros(1, int), places)
+        values = np.prod([np.ones(len(x)), *(shape.values(x) for shape in shapes)], axis=0)
+        core = (to_coefficients @ values)[None, :, None]
+        return Function(Space((flat,)), Network.from_cores([core]))
     if any(shape.frequency and not _repeats(shape, axis) for shape in shapes):
         return _line(shapes, axis, tolerance)  # Its ranks are high, and must not multiply.
     lines = [_line([shape], axis, tolerance) for shape in shapes]

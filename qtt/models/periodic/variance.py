@@ -44,6 +44,17 @@ class PeriodicVariance:
         first, second = (train.as_function(each, axes, self.tolerance) for each in (drawn, mean))
         return first - second
 
+    def of_jumps(self, factors: list[Factor]) -> float:
+        """The mean variance on the ramps, which no sample shows: width·height²/6 for each."""
+        expansion = self.expansion
+        return sum(
+            expansion.coordinates[phase].jumps[jump, 1]
+            / 6
+            * float(np.mean(expansion.heights(factors, phase, jump) ** 2))
+            for phase in expansion.phases
+            for jump in expansion.jumps(phase)
+        )
+
     def _at(self, x: Array) -> Array:
         factors = self.expansion.factors(x)[1]
         spread = self.root @ self.expansion.jacobian(x, factors)

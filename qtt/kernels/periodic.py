@@ -1,0 +1,33 @@
+"""The two passes over all samples and atoms that a periodic fit spends its time in."""
+
+import numpy as np
+
+from qtt.kernels.compiler import Array, kernel
+
+
+@kernel
+def waves(cosines: Array, sines: Array, indices: Array, rows: Array, values: Array) -> None:
+    """Fill rows of `values` with √2 cos kθ at index 2k and √2 sin kθ at 2k + 1. Indices increase."""
+    real, imaginary, reached = np.sqrt(2.0) * cosines, np.sqrt(2.0) * sines, 1
+    for atom in range(len(indices)):
+        while reached < indices[atom] // 2:
+            reached += 1
+            for i in range(len(real)):
+                turned = real[i] * cosines[i] - imaginary[i] * sines[i]
+                imaginary[i] = real[i] * sines[i] + imaginary[i] * cosines[i]
+                real[i] = turned
+        source, target = imaginary if indices[atom] % 2 else real, values[rows[atom]]
+        for i in range(len(real)):
+            target[i] = source[i]
+
+
+@kernel
+def bidiagonal(rows: Array, diagonal: Array, below: Array) -> Array:
+    """Each row times the transpose of a lower bidiagonal matrix. `below[0]` is not read."""
+    product = np.empty(rows.shape)
+    for row in range(len(rows)):
+        source, target = rows[row], product[row]
+        target[0] = diagonal[0] * source[0]
+        for i in range(len(source) - 1):
+            target[i + 1] = diagonal[i + 1] * source[i + 1] + below[i + 1] * source[i]
+    return product
