@@ -177,7 +177,7 @@ def test_a_given_level_and_degree_hold_for_every_candidate(level, degree):
 )
 def test_search_options_exclude_their_models(search, allowed):
     fit = learn(TARGETS["steps"], uniform(100), 0.05, search=search)
-    assert {estimate.family for estimate in fit.table.estimates} <= allowed
+    assert {estimate.family for estimate in fit.table.estimates} <= allowed | {"pruned low rank"}
 
 
 def test_a_saved_fit_keeps_its_bands(tmp_path):

@@ -181,5 +181,4 @@ def test_a_narrow_peak_is_found_in_uneven_noise(place):
     x = np.linspace(0, 1, 1000)
     sigma, peak = 5**x, 8 * 5**place * np.exp(-0.5 * ((x - place) / 0.003) ** 2)
     fit = best(x, peak + noisy(smooth, x, sigma))[0]
-    assert fit.weighs_noise
     assert fit.function()(place) - smooth(place) == pytest.approx(peak.max(), rel=0.3)

@@ -11,6 +11,7 @@ from qtt.inference.leave_one_out import freedoms
 from qtt.kernels.compiler import Array
 from qtt.models.plan import Plan
 from qtt.models.spline.average import MOST_MEMBERS, Average, distinct
+from qtt.models.spline.curve import RandomCurve
 from qtt.models.spline.moves import DEGREES, Scope
 from qtt.models.spline.posterior import Posterior
 from qtt.models.spline.search import search
@@ -25,6 +26,8 @@ from qtt.selection.criterion import residual_variance
 from qtt.spaces.tensorization import largest_level
 
 HOPELESS = 100.0  # In nats.
+PINNED = 1 - 1e-6  # Past this leverage, rounding hides the error of leaving a sample out.
+FEW = 30  # With fewer samples, the score's toll on choices would undo the evidence's verdict.
 
 
 def estimates(samples: Samples, plan: Plan, shape: Shape | None = None) -> Iterator[Estimate]:
@@ -116,28 +119,32 @@ def _estimate(
         best.family,
         risk,
         dof,
-        average.model_weight + toll,
+        average.model_weight * min(series.n / FEW, 1) ** 2 + toll,
         lambda: inflation,
         partial(posterior.mean, level),
         lambda: posterior,
         (series.n - 1) / 2,
-        made + _doubt_between(best),
+        made + _unseen_risk(average, members[0]),
         parts=posterior.parts,
         jumps=tuple(low + (high - low) * at for at in jumps),
         refit=partial(_refitted, average, level, toll, shape),
         non_zeros=best.splines.size - 2 * best.splines.margin + len(best.curve.dense),
         leverages=average.leverages,
-        weighs_noise=series.is_uneven,
+        weighs_noise=True,
     )
 
 
-def _doubt_between(fit: Posterior) -> float:
-    """What not knowing where the steps lie adds to the risk. No sample shows it."""
-    if "steps" not in fit.part_names:
-        return 0.0
-    x = fit.series.x
-    middles, ends = (fit.curve.doubt(at) for at in ((x[1:] + x[:-1]) / 2, x))
-    return float(2 / 3 * (np.mean(middles) - np.mean(ends)))  # Simpson's rule in each gap.
+def _unseen_risk(average: Average, best: RandomCurve) -> float:
+    """The risk between samples that leaving one out cannot show, by Simpson's rule in each gap.
+
+    It comes from the places of steps, and from gaps whose two ends the curve is pinned to.
+    """
+    x, is_pinned = average.fits[0].series.x, average.leverages > PINNED
+    middles = (x[1:] + x[:-1]) / 2
+    pinned = best.variance(middles[is_pinned[1:] & is_pinned[:-1]]).sum() / len(x)
+    if "steps" not in average.fits[0].part_names:
+        return float(2 / 3 * pinned)
+    return float(2 / 3 * (pinned + np.mean(best.mean.doubt(middles)) - np.mean(best.mean.doubt(x))))
 
 
 def _trimmed_mean(values: Array, counts: Array) -> float:

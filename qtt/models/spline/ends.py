@@ -18,7 +18,8 @@ LARGEST_SHIFT = 0.2
 FINEST = 30  # Within 2^-FINEST of its end, a power falls to 0 along a straight line.
 NAMING_COST = 4.0
 RATE, DECAY = 6.0, 3.0
-FEWEST_ROWS = 40  # With fewer, a power is a spike that fits the sample at its end.
+FEWEST_ROWS = 20
+SPIKE = 200  # Nats times rows. Among few rows, a power can be a spike that fits the last one.
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def with_power(fit: Posterior) -> Posterior | None:
     squares, products = np.sum(root[:, :-1] ** 2, axis=0) + 1e-300, root[:, -1] @ root[:, :-1]
     gains = products**2 / squares / (2 * fit.noise)
     best = int(np.argmax(gains))
-    if gains[best] < NAMING_COST:
+    if gains[best] < NAMING_COST + SPIKE / len(series):
         return None
     logs = np.log(squares[best] / (2 * gains[best])) + DECAY * np.arange(3)
     design = Design(series, fit.splines, (*fit.parts, powers[best]))

@@ -24,6 +24,7 @@ from qtt.models.spline.waves import with_wave
 
 MANY_ROWS, BINS = 6000, 3000
 FEW_ROWS = 40  # Up to so many, the noise is in doubt and interpolants are tried.
+FIRST_CELLS = 200  # A search that leaves finer detail in its residuals starts again.
 BEHIND = 10.0  # In nats: what another degree may make up.
 COSTLY_DOF = 100  # A search that ends this large is not begun again.
 
@@ -120,7 +121,7 @@ def _with_detail(fit: Posterior, scope: Scope) -> list[Posterior]:
 
 def _explore(series: Series, scope: Scope, warp: Warp) -> list[Posterior]:
     """Splines alone, then with parts."""
-    start = first_fit(series, scope.first_degree, warp=warp)
+    start = first_fit(series, scope.first_degree, warp=warp, rows=max(len(series) / FIRST_CELLS, 2))
     fits = splines_from(start, scope)
     if not scope.parts:
         return fits + under_warp(fits, scope)

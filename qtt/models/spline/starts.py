@@ -25,14 +25,15 @@ def first_fit(
     parts: Sequence[Part] = (),
     penalties: Sequence[Penalty] = (),
     warp: Warp = IDENTITY,
+    rows: float = 2,
 ) -> Posterior:
-    """A fit with one roughness weight, reached from the rough side.
+    """A fit with one roughness weight, reached from the rough side: from cells of so many `rows`.
 
     From the smooth side, fine detail looks like noise and the evidence gives no sign of it.
     """
-    mass = np.linspace(0, max(len(series) / 2, FEWEST_CELLS), len(series) + 2)
+    mass = np.linspace(0, max(len(series) / rows, FEWEST_CELLS), len(series) + 2)
     splines = Splines.sharing(np.r_[0, series.x, 1], mass, degree, series.depth, warp)
-    own = _roughness(series, splines, 2), Penalty(np.log([1 / splines.size]))
+    own = _roughness(series, splines, rows), Penalty(np.log([1 / splines.size]))
     return settle(tune(Design(series, splines, parts), [*own, *penalties]))
 
 

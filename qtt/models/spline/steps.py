@@ -78,7 +78,7 @@ class Steps:
         for points, passed in self.ramps:
             end = int(np.searchsorted(passed, rng.random(), "right"))
             low, high = points[end - 1 : end + 1]
-            cell = 2 ** np.floor(np.log2((high - low) / CELLS_PER_GAP + 1e-18))
+            cell = _cell(high - low)
             place = np.round(rng.uniform(low, high) / cell) * cell
             ramps.append((np.array([place, place]), np.array([0.0, 1.0])))
         return Steps(tuple(ramps))
@@ -136,7 +136,7 @@ def _most_steps(series: Series) -> float:
 
 
 def _across(series: Series, gaps: Array) -> tuple[tuple[Array, Array], ...]:
-    return tuple(_on_grid(series.x[gap : gap + 2], np.array([0.0, 1.0])) for gap in gaps)
+    return tuple((own, np.arange(2.0)) for own in _corners(series.x[gaps], series.x[gaps + 1]))
 
 
 def _holding(fit: Posterior, steps: Steps, heights: list[float], roughness: Penalty) -> Posterior:
@@ -174,15 +174,23 @@ def _ramp(x: Array, likelihoods: Array) -> tuple[Array, Array]:
 
 def _on_grid(x: Array, passed: Array) -> tuple[Array, Array]:
     """A ramp with the same values at `x` whose corners lie on a coarse dyadic grid."""
-    cell = 2 ** np.floor(np.log2(np.diff(x) / CELLS_PER_GAP + 1e-18))
-    corners = np.column_stack([np.ceil(x[:-1] / cell) * cell, np.floor(x[1:] / cell) * cell])
-    return corners.ravel(), np.repeat(passed, 2)[1:-1]
+    return _corners(x[:-1], x[1:]).ravel(), np.repeat(passed, 2)[1:-1]
+
+
+def _corners(low: Array, high: Array) -> Array:
+    """For each gap, the first and last point in it of a coarse dyadic grid."""
+    cell = _cell(high - low)
+    return np.column_stack([np.ceil(low / cell) * cell, np.floor(high / cell) * cell])
+
+
+def _cell(gap: Array) -> Array:
+    return 2 ** np.floor(np.log2(gap / CELLS_PER_GAP + 1e-18))
 
 
 def _naming_cost(points: Array, passed: Array) -> float:
     """How far the distribution of a step's place is from the uniform one, and a toll for each."""
-    shares = np.diff(passed) + 1e-300
-    return 2 + float(shares @ np.log(shares / (np.diff(points) + 1e-16)))
+    shares = passed[1:] - passed[:-1] + 1e-300
+    return 2 + float(shares @ np.log(shares / (points[1:] - points[:-1] + 1e-16)))
 
 
 def _log_orders(count: int) -> float:

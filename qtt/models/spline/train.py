@@ -1,6 +1,7 @@
 """A tensor train from a curve that is a polynomial on each cell of a pruned dyadic partition."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -34,34 +35,55 @@ def cores(
     """
     size = degree + 1
     train = [np.eye(size)[:, :, None]] + [refinement(size, 2)] * (level - len(split))
-    finer, coordinates = np.empty(0, int), np.empty((0, size))
-    for depth, cells in reversed(list(enumerate(split, 1))):
-        children, rank = _children(cells), coordinates.shape[1]
-        whole = ~np.isin(children, finer)
-        rows = np.zeros((len(children), rank))
-        rows[whole, :size] = _polynomials(curve, children[whole], depth, degree)
-        rows[~whole] = coordinates
-        rows = rows.reshape(len(cells), -1) / np.sqrt(2)
+    if not split:
+        return [
+            np.tensordot(_polynomials(curve, np.zeros(1), np.ones(1), degree), train[-1], 1),
+            *train[-2::-1],
+        ]
+    children = [_children(cells) for cells in split]
+    are_whole = [np.ones(len(own), bool) for own in children]
+    for own, whole, finer in zip(children, are_whole, split[1:], strict=False):
+        whole[np.searchsorted(own, finer)] = False
+    leaves = [own[whole] for own, whole in zip(children, are_whole, strict=True)]
+    counts = [len(own) for own in leaves]
+    widths = np.repeat(0.5 ** np.arange(1, len(split) + 1), counts)
+    pieces = np.split(
+        _polynomials(curve, np.concatenate(leaves), widths, degree), np.cumsum(counts)
+    )
+    coordinates = np.empty((0, size))
+    for whole, piece in zip(are_whole[::-1], pieces[-2::-1], strict=True):
+        rank = coordinates.shape[1]
+        rows = np.zeros((len(whole), rank))
+        rows[whole, :size], rows[~whole] = piece, coordinates
+        rows = rows.reshape(-1, 2 * rank) / np.sqrt(2)
         basis = _basis(rows, size, error)
         train.append(np.sqrt(2) * basis.reshape(-1, 2, rank))
-        finer, coordinates = cells, rows @ basis.T
-    top = coordinates if split else _polynomials(curve, np.zeros(1, int), 0, degree)
-    return [np.tensordot(top, train[-1], 1), *train[-2::-1]]
+        coordinates = rows @ basis.T
+    return [np.tensordot(coordinates, train[-1], 1), *train[-2::-1]]
 
 
-def _polynomials(curve: Callable[[Array], Array], cells: Array, level: int, degree: int) -> Array:
-    """The curve's Legendre coefficients in some cells of one level."""
+def _polynomials(
+    curve: Callable[[Array], Array], cells: Array, widths: Array, degree: int
+) -> Array:
+    """The curve's Legendre coefficients in cells of some widths."""
     nodes, weights = gauss_rule(degree + 1)
-    values = curve(((cells[:, None] + nodes) / 2**level).ravel())
+    values = curve(((cells[:, None] + nodes) * widths[:, None]).ravel())
     return values.reshape(-1, degree + 1) @ (Legendre(degree)(nodes) * weights).T
 
 
 def _basis(rows: Array, size: int, error: float) -> Array:
     """Orthonormal rows that span these, of which the first `size` are the cell's polynomials."""
-    padding = (0, 0), (0, 0), (0, rows.shape[1] // 2 - size)
-    polynomials = np.pad(refinement(size, 2), padding).reshape(size, -1) / np.sqrt(2)
-    others = np.linalg.qr(polynomials.T, "complete")[0][:, size:]
-    return np.vstack([polynomials, row_space(rows @ others, error) @ others.T])
+    polynomials, others = _split_space(size, rows.shape[1] // 2)
+    return np.vstack([polynomials, row_space(rows @ others.T, error) @ others])
+
+
+@lru_cache(maxsize=64)
+def _split_space(size: int, rank: int) -> tuple[Array, Array]:
+    """Orthonormal rows for a cell's polynomials in its two halves' bases, and for all else."""
+    polynomials = np.zeros((size, 2, rank))
+    polynomials[:, :, :size] = refinement(size, 2) / np.sqrt(2)
+    rows = polynomials.reshape(size, -1)
+    return rows, np.linalg.qr(rows.T, "complete")[0][:, size:].T
 
 
 def _children(cells: Array) -> Array:

@@ -128,7 +128,9 @@ def _naming_cost(cycles: Any) -> Any:
 def _periodogram(x: Array, values: Array) -> tuple[Array, Array]:
     """Cycles over the range of x, from 1 to where aliases begin, and |Σ values·wave|² at each."""
     x = (x - x[0]) / (x[-1] - x[0])
-    most = 0.5 / max(np.quantile(np.diff(x), 0.05), 0.5 / (CYCLES_PER_ROW * len(x)))
+    most = 0.5 / max(
+        np.partition(np.diff(x), len(x) // 20)[len(x) // 20], 0.5 / (CYCLES_PER_ROW * len(x))
+    )
     bins = next_fast_len(int(3 * most) + 4, real=True)
     left, share = np.divmod(x * bins, 1)
     left = left.astype(int)
@@ -142,7 +144,9 @@ def _periodogram(x: Array, values: Array) -> tuple[Array, Array]:
 def _unexplained_weight(fit: Posterior, frequencies: Array) -> Array:
     """About how much of a unit wave's weighted square is left once the spline has had its share."""
     series, splines = fit.series, fit.splines
-    roughness, shrinkage = (np.exp(np.median(penalty.logs)) for penalty in fit.penalties[:2])
+    roughness, shrinkage = (
+        np.exp(np.sort(penalty.logs)[len(penalty.logs) // 2]) for penalty in fit.penalties[:2]
+    )
     extent = series.spacing * len(series)
     penalty = roughness * extent * (2 * np.pi * frequencies) ** (2 * splines.degree)
     free = series.weights.sum() * max(1 - fit.dof / len(series), 1e-3)
