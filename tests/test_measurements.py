@@ -167,3 +167,9 @@ def test_a_known_shape_holds_for_the_fit_and_its_bands(outcomes):
     assert rmse(fit, lambda x: np.clip(3 * x - 1, 0, 1)) < 0.1
     with pytest.raises(ValueError, match="one numeric variable"):
         qtt.fit_select(np.c_[x, x], y, monotone="increasing")
+
+
+@pytest.mark.parametrize("inputs", [np.array([*"abc"]), np.arange(3)], ids=["text", "numbers"])
+def test_a_lookup_table_is_reproduced(inputs):
+    rows = np.arange(30) % 3
+    assert_allclose(qtt.fit_select(inputs[rows], rows**2)(inputs), [0, 1, 4], atol=1e-6)

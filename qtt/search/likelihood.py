@@ -56,9 +56,7 @@ def explained(
         link = likelihood or _promising_link(fit)
         if link and link.has_link:
             other = _linked(fit.seen, link, solve, fit)
-            if likelihood or (
-                _predicts_as_well(other, fit, 2.5) and (other.sigma or other.cost < fit.cost)
-            ):
+            if likelihood or _is_better(other, fit):
                 kept, fit = without_gross_errors(everything, kept, other, solve)
         variances = _uneven(fit)
         if not fit.likelihood.has_link and (likelihood or _has_heavy_tails(fit)):
@@ -139,6 +137,15 @@ def _linked(
     return fit
 
 
+def _is_better(linked: Regression, plain: Regression) -> bool:
+    """Whether a link describes the samples in fewer nats, and predicts them about as well.
+
+    Counts that scatter as Poisson's do need only one of the two.
+    """
+    tests = linked.cost < plain.cost, _predicts_as_well(linked, plain, 2.5)
+    return any(tests) if linked.sigma else all(tests)
+
+
 def _gains_by(fit: Regression, variances: Array) -> bool:
     """Whether weights help. They do not if what they take for noise is signal."""
     return not fit.best.refit or _predicts_as_well(fit.stepped(fit.refit, 0.0, variances), fit, 1.0)
@@ -146,6 +153,8 @@ def _gains_by(fit: Regression, variances: Array) -> bool:
 
 def _predicts_as_well(other: Regression, plain: Regression, slack: float) -> bool:
     """Whether its squared errors at samples left out are within so many standard errors."""
+    if plain.best.leverages is None and plain.shows_noise():
+        return True  # Its errors are unknown: it may have followed the loudest noise.
     y, weights = plain.seen.y, plain.seen.weights * plain.seen.counts
     new, old = (
         weights * ((y - fit.likelihood.mean(fit.left_out))[:, 0] / plain.table.scale) ** 2

@@ -49,6 +49,8 @@ def _stages(samples: Samples, plan: Plan) -> tuple[Stage, ...]:
         return (_smoothers,)
     if samples.outputs > 1:
         return (_networks,)
+    if series.is_fine_throughout(samples, plan):
+        return _filter, _periods, _networks
     if len(samples.variables) == 1:
         return _smoothers, _filter, _periods, _networks
     is_open = plan.smooths and not plan.levels and not plan.search.exhaustive
