@@ -68,9 +68,10 @@ class Approximation:
     def _search(self) -> None:
         """Set `best` to the first attempt that passes, or else to the one of least error."""
         tol, stalls, is_full = self.tol, 0, False
+        margin = MARGIN * self.sampler.outputs**0.5  # One output may get the error of all.
         self._measure_noise()
         for attempt in range(ATTEMPTS):
-            accuracy, is_last = max(tol / MARGIN / 4**attempt, self.noise), True
+            accuracy, is_last = max(tol / margin / 4**attempt, self.noise), True
             earlier = self.best
             for made in self._made(accuracy, attempt):
                 if (check := self._judged(made)).error <= tol / SAFETY:

@@ -28,6 +28,7 @@ from qtt.spaces.tree import Tree
 CROSS_MARGIN = 100  # Interpolation between variables magnifies the errors of each step.
 DIGIT_MARGIN = 10
 TRIAL_RANKS = (48, 128)  # Each layout is tried up to these before either may go further.
+LOW_RANK = 24  # Up to this rank between variables, interleaved digits have little to gain.
 MOST_INTERLEAVED = 4  # With more variables, interleaved digits seldom have low ranks.
 FIBRES = 12
 SPARE_LEVELS = 5  # In finer cells the rounding of the points would show as rank.
@@ -57,6 +58,7 @@ class Attempts:
     most: int
     attempt: int
     rng: np.random.Generator
+    rank: int = 0  # That between variables in the last grouped approximation.
 
     def made(self, digits: str | None) -> list[Attempt]:
         """One approximation, or one in each layout if it is not clear which will store less."""
@@ -75,7 +77,7 @@ class Attempts:
             with suppress(RankError):
                 found.append(self._grouped(most, most < self.most))
             if found and not found[0].is_full:
-                if most <= TRIAL_RANKS[0]:
+                if self.rank <= LOW_RANK:
                     break
                 most = min(most, int(found[0].function.complexity ** 0.5 / 2))
             with suppress(RankError):
@@ -118,7 +120,8 @@ class Attempts:
 
     def _grouped(self, most: int, is_trial: bool) -> Attempt:
         cross = self._cross(most, is_trial)
-        return Attempt(cross.run(), cross.error, cross.is_full)
+        function, self.rank = cross.run(), cross.rank
+        return Attempt(function, cross.error, cross.is_full)
 
     def _fitting_axes(self) -> list[Axis]:
         """The levels and degrees that a few lines through the function need."""

@@ -446,7 +446,24 @@ class Function:
         return integrals.mean(under(*with_margins(self, columns, domain)), columns)
 
     def variance(self, *, domain: Any = None) -> Any:
-        """The mean square deviation from the mean, for each output. `domain` is as for `mean`."""
+        """The mean square deviation from the mean.
+
+        Parameters
+        ----------
+        domain
+            The inputs' ranges or distributions, as for `mean`.
+
+        Returns
+        -------
+        float or ndarray
+            A number for each output.
+
+        Examples
+        --------
+        >>> import qtt
+        >>> print(f"{qtt.interpolate(lambda x: 6 * x).variance():.6f}")
+        3.000000
+        """
         return sensitivity.variance(self, domain)
 
     def sobol(self, *, domain: Any = None) -> sensitivity.Sobol:

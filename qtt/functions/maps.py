@@ -36,6 +36,8 @@ EXACT: dict[np.ufunc, Callable[..., Any]] = {
     np.multiply: operator.mul,
     np.divide: operator.truediv,
     np.power: operator.pow,
+    np.equal: operator.eq,
+    np.not_equal: operator.ne,
     np.negative: operator.neg,
     np.positive: lambda f: f,
     np.square: lambda f: f * f,

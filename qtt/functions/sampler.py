@@ -81,7 +81,8 @@ class Sampler:
         for column, (variable, axis) in enumerate(zip(self.variables, axes, strict=True)):
             if axis is not None and axis.grid.level and axis.grid.base == 2:
                 low, high = axis.grid.domain
-                if low <= variable.domain[0] and variable.domain[1] <= high:
+                is_snug = axis.basis.size == 1 or high - low <= 4 * np.ptp(variable.domain)
+                if is_snug and low <= variable.domain[0] and variable.domain[1] <= high:
                     self.boxes[column] = low, high
                     followed.append(Axis(variable, axis.grid, axis.basis))
         if [axis.basis for axis in followed] == [Legendre(0)] * len(axes):
