@@ -22,7 +22,8 @@ def growth(x):
 
 def answers(model, points):
     if isinstance(model, qtt.Function):
-        return {"values": model(points)}
+        values = model(points)
+        return {"values": [values.real, values.imag] if model.is_complex else values}
     found = _of_choice(model, points)
     found["candidates"] = [candidate.function(points) for candidate in model.candidates]
     found["risks"] = [candidate.empirical_risk for candidate in model.candidates]
@@ -31,9 +32,13 @@ def answers(model, points):
         found |= {f"{name} {number}": values for name, values in other.items()}
     if isinstance(model, qtt.Fit):
         found["noise"] = model.noise
+        found["parts"] = [part.function(points) for part in model.parts]
+        found |= {"periods": model.periods, "jumps": model.jumps}
+        if model.rows:
+            found |= {"residuals": model.residuals[:5], "outliers": model.outliers.nonzero()[0]}
     elif hasattr(model, "cdf"):
         found["cdf"] = model.cdf(points)
-        found["marginal"] = model.marginal(0)(np.reshape(points, (len(points), -1))[:, 0])
+        found["marginal"] = model.marginal(0)(_first_column(points))
     return found
 
 
@@ -50,3 +55,9 @@ def _of_choice(fit, points):
         found["intervals"] = fit.interval(points, kind="prediction")
         found["bands"] = fit.interval(points, 0.8)
     return found
+
+
+def _first_column(points):
+    if isinstance(points, dict):
+        return next(iter(points.values()))
+    return np.reshape(points, (len(points), -1))[:, 0]

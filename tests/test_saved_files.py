@@ -9,25 +9,38 @@ import pytest
 from numpy.testing import assert_allclose
 
 import qtt
+from qtt.files.schemas import FIRST_VARIANCES, KINDS
 from tests import alterations
 from tests.answers import answers, growth
 
 SAVED = Path(__file__).parent / "saved"
 
 
-FEATURES = {"v1-custom": growth}
+FEATURES = {"v1-custom": growth, "v2-custom": growth}
 FILES = pytest.mark.parametrize("path", sorted(SAVED.glob("*.qtt")), ids=lambda path: path.stem)
+
+
+def read_points(points):
+    return points if isinstance(points, dict) else np.array(points)
+
+
+def test_the_saved_files_hold_every_kind():
+    found = {
+        record["kind"]
+        for path in SAVED.glob("v2-*.qtt")
+        for record in alterations.read(path)[0]["records"]
+    }
+    assert KINDS.keys() - FIRST_VARIANCES.keys() == found
 
 
 @FILES
 def test_a_saved_file_gives_what_it_gave(path, tmp_path):
     expected = json.loads(path.with_suffix(".json").read_text())
-    points, features = np.array(expected.pop("points")), FEATURES.get(path.stem, ())
+    points, features = read_points(expected.pop("points")), FEATURES.get(path.stem, ())
     loaded = qtt.load(path, features)
     loaded.save(tmp_path / "again")
     for model in (loaded, qtt.load(tmp_path / "again", features)):
         found = answers(model, points)
-        assert found.keys() == expected.keys()
         for name, values in expected.items():
             least = 1e-20 if name.startswith(("risk", "penalties")) else 1e-9
             assert_allclose(found[name], values, rtol=1e-6, atol=least, err_msg=name)
@@ -36,7 +49,7 @@ def test_a_saved_file_gives_what_it_gave(path, tmp_path):
 @FILES
 def test_an_altered_file_is_refused_or_works(path, tmp_path):
     """Some changes, such as another coefficient, make a sound file of another model."""
-    points = np.array(json.loads(path.with_suffix(".json").read_text())["points"])
+    points = read_points(json.loads(path.with_suffix(".json").read_text())["points"])
     features, refused = FEATURES.get(path.stem, ()), 0
     shapes = {name: np.shape(v) for name, v in answers(qtt.load(path, features), points).items()}
     shapes = {name: shape for name, shape in shapes.items() if name in ("values", "intervals")}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 import qtt
 from qtt import bases
@@ -24,11 +25,23 @@ def models():
     surface = np.sin(3 * table[:, 0]) * table[:, 1] + 0.02 * noise[:60]
     image = np.sin(np.arange(12) / 3)[:, None] * np.arange(10) + 0.3 * noise[:120].reshape(12, 10)
     frame = pd.DataFrame({"size": x[:60], "kind": list("abc") * 20})
+    steps, red = np.linspace(0, 1, 150), lfilter([0.1], [1, -0.8], noise)
     fit, networks = qtt.fit_select, qtt.Search(smoothing=False, steps=3)
     leaves = [bases.Hermite(2), bases.Splines(1), bases.Trigonometric(1), bases.Wavelets(1)]
     return {
         "function": lambda: qtt.interpolate(lambda t: np.exp(5j * t), (0, 1), tol=1e-6),
         "curve": lambda: fit(x, np.sqrt(x) + (x > 0.6) + 0.05 * (0.1 + x) * noise),
+        "periodic": lambda: fit(x, 9.3 * x % 1 + 0.05 * noise, periods=[1 / 9.3]),
+        "wave": lambda: fit(x, np.sin(60 * x) + x + 0.1 * noise, periods=()),
+        "warped": lambda: fit(np.exp(9 * x[:40]), np.sin(4 * x[:40]) + 0.05 * noise[:40]),
+        "monotone": lambda: fit(x[:40], x[:40] ** 3 + 0.1 * noise[:40], monotone="increasing"),
+        "pruned": lambda: fit(x, np.abs(x - 0.375) + 0.01 * noise, method="tensor"),
+        "counts": lambda: fit(x[:60], np.round(9 * x + 2 * np.abs(noise))[:60], noise="poisson"),
+        "binary": lambda: fit(x[:60], 1.0 * (x + 0.3 * noise > 0.5)[:60], noise="bernoulli"),
+        "gamma": lambda: fit(x[:60], np.exp(x + 0.3 * noise)[:60], noise="gamma"),
+        "student": lambda: fit(x[:60], (x + 0.05 * noise**3)[:60], noise="student"),
+        "correlated": lambda: fit(steps, np.sin(3 * steps) + red, noise="correlated"),
+        "rough": lambda: fit(steps, np.sin(3 * steps) + red, noise="auto"),
         "networks": lambda: fit(
             x, x**2 + 0.01 * noise, search=networks, selection=qtt.Selection(model_weights=np.sqrt)
         ),
@@ -42,6 +55,7 @@ def models():
         "constant": lambda: fit(table[:20], noise[:20]),
         "classifier": lambda: qtt.fit_classifier(x, np.where(x + 0.2 * noise > 0.5, "a", "b")),
         "density": lambda: qtt.fit_density(x**2),
+        "ties": lambda: qtt.fit_density(np.round(5 * x) ** 2 / 5),
         "joint-density": lambda: qtt.fit_density(table + table[:, :1]),
     }
 
