@@ -240,3 +240,9 @@ def test_parts_that_do_not_fit_are_refused(saved, change):
     rewrite(saved, change)
     with pytest.raises(ValueError, match="damaged"):
         qtt.load(saved)
+
+
+def test_a_file_is_a_few_times_its_selected_function():
+    x = np.random.default_rng(0).random(300)
+    fit = qtt.fit_select(x, np.sqrt(x) + (x > 0.6) + 0.01 * np.sin(1e5 * x))
+    assert len(to_bytes(fit)[0]) < 8 * len(to_bytes(fit.function)[0])

@@ -23,7 +23,7 @@ def models():
     rng = np.random.default_rng(0)
     x, noise, table = rng.random(150), rng.normal(size=150), rng.random((60, 2))
     surface = np.sin(3 * table[:, 0]) * table[:, 1] + 0.02 * noise[:60]
-    image = np.sin(np.arange(12) / 3)[:, None] * np.arange(10) + 0.3 * noise[:120].reshape(12, 10)
+    image = np.sin(np.arange(32) / 5)[:, None] * np.arange(32) + rng.normal(size=(32, 32))
     frame = pd.DataFrame({"size": x[:60], "kind": list("abc") * 20})
     steps, red = np.linspace(0, 1, 150), lfilter([0.1], [1, -0.8], noise)
     fit, networks = qtt.fit_select, qtt.Search(smoothing=False, steps=3)
@@ -31,7 +31,7 @@ def models():
     return {
         "function": lambda: qtt.interpolate(lambda t: np.exp(5j * t), (0, 1), tol=1e-6),
         "curve": lambda: fit(x, np.sqrt(x) + (x > 0.6) + 0.05 * (0.1 + x) * noise),
-        "periodic": lambda: fit(x, 9.3 * x % 1 + 0.05 * noise, periods=[1 / 9.3]),
+        "periodic": lambda: fit(x, 9.3 * x % 1 + 3 * np.abs(x - 0.4) + 0.05 * noise, periods=[1 / 9.3]),
         "wave": lambda: fit(x, np.sin(60 * x) + x + 0.1 * noise, periods=()),
         "warped": lambda: fit(np.exp(9 * x[:40]), np.sin(4 * x[:40]) + 0.05 * noise[:40]),
         "monotone": lambda: fit(x[:40], x[:40] ** 3 + 0.1 * noise[:40], monotone="increasing"),
@@ -51,11 +51,12 @@ def models():
         "bases": lambda: fit(np.c_[table, x[:60], x[-60:]], surface, bases=leaves, search=networks),
         "custom": lambda: fit(table, surface, bases=bases.Custom(growth), search=networks),
         "outputs": lambda: fit(x[:40], np.c_[x, x + x**2][:40] + 0.01 * noise[:80].reshape(40, 2)),
-        "image": lambda: fit(image),
+        "image": lambda: fit(image, domain=[(0, 1), (0, 1)]),
         "constant": lambda: fit(table[:20], noise[:20]),
         "classifier": lambda: qtt.fit_classifier(x, np.where(x + 0.2 * noise > 0.5, "a", "b")),
         "density": lambda: qtt.fit_density(x**2),
         "ties": lambda: qtt.fit_density(np.round(5 * x) ** 2 / 5),
+        "gaussians": lambda: qtt.fit_density(np.c_[noise[:75], noise[:75] + 0.1 * noise[75:]]),
         "joint-density": lambda: qtt.fit_density(table + table[:, :1]),
     }
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from qtt.files.recipes import giving, recipe
+from qtt.files.recipes import giving, is_costly
 from qtt.fits.base import Selected
 from qtt.fits.density import Density
 from qtt.inference.estimates import SIZES
@@ -31,8 +31,8 @@ def settled(fit: AnyFit) -> AnyFit:
         )
         for row, each in enumerate(table.estimates)
     ]
-    # To measure a function that is kept as a recipe would be to build it.
-    sizes = () if any(recipe(each.function) for each in estimates) else SIZES
+    # To measure a function is to build it. Where that is slow, it waits until it is asked for.
+    sizes = () if any(is_costly(each.function) for each in estimates) else SIZES
     stored = StoredTable(
         table.n,
         table.scale,

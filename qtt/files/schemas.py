@@ -174,7 +174,13 @@ VARIANCES = {
         members=Field("m"),
         shares=Field("m", 0),
     ),
-    "random curve": Kind("models.spline.curve.RandomCurve", "mean factor spline_root dense_root"),
+    "random curve": Kind(
+        "models.spline.curve.RandomCurve",
+        "mean",
+        factor=Field("sw"),
+        spline_root=Field("sk"),
+        dense_root=Field("kk"),
+    ),
     "curve": Kind("models.spline.curve.Curve", "splines parts spline dense"),
     "curve splines": Kind("models.spline.splines.Splines", "inner_edges degree warp"),
     "warp": Kind("models.spline.warp.Warp", "place width"),
@@ -272,12 +278,16 @@ FIRST_VARIANCES = {
 
 KINDS = FUNCTIONS | FITS | FINDINGS | DENSITIES | VARIANCES | FIRST_VARIANCES
 
-# A lazy field that is a `functools.partial` of one of these is stored as its arguments. They are
-# smaller than its result, and candidates share them.
-RECIPES = {
+# A lazy field that is one of these methods, or a `functools.partial` of one of these, is stored
+# as its arguments. They are smaller than its result, and often shared.
+COSTLY_RECIPES = {
     "mixture network": "qtt.models.density.networks.as_function",
     "interpolated density": "qtt.models.density.networks.interpolated",
     "sum of components": "qtt.search.outputs.summed",
+}
+RECIPES = COSTLY_RECIPES | {
+    "spline mean": "qtt.models.spline.variance.SplineVariance.mean",
+    "spline parts": "qtt.models.spline.variance.SplineVariance.parts",
 }
 
 # The kinds that hold rows of the inputs, which `samples=False` pools.
