@@ -27,7 +27,7 @@ def alter(header, numbers, rng):
         return options[rng.integers(len(options))]
 
     records = header["records"]
-    kind = pick(sorted({record["kind"] for record in records}))
+    kind = pick(sorted({record["kind"] for record in records if record["fields"]}))
     place = pick([k for k, record in enumerate(records) if record["kind"] == kind])
     owner = records[place]["fields"]
     key = name = pick(list(owner))
@@ -43,8 +43,10 @@ def alter(header, numbers, rng):
     elif isinstance(old, dict) and "record" in old:
         alike = [k for k in range(place) if records[k]["kind"] == records[old["record"]]["kind"]]
         new = {"record": pick(pick([alike, range(place + 1)]))}
-    elif isinstance(old, dict) and "shape" in old and rng.random() < 0.3:
-        entries = np.frombuffer(numbers, float, np.prod(old["shape"], dtype=int), old["start"])
+    elif isinstance(old, dict) and old.get("dtype", "").startswith("<f") and rng.random() < 0.3:
+        entries = np.frombuffer(
+            numbers, old["dtype"], np.prod(old["shape"], dtype=int), old["start"]
+        )
         new = pick([np.nan, np.inf, -1.0, 0.0])
         entries[pick([slice(None), slice(1)])] = new
         return f"{name} of {kind} {place} holds {new}"
@@ -52,7 +54,10 @@ def alter(header, numbers, rng):
         shape = old["shape"]
         moved = np.add(shape, pick([-1, 1]) * pick(np.eye(len(shape), dtype=int))).tolist()
         shapes = [moved, moved, shape[::-1], shape[1:], [*shape, 1], [0, *shape[1:]]]
-        others = [{"start": old["start"] + pick([4, -8])}, {"dtype": pick(["<i8", "|b1", "|O"])}]
+        others = [
+            {"start": old.get("start", 0) + pick([4, -8])},
+            {"dtype": pick(["<i8", "|b1", "|O"])},
+        ]
         new = old | pick([{"shape": other} for other in shapes] + others)
     owner[key] = new
     return f"{name} of {kind} {place} is {str(new)[:60]}, not {str(old)[:60]}"

@@ -31,7 +31,9 @@ def models():
     return {
         "function": lambda: qtt.interpolate(lambda t: np.exp(5j * t), (0, 1), tol=1e-6),
         "curve": lambda: fit(x, np.sqrt(x) + (x > 0.6) + 0.05 * (0.1 + x) * noise),
-        "periodic": lambda: fit(x, 9.3 * x % 1 + 3 * np.abs(x - 0.4) + 0.05 * noise, periods=[1 / 9.3]),
+        "periodic": lambda: fit(
+            x, 9.3 * x % 1 + 3 * np.abs(x - 0.4) + 0.05 * noise, periods=[1 / 9.3]
+        ),
         "wave": lambda: fit(x, np.sin(60 * x) + x + 0.1 * noise, periods=()),
         "warped": lambda: fit(np.exp(9 * x[:40]), np.sin(4 * x[:40]) + 0.05 * noise[:40]),
         "monotone": lambda: fit(x[:40], x[:40] ** 3 + 0.1 * noise[:40], monotone="increasing"),

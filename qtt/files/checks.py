@@ -53,12 +53,31 @@ _FIT: list[tuple[Test, str]] = [
 ]
 # For some kinds: what must hold, and what is wrong if it does not.
 RULES: dict[str, list[tuple[Test, str]]] = {
-    "classifier": _FIT,
+    "classifier": [*_FIT, (lambda fit: fit.classes.ndim == 1, "the labels are of no one type")],
     "density": _FIT,
     "fit": [
         *_FIT,
+        (lambda fit: fit.table.new_risks.min() >= 0, "a squared error is negative"),
         (_has_bands, "a plausible candidate has no variance"),
         (_has_columns, "the noise or the rows do not match the variables"),
+    ],
+    "curve": [
+        (
+            lambda c: (
+                c.spline.shape == (c.splines.size, 1)
+                and c.dense.shape == (1 + sum(len(part.terms) for part in c.parts),)
+            ),
+            "a curve's coefficients do not match its functions",
+        )
+    ],
+    "random curve": [
+        (
+            lambda c: (
+                c.spline_root.shape == (len(c.mean.spline), len(c.mean.dense))
+                and c.factor.shape[1] > c.mean.splines.degree
+            ),
+            "a curve's covariance does not match its coefficients",
+        )
     ],
     "function": [(lambda f: f.outputs >= 1, "a function has no output")],
     "mixture": [
