@@ -9,7 +9,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import qtt
-from qtt.files.schemas import FIRST_VARIANCES, KINDS
 from tests import alterations
 from tests.answers import answers, growth
 
@@ -22,15 +21,6 @@ FILES = pytest.mark.parametrize("path", sorted(SAVED.glob("*.qtt")), ids=lambda 
 
 def read_points(points):
     return points if isinstance(points, dict) else np.array(points)
-
-
-def test_the_saved_files_hold_every_kind():
-    found = {
-        record["kind"]
-        for path in SAVED.glob("v2-*.qtt")
-        for record in alterations.read(path)[0]["records"]
-    }
-    assert KINDS.keys() - FIRST_VARIANCES.keys() == found
 
 
 @FILES

@@ -23,7 +23,7 @@ def models():
     rng = np.random.default_rng(0)
     x, noise, table = rng.random(150), rng.normal(size=150), rng.random((60, 2))
     surface = np.sin(3 * table[:, 0]) * table[:, 1] + 0.02 * noise[:60]
-    image = np.sin(np.arange(32) / 5)[:, None] * np.arange(32) + rng.normal(size=(32, 32))
+    image = np.kron(table[:16, 0].reshape(4, 4), np.ones((8, 8))) + rng.normal(0, 0.02, (32, 32))
     frame = pd.DataFrame({"size": x[:60], "kind": list("abc") * 20})
     steps, red = np.linspace(0, 1, 150), lfilter([0.1], [1, -0.8], noise)
     fit, networks = qtt.fit_select, qtt.Search(smoothing=False, steps=3)
