@@ -15,8 +15,7 @@ from qtt.search.class_rows import Rows
 
 RIDGES = 4.0 ** -np.arange(-1, 8)
 SMOOTHER = {"roughness": -6.0, "length": 0.5}
-SHARPER = {"roughness": 5.0, "share": 3.0, "line": -3.0, "curve": -3.0}  # For edges along axes.
-FEW_ROWS, FEW_INPUTS = 5000, 4
+FEW_ROWS = 5000
 BRIEF, THOROUGH = ((300, 2), (600, 3), (1500, 5)), ((300, 2), (800, 3), (4000, 7))  # Of tuning.
 MANY_ROWS, MOST_ROWS = 20_000, 100_000
 ELIGIBLE, MOST_INDUCING, TYPICAL_ROWS = 800, 500, 200
@@ -30,21 +29,18 @@ def jobs(rows: Rows, search: Search) -> list[Iterator[Estimate]]:
 
     Least squares on the classes' numbers finds which inputs matter, and on what scale. It takes
     a sharp boundary for roughness, so a smoother prior often does better, and on few samples so
-    do untuned ones.
+    does the untuned one.
     """
     count = len(rows.x)
     tuned, determined = tune(rows.numbered(), BRIEF if count <= FEW_ROWS else THOROUGH)
     smoothed = tuned.shifted(SMOOTHER)
     priors = [("tuned", tuned, determined), ("smoothed", smoothed, determined)]
     if count <= FEW_ROWS:
-        usual = Prior.usual(tuned.inputs, tuned.minor)
-        priors.append(("usual", usual, 0))
-        if len(usual.inputs) <= FEW_INPUTS:
-            priors.append(("sharp", usual.shifted(SHARPER), 0))
+        priors.append(("usual", Prior.usual(tuned.inputs, tuned.minor), 0))
     if count > 2 * (room := min(MANY_ROWS + count // 20, MOST_ROWS)):
         *_, pilot, _ = _path("pilot", smoothed, 0, rows.rebalanced(FEW_ROWS), Search())
         rows = rows.surprising(pilot.function().values(rows.x).T, room)
-    paths = [_path(name, prior, model_weight, rows, search) for name, prior, model_weight in priors]
+    paths = [_path(name, prior, own + tuned.names, rows, search) for name, prior, own in priors]
     return paths if search.exhaustive else [*map(_last, paths)]
 
 

@@ -67,12 +67,15 @@ class Prior:
         The positions in `inputs` of those that enter the product.
     coordinates
         Each input's own, then the common ones, then those of the scales.
+    names
+        The nats that it took to choose the inputs and their jumps.
     """
 
     inputs: tuple[Input, ...]
     minor: tuple[Input, ...]
     interacting: tuple[int, ...]
     coordinates: Array
+    names: float = 0.0
 
     @staticmethod
     def usual(inputs: tuple[Input, ...], minor: tuple[Input, ...]) -> Prior:

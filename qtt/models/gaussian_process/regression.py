@@ -69,7 +69,8 @@ class Solution:
 
 def estimate(samples: Samples, tree: Tree | None) -> Estimate:
     """The fit under the most likely prior, on a binary `tree` or on one that suits it."""
-    return _under(*tune(samples), samples, tree, False)
+    prior, determined = tune(samples)
+    return _under(prior, determined + prior.names, samples, tree, False)
 
 
 def _from_blocks(

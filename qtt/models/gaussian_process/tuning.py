@@ -24,7 +24,7 @@ VISIBLE = 0.02  # Of the noise in a cell, times the inputs squared: many inputs 
 
 
 def tune(samples: Samples, rounds: tuple[tuple[int, int], ...] = ROUNDS) -> tuple[Prior, float]:
-    """The most likely prior, and its weight: the settings that were determined, and names.
+    """The most likely prior, and how many of its settings the samples determined.
 
     Each round shows the next which inputs interact, how many features they need, and which
     samples are close.
@@ -49,7 +49,7 @@ def tune(samples: Samples, rounds: tuple[tuple[int, int], ...] = ROUNDS) -> tupl
         interacting = [k for k in prior.interacting if prior.amplitude * prior.variation(k) > least]
         prior = replace(prior, inputs=with_trends(resolving, some), interacting=tuple(interacting))
         prior, determined = improved(prior, samples, rows, steps)
-    return prior, determined + names + np.log1p(len(minor))
+    return replace(prior, names=names + np.log1p(len(minor))), determined
 
 
 def _started(prior: Prior, samples: Samples) -> Prior:
