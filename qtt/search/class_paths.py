@@ -14,7 +14,6 @@ from qtt.models.plan import Search
 from qtt.search.class_rows import Rows
 
 RIDGES = 4.0 ** -np.arange(-1, 8)
-SMOOTHER = {"roughness": -6.0, "length": 0.5}
 FEW_ROWS = 5000
 BRIEF, THOROUGH = ((300, 2), (600, 3), (1500, 5)), ((300, 2), (800, 3), (4000, 7))  # Of tuning.
 MANY_ROWS, MOST_ROWS = 20_000, 100_000
@@ -24,35 +23,22 @@ NEGLIGIBLE = 1e-5  # Of the prior variance.
 GAIN = 0.1  # The nats that a wider prior must save.
 
 
-def jobs(rows: Rows, search: Search) -> list[Iterator[Estimate]]:
-    """A path of fits for each of a few priors.
+def estimates(rows: Rows, search: Search) -> Iterator[Estimate]:
+    """The best fit and its neighbours on a path of variances, or all if the search is exhaustive.
 
-    Least squares on the classes' numbers finds which inputs matter, and on what scale. It takes
-    a sharp boundary for roughness, so a smoother prior often does better, and on few samples so
-    does the untuned one.
+    Least squares on the classes' numbers tunes the prior: which inputs matter, and on what scale.
     """
     count = len(rows.x)
-    tuned, determined = tune(rows.numbered(), BRIEF if count <= FEW_ROWS else THOROUGH)
-    smoothed = tuned.shifted(SMOOTHER)
-    priors = [("tuned", tuned, determined), ("smoothed", smoothed, determined)]
-    if count <= FEW_ROWS:
-        priors.append(("usual", Prior.usual(tuned.inputs, tuned.minor), 0))
+    prior, determined = tune(rows.numbered(), BRIEF if count <= FEW_ROWS else THOROUGH)
     if count > 2 * (room := min(MANY_ROWS + count // 20, MOST_ROWS)):
-        *_, pilot, _ = _path("pilot", smoothed, 0, rows.rebalanced(FEW_ROWS), Search())
+        *_, pilot, _ = _path(prior, 0, rows.rebalanced(FEW_ROWS), Search())
         rows = rows.surprising(pilot.function().values(rows.x).T, room)
-    paths = [_path(name, prior, own + tuned.names, rows, search) for name, prior, own in priors]
-    return paths if search.exhaustive else [*map(_last, paths)]
+    path = _path(prior, determined + prior.names, rows, search)
+    yield from path if search.exhaustive else deque(path, maxlen=3)
 
 
-def _last(path: Iterator[Estimate]) -> Iterator[Estimate]:
-    """A path's best fit and its neighbours. Every candidate that is kept is also saved."""
-    yield from deque(path, maxlen=3)
-
-
-def _path(
-    name: str, prior: Prior, model_weight: float, rows: Rows, search: Search
-) -> Iterator[Estimate]:
-    kernel, family = Kernel.of(prior, NEGLIGIBLE / 10), f"Gaussian process, {name} prior"
+def _path(prior: Prior, model_weight: float, rows: Rows, search: Search) -> Iterator[Estimate]:
+    kernel = Kernel.of(prior, NEGLIGIBLE / 10)
     eligible = rows.rebalanced(int(np.clip(rows.counts.size / 10, ELIGIBLE, 2 * ELIGIBLE))).x
     nystrom = Nystrom.of(kernel, eligible, NEGLIGIBLE, MOST_INDUCING)
     features = np.empty((len(rows.x), len(nystrom.points)), np.float32)
@@ -65,7 +51,7 @@ def _path(
         dof = fit.optimism(rows.are_whole)
         function = partial(nystrom.function, fit.coefficients.T, typical, ERROR)
         risk = fit.loss / rows.samples.n
-        yield akaike.estimate(family, risk, dof, rows.copies * model_weight, function)
+        yield akaike.estimate("Gaussian process", risk, dof, rows.copies * model_weight, function)
         if fit.loss + dof > best and not search.exhaustive:
             return
         best = fit.loss + dof - rows.copies * GAIN

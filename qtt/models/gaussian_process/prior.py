@@ -16,19 +16,7 @@ from qtt.kernels.compiler import Array
 from qtt.models.gaussian_process.inputs import Input
 
 # An input's settings. Each has a usual value, a deviation common to all inputs, and its own.
-SETTINGS = (
-    "line",
-    "curve",
-    "share",
-    "length",
-    "roughness",
-    "warp",
-    "tilt",
-    "noise scale",
-    "jump",
-    "slope",
-)
-LINE, CURVE, SHARE, LENGTH, ROUGHNESS, WARP, TILT, NOISE_SCALE, JUMP, SLOPE = range(len(SETTINGS))
+LINE, CURVE, SHARE, LENGTH, ROUGHNESS, WARP, TILT, NOISE_SCALE, JUMP, SLOPE = range(10)
 USUAL, COMMON, OWN = np.array(
     [
         (-1.0, 2.0, 1.5),  # The log variance of its straight line.
@@ -82,20 +70,15 @@ class Prior:
         size = (len(inputs) + 1) * len(OWN) + len(SCALES)
         return Prior(inputs, minor, tuple(range(len(inputs))), np.zeros(size))
 
-    def shifted(self, changes: dict[str, float]) -> Prior:
-        """With some of the `SETTINGS` changed for all inputs."""
-        coordinates = self.coordinates.copy()
-        for name, change in changes.items():
-            setting = SETTINGS.index(name)
-            coordinates[len(self.inputs) * len(OWN) + setting] += change / COMMON[setting]
-        return replace(self, coordinates=coordinates)
-
     def steeper(self, log_variance: float) -> Prior:
         """From the usual prior, one whose lines have about this log variance in all."""
-        if not self.minor:
-            return self.shifted({"line": log_variance - USUAL[LINE]})
-        coordinates, lines = self.coordinates.copy(), MINOR[0] - len(SCALES)
-        coordinates[lines] = (log_variance - USUAL_SCALES[lines]) / SCALES[lines]
+        coordinates, minor = self.coordinates.copy(), MINOR[0] - len(SCALES)
+        if self.minor:
+            coordinates[minor] = (log_variance - USUAL_SCALES[minor]) / SCALES[minor]
+        else:
+            coordinates[len(self.inputs) * len(OWN) + LINE] = (log_variance - USUAL[LINE]) / COMMON[
+                LINE
+            ]
         return replace(self, coordinates=coordinates)
 
     @cached_property

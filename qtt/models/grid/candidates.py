@@ -30,11 +30,10 @@ Filter = Callable[[Image], Iterator[Filtered]]
 
 
 def estimates(samples: Samples, lattice: Lattice, is_sparse: bool) -> Iterator[Estimate]:
-    """The Wiener filter, its blend with thresholded blocks, and the best plain truncation."""
-    image, families = Image.of(samples, lattice), dict(FAMILIES)
-    if not is_sparse:
-        del families["block thresholding"]
-    yield from filter(None, (_best(family, image) for family in families))
+    """The Wiener filter or its blend with thresholded blocks, and the best plain truncation."""
+    image = Image.of(samples, lattice)
+    smoother = "block thresholding" if is_sparse and image.noise > 1e-12 else "Wiener filter"
+    yield from filter(None, (_best(family, image) for family in (smoother, "truncated SVD")))
 
 
 def _best(family: str, image: Image) -> Estimate | None:
