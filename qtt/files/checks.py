@@ -42,6 +42,10 @@ def _has_columns(fit: Any) -> bool:
     inputs, outputs = len(fit.latent.variables), len(fit.outputs)
     if fit.rows and fit.rows.aside.shape[1:] != (inputs + outputs,):
         return False
+    if fit.rows and fit.rows.outliers.max(initial=0) >= fit.rows.count:
+        return False
+    if fit.rows and (table := fit.rows.table()) and table[0].max(initial=0) >= fit.rows.count:
+        return False
     return all(f.column < inputs and f.output < outputs for f in fit.noise_model.factors)
 
 

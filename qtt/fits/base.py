@@ -132,8 +132,24 @@ class Selected:
     def plot_selection(self, ax: Any = None) -> Axes:
         """Draw risk against complexity with the choice marked, and the complexity jump beside it.
 
-        Networks are coloured by level, and other models are grey. `ax` is one axes, which is split,
-        or a pair. Returns the first.
+        Networks are coloured by level, and other models are grey.
+
+        Parameters
+        ----------
+        ax
+            One axes, which is split, or a pair. By default, a new figure.
+
+        Returns
+        -------
+        Axes
+            The first of the two.
+
+        Examples
+        --------
+        >>> import qtt
+        >>> x = np.linspace(0, 1, 50)
+        >>> qtt.fit_select(x, np.sqrt(x) + 0.01 * np.sin(999 * x)).plot_selection().get_xlabel()
+        'effective complexity'
         """
         from qtt.plots.selection import draw_criterion, two_panels
 
