@@ -13,7 +13,9 @@ from qtt.models.plan import Plan
 
 Smoother = Callable[[Samples, Plan], Iterable[Estimate]]
 
-BACKFITTED = 0.25  # A smoother with more of the freedom leaves no residual to fit a period to.
+# The shares of the freedom up to which the network is fitted again to a smoother's residuals. One
+# with more leaves too little, and on a curve the network allows for it as correlated noise.
+CURVE_SHARE, SURFACE_SHARE = 0.02, 0.25
 
 
 def estimates(
@@ -40,13 +42,17 @@ def estimates(
     seasonal = found.seasonal()
     trends = smoother(_left_by(samples, seasonal), plan)
     if trend := min(trends, key=lambda each: each.score(samples.n), default=None):
-        if trend.dof < BACKFITTED * samples.n:
+        if _is_slight(trend, samples):
             # Without the trend's detail in the noise, more of the periodic part shows.
             detrended = less(samples, trend)
             if again := periodic.estimate(detrended, less(detrended, seasonal).y[:, 0], known):
                 seasonal = again.whole
                 trend = trend.refit(_left_by(samples, seasonal)) if trend.refit else trend
         yield _sum(samples, seasonal, trend)
+
+
+def _is_slight(trend: Estimate, samples: Samples) -> bool:
+    return trend.dof < (CURVE_SHARE if len(samples.variables) == 1 else SURFACE_SHARE) * samples.n
 
 
 def _left_by(samples: Samples, seasonal: Estimate) -> Samples:
@@ -87,5 +93,5 @@ def _sum(samples: Samples, seasonal: Estimate, trend: Estimate) -> Estimate:
 def _refitted(seasonal: Estimate, trend: Estimate, scale: float, samples: Samples) -> Estimate:
     assert seasonal.refit and trend.refit
     fitted = scale / samples.scale * trend.function().values(samples.x)[:, None]
-    seasonal = seasonal.refit(replace(samples, y=samples.y - fitted))
+    seasonal = seasonal.refit(replace(samples, y=samples.y - fitted * _is_slight(trend, samples)))
     return _sum(samples, seasonal, trend.refit(_left_by(samples, seasonal)))

@@ -30,7 +30,7 @@ from qtt.spaces.space import Axis
 __all__ = ["FAMILY", "PeriodicVariance", "estimate", "known_frequencies"]
 
 FAMILY = "periodic network"
-TRAIN_ERROR, FINEST = 1e-3, 1e-13  # Relative to the noise, and to the function.
+TRAIN_ERROR, FINEST = 0.02, 1e-13  # Relative to the fit's own error, and to the function.
 DURATIONS = {"d": 86400.0, "h": 3600.0, "min": 60.0, "s": 1.0}
 
 
@@ -51,8 +51,9 @@ def estimate(samples: Samples, residuals: Array, known: list[Array]) -> Found | 
     degree = FIRST_ORDER if count == 1 else 0
     is_rough = (terms < count) & ((kinds != POLYNOMIAL) | (indices > degree))
     is_enough = fit.is_exact or (count == 1 and not fit.correlation and not is_rough.any())
-    seasonal = None if is_enough else partial(_without, fit, is_rough, samples)
-    return Found(_estimate(fit, samples), seasonal)
+    whole = _estimate(fit, samples)
+    seasonal = partial(_without, fit, is_rough, samples) if is_rough.any() else lambda: whole
+    return Found(whole, None if is_enough else seasonal)
 
 
 def _without(fit: Posterior, dropped: Array, samples: Samples) -> Estimate:
@@ -70,7 +71,7 @@ def _refitted(expansion: Expansion, correlation: float, scale: float, samples: S
 def _estimate(fit: Posterior, samples: Samples) -> Estimate:
     """The estimate for some samples, from a fit to them or to a draw from them."""
     expansion, linear, counts = fit.linear.expansion, fit.linear, fit.samples.counts
-    relative = min(linear.noise / (np.mean(fit.fitted**2) + 1e-300), 1)
+    relative = min(linear.noise * linear.dof / fit.samples.n / (np.mean(fit.fitted**2) + 1e-300), 1)
     tolerance = max(TRAIN_ERROR * float(np.sqrt(relative)), FINEST)
     axes = train.aligned_axes(expansion, samples.variables)
     function = train.as_function(expansion, axes, tolerance)

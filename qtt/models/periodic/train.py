@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from math import ceil, isclose, log2
-from operator import add
 
 import numpy as np
 
@@ -73,13 +72,35 @@ def aligned_axes(expansion: Expansion, variables: tuple[Variable, ...]) -> tuple
 
 def as_function(expansion: Expansion, axes: tuple[Axis, ...], tolerance: float) -> Function:
     """The expansion on cells that refine those of the axes, to a relative tolerance."""
+    products = list(_separated(expansion))
+    if len(axes) == 1:  # The terms that are out of line share their ranks if sampled together.
+        stray = [own for (own,) in products if _strays(own, axes[0])]
+        products = [product for product in products if not _strays(product[0], axes[0])]
+        products += [[[_summed(stray, axes[0])]]] if stray else []
     terms = []
-    for shapes in _separated(expansion):
+    for shapes in products:
         lines = [_product(own, axis, tolerance) for own, axis in zip(shapes, axes, strict=True)]
         cores = [core for line in lines for core in line.network.cores()]
         space = Space(tuple(line.space.axes[0] for line in lines))
         terms.append(Function(space, Network.from_cores(cores)))
-    return reduce(add, terms).round(tolerance)
+    return reduce(lambda f, g: (f + g).round(tolerance / np.sqrt(len(terms))), terms)
+
+
+def _summed(products: list[list[Shape]], axis: Axis) -> Shape:
+    def values(x: Array) -> Array:
+        return np.sum([_multiplied(shapes, x) for shapes in products], axis=0)
+
+    features = [shape.features_in(axis.grid.domain) for shapes in products for shape in shapes]
+    return Shape(values, np.unique(np.concatenate(features)))
+
+
+def _multiplied(shapes: list[Shape], x: Array) -> Array:
+    return np.prod([np.ones(len(x)), *(shape.values(x) for shape in shapes)], axis=0)
+
+
+def _strays(shapes: list[Shape], axis: Axis) -> bool:
+    """Whether a product has a period that the cells are not aligned with."""
+    return any(shape.frequency and not _repeats(shape, axis) for shape in shapes)
 
 
 def _divides(frequency: float, other: float) -> bool:
@@ -142,11 +163,10 @@ def _product(shapes: list[Shape], axis: Axis, tolerance: float) -> Function:
     if not shapes or axis.variable.categories:
         flat = replace(axis, grid=replace(axis.grid, level=0))
         places, to_coefficients = collocation(axis.basis)
-        x = flat.grid.points(np.zeros(1, int), places)
-        values = np.prod([np.ones(len(x)), *(shape.values(x) for shape in shapes)], axis=0)
+        values = _multiplied(shapes, flat.grid.points(np.zeros(1, int), places))
         core = (to_coefficients @ values)[None, :, None]
         return Function(Space((flat,)), Network.from_cores([core]))
-    if any(shape.frequency and not _repeats(shape, axis) for shape in shapes):
+    if _strays(shapes, axis):
         return _line(shapes, axis, tolerance)  # Its ranks are high, and must not multiply.
     lines = [_line([shape], axis, tolerance) for shape in shapes]
     return reduce(lambda f, g: (f * g).round(tolerance), lines)
@@ -168,7 +188,7 @@ def _line(shapes: list[Shape], axis: Axis, tolerance: float) -> Function:
     features = np.sort(np.concatenate([shape.features_in(box) for shape in shapes]))
 
     def sample(_: Array, x: Array) -> Array:
-        return np.prod([shape.values(x.ravel()) for shape in shapes], axis=0).reshape(x.shape)
+        return _multiplied(shapes, x.ravel()).reshape(x.shape)
 
     hints = Hints(np.zeros(len(features), int), features)
     pieces = Bisection(sample, 1, box, box, tolerance, hints).run()
