@@ -59,7 +59,8 @@ class Fit(Answers):
         return self.findings.likelihood.mean(latent)
 
     def mean_of(self, latent: Function) -> Function:
-        mean = self.findings.likelihood.mean_function(latent)
+        error = float(self.table.scale[0] * np.sqrt(self.pilot.constant / 2))
+        mean = self.findings.likelihood.mean_function(latent, error)
         return from_pairs(mean) if self.is_complex else mean
 
     def checks(self) -> Checks:

@@ -17,14 +17,14 @@ from qtt.inference.likelihoods import (
 )
 from qtt.inference.observations import Observations
 from qtt.inference.outliers import sentinels, without_gross_errors
-from qtt.inference.reweighting import Regression, Solver
+from qtt.inference.reweighting import QUIET, Regression, Solver
 from qtt.inference.ties import is_staircase, solved_with_ties
 from qtt.kernels.compiler import Array
 
 FEW = 40  # On fewer, the first fit may be too coarse to show how the noise grows.
 FEWEST = 10  # Fewer observations cannot show which likelihood they follow.
 QUIETEST = 0.01  # Added to each variance over the mean, so that no sample takes all the weight.
-WIDE, DECADES = 3.0, 1e3  # Ratios of means at which a log link may pay: with noise, and without.
+WIDE, DECADES = 3.0, 100.0  # Ratios of means at which a log link may pay: with noise, and without.
 PRECISE = 1e-10  # A fit with a lower score is exact enough on any scale.
 SKEWED = 2.0  # In standard errors.
 
@@ -89,14 +89,16 @@ def _promising_link(fit: Regression) -> Likelihood | None:
     if seen.n < FEWEST or seen.sigma or y.min() < 0 or fit.best.score(fit.table.n) < PRECISE:
         return None
     if not (y % 1).any() and y.max() < 2**53 and not np.ptp(seen.weights):
-        dispersion = _dispersion(fit, Poisson())
-        if dispersion > 0.5 and (dispersion < 2 or not y.all()):
+        # Least squares follows the loudest counts and so shows too little, and neighbours too much.
+        least, most = _dispersion(fit, Poisson()), np.mean(np.diff(y[:, 0]) ** 2) / (2 * y.mean())
+        if most > 0.5 and least > 0.1 and (least < 2 or not y.all()):
             return Poisson()
     if not y.all():
         return None
     mean = np.maximum(fit.latent[:, 0], y.min())
     if not fit.shows_noise():
-        return Gamma() if np.log(y.max()) - np.log(y.min()) > np.log(DECADES) else None
+        is_coarse = seen.x.shape[1] == 1 or fit.best.score(fit.table.n) > QUIET
+        return Gamma() if is_coarse and y.max() / DECADES > y.min() else None
     # Gamma noise gives log |residual| a slope of 1 on log mean, and even noise one of 0.
     logs, sizes = np.log(mean), np.log(np.abs(fit.residuals[:, 0]) + 1e-12)
     logs -= logs.mean()
@@ -118,7 +120,8 @@ def _known_sigma(fit: Regression, likelihood: Likelihood) -> float:
         return 0.0
     mean = np.maximum(fit.likelihood.mean(fit.latent), 1e-9)
     error = np.sqrt(np.sum(2 * mean**2 + mean)) / mean.sum()
-    return float(0.5 < _dispersion(fit, likelihood) < 1.1 + 3 * error)
+    least = 0.5 if fit.likelihood == likelihood else 0.0
+    return float(least < _dispersion(fit, likelihood) < 1.1 + 3 * error)
 
 
 def _linked(
@@ -153,7 +156,7 @@ def _gains_by(fit: Regression, variances: Array) -> bool:
 
 def _predicts_as_well(other: Regression, plain: Regression, slack: float) -> bool:
     """Whether its squared errors at samples left out are within so many standard errors."""
-    if plain.best.leverages is None and plain.shows_noise():
+    if plain.best.is_network and plain.shows_noise():
         return True  # Its errors are unknown: it may have followed the loudest noise.
     y, weights = plain.seen.y, plain.seen.weights * plain.seen.counts
     new, old = (

@@ -14,7 +14,8 @@ from qtt.functions.maps import mapped
 from qtt.kernels.compiler import Array
 
 LONGEST_STEP = 4.0  # In η. A longer one converges faster, but can overshoot where μ is tiny.
-CURVE_TOL, TABLE_TOL, MOST_RANK = 1e-9, 1e-3, 64  # Of a mean's network. Less would cost time.
+# Of a mean's network. Finer ones would cost time.
+CURVE_TOL, TABLE_TOLS, MOST_RANK = 1e-9, (1e-5, 1e-3), 64
 
 
 class Likelihood(ABC):
@@ -46,11 +47,11 @@ class Likelihood(ABC):
     def mean(self, latent: Array) -> Array:
         return latent
 
-    def mean_function(self, latent: Function) -> Function:
-        """The mean as a tensor network. With a link, that is an approximation."""
+    def mean_function(self, latent: Function, error: float = 1.0) -> Function:
+        """The mean as a network. With a link, that is an approximation, well within η's `error`."""
         if not self.has_link:
             return latent
-        tol = CURVE_TOL if len(latent.variables) == 1 else TABLE_TOL
+        tol = CURVE_TOL if len(latent.variables) == 1 else float(np.clip(error / 10, *TABLE_TOLS))
         return mapped(self.mean, [latent], tol, MOST_RANK)
 
     def link(self, mean: Array) -> Array:
