@@ -1,71 +1,152 @@
-"""Moments, indices and chances under input distributions, and curves as SciPy's PPoly."""
+"""Fits whose inputs follow distributions, against closed forms."""
+
+import pickle
+import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
-from numpy import pi, sin
-from numpy.testing import assert_allclose
 from scipy import stats
 
 import qtt
-from tests.networks import random_function
-from tests.test_calculus import HIGH, KINDS, LOW, W, X, assert_near, on_grid
+from qtt.functions.rare_events import chance
+from qtt.spaces.laws import Law
+
+LAWS = [stats.lognorm(0.8), stats.norm(1, 2), stats.gumbel_r(3, 0.5)]
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_moments_and_indices_under_a_distribution(kind):
-    f = random_function([KINDS[kind]("u"), KINDS["digits"]("v")], np.random.default_rng(0), 2)
-    law = stats.beta(2, 4, LOW, HIGH - LOW)
-    values, u, v = on_grid(f), W * law.pdf(X), W / 3
-    mean = np.einsum("i,j,ijk", u, v, values)
-    variance = np.einsum("i,j,ijk", u, v, (values - mean) ** 2)
-    assert_near(f.mean(domain={"u": law}), mean, 1e-9)
-    assert_near(f.mean("u", domain=law)(X), np.tensordot(u, values, 1), 1e-9)
-    assert_near(f.variance(domain=[law, None]), variance, 1e-9)
-    assert_near(
-        f.sobol(domain={"u": law})["u"].first, u @ (v @ values - mean) ** 2 / variance, 1e-8
-    )
+def drawn(laws, n, seed=0):
+    rng = np.random.default_rng(seed)
+    return np.column_stack([law.rvs(n, random_state=rng) for law in laws])
 
 
-def test_tails_singular_densities_and_counts():
-    f = qtt.interpolate(np.square, (0, 2000))
-    for law in (stats.lognorm(0.5), stats.gamma(0.3), stats.poisson(4)):
-        assert_allclose(f.mean(domain=law), law.moment(2), rtol=1e-7)
-    with pytest.warns(qtt.ToleranceWarning, match="50.00% of the distribution"):
-        assert_allclose(f.mean(domain=stats.norm()), 1, rtol=1e-7)
+def polynomial(x):
+    return x[:, 0] * x[:, 1] + x[:, 2]
 
 
-def test_pairs_and_groups_of_the_ishigami_function():
-    f = qtt.interpolate(
-        lambda x, y, z: sin(x) * (1 + z**4 / 10) + 7 * sin(y) ** 2, dict.fromkeys("abc", (-pi, pi))
-    )
-    indices = f.sobol()
-    joint = 8 * pi**8 / 22500 / indices.variance
-    assert_allclose(indices.second, [[0, 0, joint], [0, 0, 0], [joint, 0, 0]], atol=1e-9)
-    assert_allclose(indices["a", "c"], 1 - indices["b"].first)
-    assert_allclose(indices["b", "c"], indices.first[1] + np.array([0, joint]))
-    assert_allclose(indices["a", "b", "c"], 1)
+@pytest.fixture(scope="module")
+def fit():
+    x = drawn(LAWS, 80)
+    return qtt.fit_select(x, polynomial(x), domain=LAWS)
 
 
-def test_chances():
-    law = stats.norm()
-    square, total = qtt.interpolate(np.square, (-9, 9)), qtt.interpolate(np.add, (-9, 9))
-    assert_allclose(square.probability(above=16, domain=law), 2 * law.sf(4), rtol=1e-6)
-    assert_allclose(square.probability(1, 4), 1 / 9, rtol=1e-7)
-    assert_allclose(total.probability(below=-1, domain=law), law.cdf(-(0.5**0.5)), rtol=1e-3)
-    with pytest.raises(TypeError, match="above="):
-        square.probability()
+@pytest.mark.parametrize(
+    "given",
+    [*LAWS, stats.uniform(2, 3), stats.beta(0.5, 2), stats.triang(0.3), stats.expon(), stats.t(8)],
+)
+def test_a_law_stands_for_its_distribution(given):
+    law, p = Law.of(given, "x"), np.r_[1e-6, np.linspace(0.01, 0.99, 57), 1 - 1e-6]
+    np.testing.assert_allclose(law.ppf(p), given.ppf(p), rtol=1e-6, atol=1e-6)
+    np.testing.assert_allclose(law.cdf(given.ppf(p)), p, atol=1e-6)
+    np.testing.assert_allclose(law.moved(-2, 1).ppf(1 - p), 1 - 2 * given.ppf(p), atol=1e-5)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("outputs", [1, 2])
-def test_ppoly_has_the_same_values(kind, outputs):
-    f = random_function([KINDS[kind]("u")], np.random.default_rng(0), outputs)
-    assert_near(f.to_ppoly()(X), f(X))
-    assert f.to_ppoly().x[[0, -1]].tolist() == [LOW, HIGH]
+def test_moments_and_indices_follow_the_distributions(fit):
+    (a, b, c), (va, vb, vc) = np.transpose([law.stats() for law in LAWS])
+    variance = va * vb + va * b**2 + vb * a**2 + vc
+    f = fit.function
+    assert f.mean() == pytest.approx(a * b + c, rel=1e-6)
+    assert f.variance() == pytest.approx(variance, rel=1e-4)
+    first = np.array([va * b**2, vb * a**2, vc]) / variance
+    np.testing.assert_allclose(f.sobol().first, first, atol=1e-5)
+    assert f.sobol().second[0, 1] == pytest.approx(va * vb / variance, abs=1e-5)
+    assert f.mean(over=[0, 2])(3.0) == pytest.approx(3 * a + c, rel=1e-6)
+    assert f.mean(over=0).mean() == pytest.approx(a * b + c, rel=1e-6)
 
 
-def test_ppoly_has_few_pieces_or_is_refused():
-    curve = qtt.interpolate(lambda x: np.sqrt(x) + (x > 0.3)).to_ppoly()
-    assert len(curve.x) < 400 and curve.integrate(0, 1) == pytest.approx(2 / 3 + 0.7, 1e-9)
-    with pytest.raises(ValueError, match="too many"):
-        qtt.interpolate(lambda x: sin(1e9 * x), tol=1e-5).to_ppoly()
+def test_the_far_tails_are_covered(fit):
+    x = np.array([[law.ppf(p) for law in LAWS] for p in (1e-8, 1 - 1e-8)])
+    np.testing.assert_allclose(fit(x), polynomial(x), rtol=1e-6)
+
+
+def test_what_a_call_gives_replaces_the_distribution(fit):
+    f, b, c = fit.function, LAWS[1].mean(), LAWS[2].mean()
+    assert f.mean(domain={0: (0, 8)}) == pytest.approx(4 * b + c, rel=1e-6)
+    assert f.mean(domain={0: stats.uniform(1, 2)}) == pytest.approx(2 * b + c, rel=1e-6)
+    assert f.mean(domain="uniform") == pytest.approx(polynomial(np.mean([f.domain], axis=2))[0])
+
+
+def test_distributions_are_saved_and_drawn(fit, tmp_path):
+    fit.save(tmp_path / "fit.qtt")
+    for again in (qtt.load(tmp_path / "fit.qtt"), pickle.loads(pickle.dumps(fit))):
+        assert again.function.mean() == pytest.approx(fit.function.mean(), rel=1e-12)
+        assert again.draws(1, rng=0)[0].mean() == pytest.approx(fit.function.mean(), rel=1e-6)
+
+
+def test_a_dict_mixes_pairs_with_discrete_distributions():
+    table = pd.DataFrame(drawn([stats.poisson(3), stats.uniform()], 80), columns=["k", "u"])
+    domain = {"k": stats.poisson(3), "u": (0, 1)}
+    f = qtt.fit_select(table, table.k**2 + table.u, domain=domain).function
+    assert f.mean() == pytest.approx(12.5, rel=1e-6)
+    assert f.probability(above=20) == pytest.approx(stats.poisson(3).sf(4), rel=2e-3)
+
+
+def test_one_variable_has_an_exact_chance():
+    x = drawn([stats.norm()], 60)[:, 0]
+    f = qtt.fit_select(x, x**2, domain=stats.norm()).function
+    assert f.probability(above=9) == pytest.approx(stats.chi2(1).sf(9), rel=1e-5)
+    assert f.variance() == pytest.approx(2, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("margin", "count", "right"),
+    [
+        (lambda z: z.sum(axis=1) / 30**0.5 - 5, 30, stats.norm.sf(5)),
+        (lambda z: abs(z[:, 0] - z[:, 1]) / 2**0.5 - 4, 5, 2 * stats.norm.sf(4)),
+        (lambda z: np.square(z).sum(axis=1) - 25, 3, stats.chi2(3).sf(25)),
+        (lambda z: 0.02 - abs(z[:, 0]), 2, 1 - 2 * stats.norm.sf(0.02)),
+    ],
+)
+def test_rare_events(margin, count, right):
+    assert chance(margin, count) == pytest.approx(right, rel=0.03)
+
+
+def test_skewed_samples_give_their_own_margins():
+    laws = [stats.uniform(), stats.norm(), stats.lognorm(0.7)]
+    x = drawn(laws, 400)
+    y = (x / x.std(axis=0)).sum(axis=1)
+    f = qtt.fit_select(x, y).function
+    assert [variable.law is None for variable in f.variables] == [True, False, False]
+    np.testing.assert_allclose(f.sobol().first, 1 / 3, atol=0.02)
+    assert f.mean() == pytest.approx(y.mean(), abs=0.15)
+
+
+def test_even_designs_and_given_ranges_stay_uniform():
+    x = np.array(np.meshgrid([0, 0.5, 1], np.linspace(0, 1, 20))).reshape(2, -1).T
+    assert qtt.fit_select(x, x[:, 0] ** 2).function.mean() == pytest.approx(1 / 3)
+    x = drawn([stats.beta(1, 4)] * 2, 100)
+    assert qtt.fit_select(x, x.sum(axis=1), domain=(0, 1)).function.mean() == pytest.approx(1)
+
+
+def test_uneven_categories_count_by_their_shares():
+    table = pd.DataFrame({"kind": ["a"] * 90 + ["b"] * 10, "u": np.arange(100) * 37 % 100 / 99})
+    fit = qtt.fit_select(table, 10.0 * (table.kind == "b") + table.u)
+    assert fit.function.mean() == pytest.approx(1.5, abs=1e-6)
+    assert fit.function.probability(above=5) == pytest.approx(0.1, abs=2e-3)
+
+
+def test_sobol_says_when_inputs_are_correlated():
+    x = drawn([stats.norm()] * 3, 100)
+    x[:, 1] += 2 * x[:, 0]
+    f = qtt.fit_select(x, x.sum(axis=1)).function
+    with pytest.warns(qtt.ToleranceWarning, match="correlated"):
+        text = repr(f.sobol())
+    assert "x2" not in text.splitlines()[-1]
+    assert "correlated" in text
+    with warnings.catch_warnings(action="error"):
+        f.sobol(domain=stats.uniform())
+
+
+@pytest.mark.parametrize(
+    ("x", "law", "message"),
+    [
+        ([-1.0, 1, 2], stats.lognorm(1), "outside the domain"),
+        ([0.0, 1, 2], stats.lognorm, "valid number"),
+        ([0.0, 1, 2], stats.norm(0, -1), "valid number"),
+        ([0.0, 1, 2], stats.norm([0, 1]), "valid number"),
+        (["a", "b", "a"], stats.norm(), "only numbers"),
+    ],
+)
+def test_a_distribution_that_does_not_suit_is_refused(x, law, message):
+    with pytest.raises(ValueError, match=message):
+        qtt.fit_select(x, [1.0, 2, 3], domain=law)

@@ -66,6 +66,8 @@ class Dataset:
         samples = Samples.merge(inputs.variables, *held)
         if len(inputs.variables) > 1 and not known:
             inputs = inputs.tightened(source, samples.x)
+            if layout.outputs:
+                inputs = inputs.with_margins(source, held.points, held.counts)
             samples = replace(samples, variables=inputs.variables)
         positions, extremes = np.concatenate(found.positions), np.array([found.low, found.high])
         is_whole = len(x) == found.rows

@@ -11,6 +11,7 @@ import numpy as np
 from qtt.kernels.compiler import Array
 from qtt.spaces.columns import as_array, named_columns
 from qtt.spaces.domains import is_pair, variable_on
+from qtt.spaces.laws import is_distribution
 from qtt.spaces.variables import Variable, default_names
 
 MAX_GRID = 2**26
@@ -77,9 +78,11 @@ def _gridded(values: Any, domain: Any, endpoint: bool) -> tuple[Any, Any, Any]:
             f"fit_select(values, domain={[(0, 1)] * len(shape)})."
         )
     domain = (0, 1) if domain is None else domain
-    pairs = [domain] if is_pair(domain) else domain
+    pairs = [domain] if is_pair(domain) or is_distribution(domain) else domain
     given = named_columns(pairs)
     named = given or dict(zip(default_names(len(pairs)), pairs, strict=True))
+    if any(map(is_distribution, named.values())):
+        raise ValueError("Gridded values need pairs (a, b) as their domain. Pass x beside y.")
     if len(shape) - len(named) not in (0, 1) or (is_pair(domain) and len(shape) > 1):
         raise ValueError(
             f"Gridded values of shape {shape} need a list with a pair (a, b) for each axis "

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from qtt.data.margins import with_margins
 from qtt.data.source import Source
 from qtt.data.survey import Survey
 from qtt.kernels.compiler import Array
 from qtt.spaces.bases import Hermite
 from qtt.spaces.columns import real_numbers, unparsed
-from qtt.spaces.domains import natural_domain
+from qtt.spaces.domains import covering, natural_domain
 from qtt.spaces.variables import Variable
 
 LARGEST = 1e305  # Sums of inputs, and reciprocals of their gaps, must stay within floating point.
@@ -79,10 +80,21 @@ class Inputs:
         variables = list(self.variables)
         for place, given in enumerate(source.layout.variables):
             own, (low, high) = variables[place], self.ends[:, place]
-            if low < high and not own.categories and given.domain != own.domain:
+            if low < high and not own.categories and not own.law and given.domain != own.domain:
                 low, high = np.where(is_wall[:, place], (low, high), own.domain).tolist()
                 variables[place] = replace(own, domain=(low, high))
         return replace(self, variables=tuple(variables))
+
+    def with_margins(self, source: Source, points: Array, counts: Array) -> Inputs:
+        """With the margins of these rows, for each variable that was given no domain or measure."""
+        layout = source.layout
+        is_open = [
+            given.domain == (-np.inf, np.inf) and not given.law and not isinstance(basis, Hermite)
+            for given, basis in zip(layout.variables, layout.bases, strict=True)
+        ] + [True] * len(self.flagged)
+        if not any(is_open):
+            return self
+        return replace(self, variables=with_margins(self.variables, is_open, points, counts))
 
 
 def _categorical(source: Source, place: int, is_used: Array) -> Variable:
@@ -107,7 +119,11 @@ def _numeric(
         values = np.r_[values, low, high]
     if layout.missing == "learn":
         variable = replace(variable, fill=min(max(float(np.median(values)), low), high))
-    if first == -np.inf and not isinstance(layout.bases[place], Hermite):
+    if isinstance(layout.bases[place], Hermite):
+        return variable, (low, high)
+    if variable.law:
+        variable = replace(variable, domain=covering(variable.law, low, high, variable.domain))
+    elif first == -np.inf:
         is_even = not is_whole and _is_even(values, source.rows)
         variable = replace(variable, domain=(low, high) if is_even else natural_domain(values))
     return variable, (low, high)

@@ -31,6 +31,7 @@ from qtt.spaces.columns import (
     time_zone,
 )
 from qtt.spaces.domains import per_variable, read_domain, read_domains
+from qtt.spaces.laws import Law, is_distribution
 from qtt.spaces.variables import Variable, default_names
 
 MISSING = ("raise", "drop", "learn")
@@ -70,6 +71,8 @@ def read_source(
     blanks, columns, tabular = _input_columns(x)
     names = [blank.name for blank in blanks]
     bases, pairs = read_bases(bases, names), read_domains(domain, names)
+    if not has_outputs and any(map(is_distribution, pairs)):
+        raise ValueError("The domain of a density is a pair (a, b), not a distribution.")
     if len(columns) < len(names) and not any(isinstance(basis, Categories) for basis in bases):
         # A table of numbers stays in one piece, which is quicker to slice.
         parts, kinds = columns, [(blank, columns[0]) for blank in blanks]
@@ -170,7 +173,16 @@ def _input(blank: Variable, column: Any, basis: Basis | None, missing: str) -> t
 
 
 def _bounded(variable: Variable, pair: Any, basis: Basis | None) -> Variable:
-    """With the domain that was given, and otherwise an unbounded one."""
+    """With the domain that was given, or a distribution's support, and otherwise unbounded."""
+    if is_distribution(pair):
+        if variable.categories or variable.dates:
+            raise ValueError(
+                f"{variable.name} holds {'dates' if variable.dates else 'categories'}, and only "
+                "numbers can follow a distribution. Give domain as a dict that leaves it out."
+            )
+        variable = replace(variable, law=Law.of(pair, variable.name))
+        low, high = map(float, pair.support())
+        return replace(variable, domain=UNBOUNDED if isinstance(basis, Hermite) else (low, high))
     if pair is None or variable.categories or isinstance(basis, Hermite):
         return replace(variable, domain=UNBOUNDED)
     if variable.zone and (ends := as_array(pair, variable.name)).dtype.kind == "M":

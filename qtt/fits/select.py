@@ -68,7 +68,10 @@ def fit_select(
         (low, high) that it stays within. Either end may be None.
     domain
         A pair (a, b), or one for each variable. By default the samples' range, widened to round
-        numbers where they leave room; for gridded values, (0, 1).
+        numbers where they leave room; for gridded values, (0, 1). A frozen `scipy.stats`
+        distribution may stand for any pair: the function then covers its far tails, and its mean,
+        variance, Sobol indices and probabilities follow it. Of several variables, those with no
+        domain follow their samples, where these are clearly not uniform.
     endpoint
         Whether gridded values reach the right end of the domain, as in `numpy.linspace`.
     outside

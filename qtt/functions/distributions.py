@@ -8,14 +8,18 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.special import ndtr
 
-from qtt.functions.arguments import is_distribution, read_parts, refuse_categories, warn
+from qtt.functions.arguments import read_parts, refuse_categories, warn
+from qtt.functions.rare_events import chance
 from qtt.functions.regridding import centred_on
 from qtt.functions.restriction import narrowed
 from qtt.functions.roots import stretches
 from qtt.kernels.compiler import Array
 from qtt.network.surgery import Node, assembled, branch_of, span
 from qtt.spaces.bases import Categories, Hermite, gauss_rule
+from qtt.spaces.checks import one_of
+from qtt.spaces.laws import Law, is_distribution
 from qtt.spaces.quadrature import breaks_of
 from qtt.spaces.space import Axis
 from qtt.spaces.tensorization import Tensorization
@@ -26,8 +30,6 @@ if TYPE_CHECKING:
 TAILS = 0.5 ** np.arange(6, 53)
 MOST_PANELS, MOST_VALUES = 2**14, 2**20
 LOST_MASS = 1e-3  # More of a distribution than this past the domain is worth a warning.
-BLOCK, MOST_BLOCKS = 2**16, 64
-ENOUGH_HITS, FEW_HITS = 2**15, 100
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Margin:
 
     @property
     def is_discrete(self) -> bool:
-        return hasattr(self.law, "pmf")
+        return hasattr(self.law, "pmf") or len(getattr(self.law, "masses", ())) > 0
 
     @property
     def _ends(self) -> tuple[float, float]:
@@ -61,6 +63,14 @@ class Margin:
 
     def rule(self, axis: Axis) -> tuple[Array, Array]:
         """Gauss's rule between quantiles and edges of cells, with each panel's exact mass."""
+        (low, high), count = axis.grid.domain, min(axis.grid.count, MOST_PANELS)
+        cells = (np.arange(count)[:, None] + np.r_[0, breaks_of(axis.basis)[0]]) / count
+        breaks = low + (high - low) * cells.ravel()
+        nodes, weights = gauss_rule(breaks_of(axis.basis)[1] + 8)
+        if isinstance(self.law, Law):
+            edges = np.union1d(self.domain, breaks.clip(*self.domain))
+            x, weights = self.law.rule(edges, nodes, weights)
+            return x, weights / weights.sum()
         edges = self.quantile(np.r_[TAILS, np.arange(1, 64) / 64, 1 - TAILS])
         edges = edges[np.isfinite(edges)]
         if self.is_discrete:
@@ -68,12 +78,7 @@ class Margin:
                 raise ValueError(f"{axis.variable.name} takes too many values: make it continuous.")
             x = np.arange(np.ceil(edges.min()), np.floor(edges.max()) + 1)
             return x, self.law.pmf(x) / self.law.pmf(x).sum()
-        (low, high), count = axis.grid.domain, min(axis.grid.count, MOST_PANELS)
-        cells = (np.arange(count)[:, None] + np.r_[0, breaks_of(axis.basis)[0]]) / count
-        edges = np.unique(
-            np.r_[edges, (low + (high - low) * cells.ravel()).clip(edges.min(), edges.max())]
-        )
-        nodes, weights = gauss_rule(breaks_of(axis.basis)[1] + 8)
+        edges = np.union1d(edges, breaks.clip(edges.min(), edges.max()))
         x = edges[:-1, None] + np.diff(edges)[:, None] * nodes
         densities = np.nan_to_num(self.law.pdf(x), posinf=0.0) * weights + np.finfo(float).tiny
         # Far in the upper tail, only the survival function keeps its digits.
@@ -88,15 +93,23 @@ class Margin:
 def with_margins(
     f: Function, columns: Sequence[int], domain: Any
 ) -> tuple[Function, dict[int, Margin]]:
-    """The function on the parts of its domain that are given, and the distributions that are."""
-    if domain is None:
-        return f, {}
-    parts = dict(zip(columns, read_parts(f.variables, columns, domain, "domain"), strict=True))
-    margins = {
-        k: Margin(f.variables[k].domain, law) for k, law in parts.items() if is_distribution(law)
-    }
-    for column, margin in margins.items():
-        refuse_categories(variable := f.variables[column], "distribution")
+    """The function on the parts of its domain that are given, and its variables' distributions.
+
+    What is given for a variable replaces all that it knows of its own distribution.
+    """
+    is_uniform = isinstance(domain, str) and one_of(domain, "domain", ("uniform",))
+    entries = read_parts(f.variables, columns, None if is_uniform else domain, "domain")
+    parts, margins, plain = dict(zip(columns, entries, strict=True)), {}, {}
+    for column, part in parts.items():
+        axis, is_own = f.space.axes[column], part is None and not is_uniform
+        variable = axis.variable
+        if not is_own:
+            plain[column] = replace(axis, variable=replace(variable, law=None, dependence=0.0))
+        if is_distribution(part):
+            refuse_categories(variable, "distribution")
+        elif not (is_own and variable.law):
+            continue
+        margin = margins[column] = Margin(variable.domain, part or variable.law)
         if not margin.mass > 0:
             raise ValueError(
                 f"The distribution of {variable.name} lies outside {variable.describe()}."
@@ -107,7 +120,8 @@ def with_margins(
                 "and is left out. Build the function on a wider domain."
             )
     ranges = [None if column in margins else part for column, part in parts.items()]
-    return narrowed(f, columns, ranges), margins
+    f = f.with_network(f.network, plain) if plain else f
+    return narrowed(f, columns, ranges) if any(r is not None for r in ranges) else f, margins
 
 
 def under(f: Function, margins: dict[int, Margin]) -> Function:
@@ -125,9 +139,8 @@ def under(f: Function, margins: dict[int, Margin]) -> Function:
         rest = np.linalg.qr(((values - means[:, None]) * np.sqrt(weights)).T, "r")
         branch, tree = branch_of(f.network), f.network.tree
         branch[span(tree, node)] = [Node(np.vstack([means, rest]), tree.nodes[node][0])]
-        unit = Axis(
-            replace(axis.variable, domain=(0.0, 1.0)), Tensorization(0), Categories(1 + len(rest))
-        )
+        variable = replace(axis.variable, domain=(0.0, 1.0), law=None)
+        unit = Axis(variable, Tensorization(0), Categories(1 + len(rest)))
         f = f.with_network(assembled(branch), {column: unit})
     return f
 
@@ -170,18 +183,10 @@ def _positive(f: Function, margin: Margin) -> float:
 
 
 def _sampled(f: Function, margins: Sequence[Margin], low: float, high: float) -> float:
-    """By a scrambled Sobol sequence, which is the longer the rarer the event."""
-    from scipy.stats import qmc
+    def margin(z: Array) -> Array:
+        shares = ndtr(z.T).clip(1e-15, 1 - 1e-15)
+        points = [own.quantile(p) for own, p in zip(margins, shares, strict=True)]
+        values = f.values(np.column_stack(points))
+        return np.minimum(values - low, high - values)
 
-    sequence, hits, count = qmc.Sobol(len(margins), seed=0), 0, 0
-    while count < MOST_BLOCKS * BLOCK and (hits < ENOUGH_HITS or count < 4 * BLOCK):
-        shares = sequence.random(BLOCK).clip(1e-12)
-        values = f.values(
-            np.column_stack([m.quantile(p) for m, p in zip(margins, shares.T, strict=True)])
-        )
-        hits, count = hits + int(np.count_nonzero((low < values) & (values < high))), count + BLOCK
-    if hits < FEW_HITS:
-        warn(
-            f"Only {hits} of {count} points are in the range, so the chance is known only roughly."
-        )
-    return hits / count
+    return chance(margin, len(margins))

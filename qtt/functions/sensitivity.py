@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from qtt.functions import integrals
-from qtt.functions.arguments import columns_of, outlined
+from qtt.functions.arguments import columns_of, outlined, warn
 from qtt.functions.distributions import under, with_margins
 from qtt.functions.windows import orthonormal_coefficients
 from qtt.kernels.compiler import Array
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from qtt.spaces.variables import Variable
 
 FLAT = 1e-13  # A function that varies by less than this share of its mean is constant.
+DEPENDENT = 0.4  # At this correlation, a sixth of an input's variance belongs to the others.
 
 
 class Shares(NamedTuple):
@@ -112,7 +113,8 @@ class Sobol:
             f"{names[k]:{width}}  {first[k]:6.4f}  {total[k]:6.4f}"
             for k in np.argsort(-total, kind="stable")
         ]
-        return "\n".join([f"{'Sobol indices':{width}}   first   total", *rows])
+        head = f"{'Sobol indices':{width}}   first   total"
+        return "\n".join([head, *rows, _caveat(self.variables)]).rstrip()
 
     def _rows(self, names: list[str]) -> tuple[list[str], Array, Array]:
         if self.first.ndim > 1:
@@ -129,9 +131,24 @@ def variance(f: Function, domain: Any) -> float | Array:
 def sobol(f: Function, domain: Any) -> Sobol:
     part, margins = with_margins(f, range(len(f.variables)), domain)
     f = under(part, margins)
+    if caveat := _caveat(part.variables):
+        warn(f"{caveat} To take them as independent, give their distributions as domain=.")
     results = zip(*(_indices(f.output(k)) for k in range(f.outputs)), strict=True)
     first, total, variances = (np.stack(r, axis=-1) if f.outputs > 1 else r[0] for r in results)
     return Sobol(part.variables, first, total, variances, f)
+
+
+def _caveat(variables: tuple[Variable, ...]) -> str:
+    """What to say of inputs that were correlated in the samples, if any were."""
+    tied = [variable for variable in variables if variable.dependence > DEPENDENT]
+    if not tied or len(variables) == 1:
+        return ""
+    tied.sort(key=lambda variable: -variable.dependence)
+    names = ", ".join(variable.name for variable in tied[:5]) + ", ..." * (len(tied) > 5)
+    return (
+        f"The samples' inputs are correlated, by up to {tied[0].dependence:.2f} ({names}). "
+        "Sobol indices assume independent inputs, so these mean little."
+    )
 
 
 def _centred(f: Function) -> tuple[Function, float]:

@@ -9,6 +9,7 @@ import numpy as np
 from qtt.kernels.compiler import Array
 from qtt.spaces.checks import interval
 from qtt.spaces.columns import as_array, named_columns, real_numbers, time_zone
+from qtt.spaces.laws import Law, is_distribution
 from qtt.spaces.variables import Variable
 
 ROOM = 12  # Fewer than one sample in 10,000 leaves this many of its last gaps empty at an end.
@@ -16,6 +17,8 @@ ROOM = 12  # Fewer than one sample in 10,000 leaves this many of its last gaps e
 ROUNDNESS, EMPTINESS, WIDENING = 4.0, 0.4, 13.0
 NEAR_GAPS = 20  # More would measure the spacing better, and less near the end.
 FEWEST_IN_DESIGN = 6  # So many random values have ordered gaps once in 60 times.
+TAIL = 1e-9  # The chance that a domain leaves past each end. With less, more of it is empty.
+MOST_SPANS = 30  # Of the middle 99.8%. Very heavy tails end there, or the bulk is not resolved.
 
 
 def is_pair(domain: Any) -> bool:
@@ -23,7 +26,9 @@ def is_pair(domain: Any) -> bool:
     return (
         named_columns(domain) is None
         and np.iterable(domain)
-        and all(end is not None and np.ndim(end) == 0 for end in domain)
+        and all(
+            end is not None and not is_distribution(end) and np.ndim(end) == 0 for end in domain
+        )
     )
 
 
@@ -35,7 +40,7 @@ def read_domain(pair: Any, name: str) -> tuple[float, float]:
 
 def read_domains(domain: Any, names: Sequence[str]) -> list[Any]:
     """The entry of `domain` for each variable, or None."""
-    shared = domain is None or is_pair(domain)
+    shared = domain is None or is_distribution(domain) or is_pair(domain)
     return [domain] * len(names) if shared else per_variable(domain, names, "domain")
 
 
@@ -74,6 +79,22 @@ def natural_domain(values: Array) -> tuple[float, float]:
         return low, high
     first, last = gaps[:NEAR_GAPS].tolist(), gaps[::-1][:NEAR_GAPS].tolist()
     return 0.0 - _end(-low, first, high - low), _end(high, last, high - low) + 0.0
+
+
+def covering(
+    law: Law, least: float, most: float, support: tuple[float, float]
+) -> tuple[float, float]:
+    """Round ends that hold the samples' extremes and all but the far tails of a distribution."""
+    low, first, last, high = law.ppf(np.array([TAIL, 1e-3, 1 - 1e-3, 1 - TAIL])).tolist()
+    reach = MOST_SPANS * (last - first) or inf
+    low, high = min(max(low, first - reach), least), max(min(high, last + reach), most)
+    if low == high:
+        return natural_domain(np.array([low]))
+    room = (last - first) / 8 or (high - low) / 8
+    return (
+        support[0] if low - support[0] < room else 0.0 - roundest(-low, room),
+        support[1] if support[1] - high < room else roundest(high, room),
+    )
 
 
 def _is_ordered(gaps: Array) -> bool:

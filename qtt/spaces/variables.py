@@ -10,6 +10,7 @@ from qtt.kernels.compiler import Array
 from qtt.spaces.categories import ABSENT, categorised, places_among
 from qtt.spaces.columns import as_array, named_columns, real_numbers, refuse, time_zone, unparsed
 from qtt.spaces.dates import as_dates
+from qtt.spaces.laws import Law
 
 OUTSIDE = ("raise", "clip", "nan", "extend")
 
@@ -30,6 +31,10 @@ class Variable:
         Whether the user gave its name.
     periods
         Those with which a function of this variable goes on past its domain.
+    law
+        The distribution that means and variances follow, if it is not uniform.
+    dependence
+        Its multiple correlation with the other inputs, where the samples show one.
     """
 
     name: str = "x"
@@ -41,6 +46,8 @@ class Variable:
     flags: str = ""
     named: bool = field(default=True, compare=False)
     periods: tuple[float, ...] = field(default=(), compare=False)
+    law: Law | None = field(default=None, compare=False, repr=False)
+    dependence: float = field(default=0.0, compare=False, repr=False)
 
     def read(self, values: Any, finite: bool = True, unseen: bool = False) -> Array:
         """A user's values as numbers. An unknown category is NaN if `unseen` or not `finite`."""
