@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
+from warnings import catch_warnings, simplefilter
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -49,7 +50,9 @@ class Law:
     def of(given: Any, name: str) -> Law:
         """From a frozen distribution."""
         try:
-            values = np.asarray(given.ppf(ndtr(SCORES)), float)
+            with catch_warnings():
+                simplefilter("ignore")  # Some lose digits in the far tails, and say so.
+                values = np.asarray(given.ppf(ndtr(SCORES)), float)
         except (TypeError, ValueError):
             values = np.empty(0)
         if values.shape != SCORES.shape or not np.isfinite(values).all():
