@@ -72,15 +72,18 @@ def other_degrees(start: Posterior, degrees: Sequence[int]) -> list[Posterior]:
 
 def with_parts(fit: Posterior, rivals: list[Posterior]) -> list[Posterior]:
     """Add the best of steps, a wave and a power while the evidence gains on the rivals'."""
-    fits, rival = [], best_of(rivals).evidence
-    while fit.design.work < MOST_WORK and not fit.is_exact:
-        trials = [refit(trial) for add in ADDITIONS if (trial := add(fit))]
-        best = best_of([fit, *trials])
+    fits, rival, settled = [], best_of(rivals).evidence, fit
+    while settled.design.work < MOST_WORK and not settled.is_exact:
+        # Parts are sought before the last one settles, as its envelope may grow to imitate them.
+        best = best_of([settled, *(refit(trial) for add in ADDITIONS if (trial := add(fit)))])
         least = max(SLACK * (1 + best.dof / 50), (rival - best.evidence) / PATIENCE)
-        if not best.evidence - fit.evidence > least:
+        if best.evidence - settled.evidence > least:
+            fit, settled = best, best_of([best, settle(best)])
+            fits.append(settled)
+        elif settled.evidence - fit.evidence > least:
+            fit = settled
+        else:
             break
-        fit = best_of([best, settle(best)])
-        fits.append(fit)
     return fits
 
 

@@ -9,13 +9,14 @@ from qtt.models.spline.posterior import Posterior
 from qtt.models.spline.series import Series
 
 PROBES = np.array([0.2, 0.5, 0.8])  # Places in each gap.
+AROUND = np.arange(-2, 4)  # The rows whose range a curve may fill, if it oscillates.
 MOST_GAPS = 200  # The widest are probed.
 CERTAIN = 3  # An excursion of so many standard errors is a finding.
-TOLERATED = 0.1  # Of the error of straight lines through the samples. Less would cost precision.
+TOLERATED = 0.3  # Of the error of straight lines through the samples. Less would cost precision.
 
 
 def swings(fit: Posterior, others: Sequence[Posterior]) -> bool:
-    """Whether the fit goes far past its values at both ends of gaps, without being sure of it.
+    """Whether the fit goes far past its values at the samples around gaps, without being sure of it.
 
     Its doubt is its variance and its distance from the best such fit of another degree.
     """
@@ -24,7 +25,7 @@ def swings(fit: Posterior, others: Sequence[Posterior]) -> bool:
     gaps = np.sort(np.argsort(widths)[-MOST_GAPS:])
     points = (series.x[gaps, None] + widths[gaps, None] * PROBES).ravel()
     values, fitted = fit.curve(points), series.y - fit.residuals
-    ends = np.repeat([fitted[gaps], fitted[gaps + 1]], len(PROBES), axis=1)
+    ends = np.repeat(fitted.take(gaps + AROUND[:, None], mode="clip"), len(PROBES), axis=1)
     squares = (values - values.clip(ends.min(axis=0), ends.max(axis=0))) ** 2
     limit = TOLERATED * len(PROBES) * _zigzag(series)
     if squares.sum() <= limit:

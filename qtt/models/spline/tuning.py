@@ -21,7 +21,7 @@ CUTOFF = 1.2  # The prior's highest corner frequency, times the spacing. Above i
 CONSTRAINED_CELLS = 128
 ROUNDS, SETTLED = 4, 0.5
 UPDATES, TUNED = 8, 0.1
-FIRST_RATE, FASTEST_RATE = 0.3, 3.0
+FIRST_RATE, FASTEST_RATE = 0.3, 6.0
 
 
 def tune(design: Design, penalties: Sequence[Penalty]) -> Posterior:
