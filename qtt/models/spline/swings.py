@@ -16,7 +16,7 @@ TOLERATED = 0.3  # Of the error of straight lines through the samples. Less woul
 
 
 def swings(fit: Posterior, others: Sequence[Posterior]) -> bool:
-    """Whether the fit goes far past its values at the samples around gaps, without being sure of it.
+    """Whether the fit goes far past its values at the samples around gaps, and is unsure of it.
 
     Its doubt is its variance and its distance from the best such fit of another degree.
     """
