@@ -204,3 +204,8 @@ def test_exact_samples_give_an_exact_fit():
     x, y = sampled(lambda x: (1 + x) * np.sin(TAU * 733.3 * x), 100, 0)
     fit, points = qtt.fit_select(x[:, 0], y, domain=(0, 1)), np.linspace(0.05, 0.95, 1000)
     assert fit(points) == pytest.approx((1 + points) * np.sin(TAU * 733.3 * points), abs=1e-9)
+
+
+def test_a_fast_wave_is_placed_by_all_of_many_rows():
+    x, y = sampled(lambda x: np.sin(TAU * 412_345.6 * x), 10_000, 1.0)
+    assert spectrum.Probe(x).strongest(y).frequency == pytest.approx([412_345.6], abs=0.3)

@@ -11,6 +11,7 @@ from operator import attrgetter, itemgetter
 import numpy as np
 
 from qtt.data.samples import Samples
+from qtt.inference.gaussian import WeightSpace
 from qtt.kernels.compiler import Array
 from qtt.models.periodic import growth
 from qtt.models.periodic.atoms import WAVE, Coordinate, harmonics, wrapped
@@ -91,7 +92,7 @@ def _next_peak(fit: Posterior, probe: Probe) -> Peak | None:
 def _detrended(samples: Samples, probe: Probe) -> Array:
     columns = np.hstack([np.ones((len(probe.x), 1)), probe.x, probe.x**2, probe.x**3])
     weighted, y = columns.T * samples.weights, samples.y[:, 0]
-    return y - columns @ np.linalg.lstsq(weighted @ columns, weighted @ y)[0]
+    return y - columns @ WeightSpace(weighted @ columns, weighted @ y, 1e-9 * samples.n).solution
 
 
 def _raised(

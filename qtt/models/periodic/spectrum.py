@@ -11,14 +11,14 @@ from scipy.ndimage import uniform_filter1d
 
 from qtt.kernels.compiler import Array
 
-CYCLES_PER_ROW, MOST_CYCLES = 50, 2**19  # How far a single line is sought.
-COMB_CYCLES_PER_ROW = 3  # How far the harmonics of a comb are.
+CYCLES_PER_ROW, FAST_ROWS = 50, 1200  # How far a single line is sought, and in how long a run.
+COMB_CYCLES_PER_ROW, SLOW_CYCLES = 3, 2**13  # How far the harmonics of a comb are.
 FEWEST_CYCLES = 3
 FEWEST_ROWS = 20
 OVERSAMPLING = 2  # Frequencies for each cycle over the span.
 BINS_PER_CYCLE = 4  # Moving points to the nearest bin then costs the fastest wave 19% of its power.
 GUARD, WINDOW = 2, 48  # In cycles: the stretch beside a line that its background is read from.
-HARMONICS = (2, 4, 8, 16, 32)
+OCTAVES = 5  # Of harmonics in a comb.
 LOUDEST_HARMONIC = 10.0  # Two strong lines must not pass for a comb.
 CLIP = 4.0  # In robust deviations. A few outliers line up at some period or other.
 FALSE_ALARM = 3.0  # In nats. Each takes a fit to refute it.
@@ -26,6 +26,8 @@ DOMINANT = 0.4  # The share of the variance that makes one line a peak, whatever
 WIDEST_STRETCH = 4.0
 LATTICE_COHERENCE = 0.9
 PLANE_CYCLES, MOST_PAIRED = 2.0, 4  # Over √rows; and the most variables whose pairs are probed.
+
+Line = tuple[float, float, int]  # A gain, cycles and harmonics.
 
 
 class Peak(NamedTuple):
@@ -62,7 +64,7 @@ class Probe:
             gaps = np.diff(np.unique(column))
             if len(gaps) >= FEWEST_ROWS - 1:
                 self.steps[variable] = step = _lattice_step(gaps)
-                most = min(CYCLES_PER_ROW * len(gaps) / x.shape[1], max(MOST_CYCLES, len(gaps)))
+                most = CYCLES_PER_ROW * len(gaps) / x.shape[1]
                 self.limits[variable] = min(most, 0.5 / step + 0.5) if step else most
 
     def strongest(self, values: Array, thorough: bool = True) -> Peak | None:
@@ -84,36 +86,23 @@ class Probe:
         return best if best and best.gain > FALSE_ALARM + np.log(len(peaks)) else None
 
     def _along(self, variable: int, values: Array, thorough: bool) -> Peak:
-        """Lines, and sums of harmonics as in the search for pulsars (Ransom et al., 2002)."""
-        limit = self.limits[variable]
-        stretches = np.ones(len(values)) if thorough else _stretches(self.x[:, variable])
-        values = values * stretches
-        low = min(limit, COMB_CYCLES_PER_ROW * len(values), MOST_CYCLES / 4)
-        power = _power(self.x[:, [variable]], values, [limit if thorough else low])
-        bins = np.arange(min(int(OVERSAMPLING * low) + 1, len(power)))
-        fast = np.r_[bins, bins[-1] + power[bins[-1] :].argmax()]
-        lines = _over_background(power, fast)
-        cycles = fast / OVERSAMPLING
-        gain, frequency = _best(lines, cycles)
-        # Chance in the backgrounds ranks the clear lines, so take the one with the most power.
-        is_clear = (lines - naming_cost(cycles) > gain / 2) & (cycles >= FEWEST_CYCLES)
-        found = [(gain, cycles[(power[fast] * is_clear).argmax()] if gain > 0 else frequency, 1)]
-        top = int(power.argmax())
-        if top >= OVERSAMPLING * FEWEST_CYCLES and not thorough:
+        x, limit, rows = self.x[:, variable], self.limits[variable], len(values)
+        if thorough:
+            low = min(limit, COMB_CYCLES_PER_ROW * rows, max(rows, SLOW_CYCLES))
+            found = _lines_and_combs(_power(x[:, None], values, [low]))
+            found += [_fast_line(x, values, low, limit)] if limit > low else []
+        else:
+            stretches = _stretches(x)
+            power = _power(x[:, None], values * stretches, [min(limit, rows / 2, SLOW_CYCLES / 4)])
+            found, cycles = _lines_and_combs(power), power.argmax() / OVERSAMPLING
             # A few cycles leave too little background to judge by, but a lone line is plain enough.
-            share = 2 * power[top] / (np.sum(values**2 / stretches) * stretches.sum())
-            gain = (share - DOMINANT) * len(values) / 2 - naming_cost(top / OVERSAMPLING)
-            found.append((float(gain), top / OVERSAMPLING, 1))
-        capped = np.minimum(lines[:-1], LOUDEST_HARMONIC)
-        sums = capped.copy()
-        for count in HARMONICS:
-            for harmonic in range(1, count, 2):
-                sums += capped[(bins * harmonic + count // 2) // count]
-            # A comb is sought on a grid `count` times finer, and its length is a choice too.
-            gains = excess(2 * sums, 2 * count) - np.log(count) / 2 - 1
-            found.append((*_best(gains, cycles[:-1] / count), count))
-        gain, frequency, count = max(found)
-        return Peak(gain, frequency * np.eye(len(self.spans))[variable] / self.spans, count)
+            share = 2 * power.max() / (stretches @ values**2 * stretches.sum())
+            if cycles >= FEWEST_CYCLES:
+                found.append(
+                    (float((share - DOMINANT) * rows / 2 - naming_cost(cycles)), cycles, 1)
+                )
+        gain, cycles, harmonics = max(found)
+        return Peak(gain, cycles * np.eye(len(self.spans))[variable] / self.spans, harmonics)
 
     def _across(self, pair: list[int], values: Array) -> Peak:
         """The best line off the axes, against the background on its ray from the origin."""
@@ -144,9 +133,51 @@ def _stretches(x: Array) -> Array:
     return stretches.clip(1e-6, WIDEST_STRETCH)
 
 
-def _best(gains: Array, cycles: Array) -> tuple[float, float]:
-    gains = np.where(cycles < FEWEST_CYCLES, -np.inf, gains - naming_cost(cycles))
-    return float(gains.max()), float(cycles[gains.argmax()])
+def _lines_and_combs(power: Array) -> list[Line]:
+    """The best line, and sums of harmonics as in the search for pulsars (Ransom et al., 2002)."""
+    bins = np.arange(len(power))
+    lines, cycles = _over_background(power, bins), bins / OVERSAMPLING
+    gains = np.where(cycles < FEWEST_CYCLES, -np.inf, lines - naming_cost(cycles))
+    # Chance in the backgrounds ranks the clear lines, so take the one with the most power.
+    found = [(float(gains.max()), float(cycles[(power * (gains > gains.max() / 2)).argmax()]), 1)]
+    capped = np.minimum(lines, LOUDEST_HARMONIC).astype(np.float32)
+    sums = capped.copy()  # By the bin of a comb's highest harmonic.
+    for octave in range(1, OCTAVES + 1):
+        count = 2**octave
+        for harmonic in range(1, count, 2):
+            sums += capped.take(
+                np.arange(count // 2, harmonic * len(bins) + count // 2, harmonic) >> octave
+            )
+        tops = np.flatnonzero(
+            (sums > count + FALSE_ALARM * count**0.5) & (cycles >= FEWEST_CYCLES * count)
+        )
+        if len(tops):
+            # A comb is sought on a finer grid, and its length is a choice too.
+            gains = excess(2 * sums[tops], 2 * count) - naming_cost(cycles[tops] / count)
+            best = gains.argmax()
+            found.append(
+                (float(gains[best] - np.log(count) / 2 - 1), cycles[tops[best]] / count, count)
+            )
+    return found
+
+
+def _fast_line(x: Array, values: Array, low: float, high: float) -> Line:
+    """The best line between some cycles. It is sought in a run of rows, and placed by them all."""
+    run = np.argsort(x)[max(len(x) - FAST_ROWS, 0) // 2 :][:FAST_ROWS]
+    length = np.ptp(x[run]) or 1.0
+    most = min(high * length, CYCLES_PER_ROW * len(run))
+    power = _power((x[run, None] - x[run[0]]) / length, values[run], [most])
+    first = min(int(OVERSAMPLING * low * length), len(power) - 1)
+    top, reach = first + int(power[first:].argmax()), OVERSAMPLING * (GUARD + WINDOW + 1)
+    start = max(top - reach, 0)
+    line = _over_background(power[start : top + reach], np.array([top - start]))[0]
+    gain, cycles = float(line - naming_cost(top / OVERSAMPLING)), top / OVERSAMPLING / length
+    if gain > 0 and length < 1:
+        slow = max(cycles - 2 / length, 0)  # Mixed down by this, the line is at about 2/length.
+        mixed = values * np.cos(2 * np.pi * slow * x)
+        near = _power(x[:, None], mixed, [min(3 / length, SLOW_CYCLES)])
+        cycles = slow + near.argmax() / OVERSAMPLING
+    return (gain if cycles >= FEWEST_CYCLES else -np.inf), cycles, 1
 
 
 def _power(x: Array, values: Array, limits: list[float]) -> Array:
@@ -156,7 +187,7 @@ def _power(x: Array, values: Array, limits: list[float]) -> Array:
     """
     bins = [fft.next_fast_len(int(BINS_PER_CYCLE * limit) + 1, real=True) for limit in limits]
     if len(bins) == 1:  # Finer bins cost little in a short transform.
-        bins = [max(bins[0], min(8 * bins[0], 2**15))]
+        bins = [max(bins[0], min(8 * bins[0], 2**13))]
     spread = np.zeros([OVERSAMPLING * count for count in bins], np.float32)
     np.add.at(spread, tuple(np.rint(x * bins).astype(int).T), values.astype(np.float32))
     *others, last = (int(OVERSAMPLING * limit) for limit in limits)
