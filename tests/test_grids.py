@@ -87,3 +87,11 @@ def test_draws_have_the_stated_variance(sigma, search):
     )
     if sigma:  # The mean of an image is known about as well as that of its samples.
         assert 0.3 < np.mean(draws.mean(axis=1) ** 2) * U.size / (sigma / WAVES.std()) ** 2 < 4
+
+
+def test_specks_are_set_aside_and_edges_are_not():
+    truth = WAVES + (RADIUS < 0.3)
+    is_wild = np.random.default_rng(1).random(U.shape) < 0.02
+    fit = qtt.fit_select(truth + 0.1 * NOISE + 300 * is_wild, domain=[(0, 1)] * 2)
+    assert np.array_equal(np.ravel(fit.outliers), is_wild.ravel())
+    assert np.std(fit(U, V) - truth) < 0.06

@@ -7,6 +7,7 @@ model is found without them, and those that it can explain are taken back.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -89,6 +90,7 @@ def _suspects(fit: Regression) -> tuple[Array, bool]:
     is_missed = missed > np.abs(y - usual) / 2
     # Of many odd values, a few side by side predict each other by chance.
     is_odd &= np.sum(is_odd & is_missed, axis=0) >= np.sum(is_odd, axis=0) / 2
+    is_odd |= _specks(fit.seen)
     is_beyond = _beyond(fit.scores, _limits(fit.scores, y)) & (
         missed > ROUNDING * np.ptp(y / 2, axis=0)
     )
@@ -97,6 +99,25 @@ def _suspects(fit: Regression) -> tuple[Array, bool]:
     if suspects.any() and not fit.shows_noise(EXACT):
         suspects[suspects] = _stand_out(fit.seen, np.flatnonzero(suspects))
     return suspects, bool((is_odd & ~is_beyond)[suspects].any())
+
+
+def _specks(rows: Observations) -> Array:
+    """On a full grid, the values far from all their neighbours. A sparse filter follows them."""
+    from scipy.ndimage import rank_filter
+
+    axes = [np.unique(column) for column in rows.x.T[:4]]
+    shape = [*map(len, axes)]
+    if not 1 < len(shape) < 4 or prod(shape) != len(rows) or min(shape) < FEWEST:
+        return np.zeros(rows.y.shape, bool)
+    image, around = rows.y.reshape(*shape, -1), [3] * len(shape) + [1]
+    low, middle, high = (
+        rank_filter(image, k, around, mode="mirror") for k in (2, prod(around) // 2, -3)
+    )
+    changes = np.abs(image - middle)
+    usual = np.quantile(changes[changes > 0], 0.75) if changes.any() else np.inf
+    # At an edge, two neighbours or more are alike.
+    is_apart = np.maximum(image - high, low - image) > 1.5 * SPIKE * usual
+    return is_apart.reshape(rows.y.shape)
 
 
 def _stand_out(rows: Observations, chosen: Array) -> Array:
