@@ -94,7 +94,7 @@ class Probe:
         else:
             stretches = _stretches(x)
             power = _power(x[:, None], values * stretches, [min(limit, rows / 2, SLOW_CYCLES / 4)])
-            found, cycles = _lines_and_combs(power), power.argmax() / OVERSAMPLING
+            found, cycles = _lines_and_combs(power), int(power.argmax()) / OVERSAMPLING
             # A few cycles leave too little background to judge by, but a lone line is plain enough.
             share = 2 * power.max() / (stretches @ values**2 * stretches.sum())
             if cycles >= FEWEST_CYCLES:
