@@ -30,7 +30,7 @@ def fitted(request):
     space = Space(tuple(Axis.polynomial(variable, level, 3) for variable, level in pairs))
     learner = Learner(samples, space, [False, False], True, 0)
     first = learner.first(space.grouped(qtt.Tree.linear(2)))
-    return learner, learner.fitted(learner.grown(first, True, False), 20)
+    return learner, learner.fitted(learner.grown(first, True), 20)
 
 
 def test_the_variance_and_freedom_of_a_shrunk_network_are_the_dense_ones(fitted):

@@ -12,6 +12,7 @@ from scipy.linalg import lapack
 
 from qtt.kernels import chain
 from qtt.kernels.compiler import Array, plain
+from qtt.models.network.gaps import gap_inflation, gap_points
 from qtt.models.network.walsh import characters
 from qtt.network import rounding
 from qtt.network.network import Network
@@ -20,7 +21,6 @@ from qtt.spaces.space import Space
 from qtt.spaces.tree import Tree
 
 CACHED_NUMBERS = 2**24  # Beyond this, features are computed again each time.
-WIDE_GAPS = 3
 BLOCK_NUMBERS = 2**18
 
 
@@ -86,15 +86,13 @@ class Design:
 
     @cached_property
     def in_gaps(self) -> Design:
-        """The design midway between the two points that bound each variable's widest gaps."""
-        order = np.argsort(self.points, axis=0)
-        gaps = np.diff(np.take_along_axis(self.points, order, 0), axis=0)
-        widest = np.argsort(gaps, axis=0)[-WIDE_GAPS:]
-        below, above = (
-            self.points[np.take_along_axis(order, widest + k, 0).ravel()] for k in (0, 1)
-        )
-        is_label = [bool(variable.categories) for variable in self.space.variables]
-        return Design(self.space, np.where(is_label, above, below / 2 + above / 2), self.mixing)
+        """The design where a fit would first explode."""
+        return Design(self.space, gap_points(self.points, self.space.variables), self.mixing)
+
+    def gap_inflation(self, variances: Array, noise: Array | float) -> Array:
+        """The mean variance at new points over the `noise`, from those in the columns `in_gaps`."""
+        totals = variances.reshape(*variances.shape[:-1], self.space.outputs, -1).sum(axis=-2)
+        return gap_inflation(totals, self.count, len(self.space.axes), noise)
 
     def values(self, network: Network) -> Array:
         """The network's value in each column."""

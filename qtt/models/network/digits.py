@@ -60,7 +60,7 @@ class DigitSearch:
     def growing(self) -> Iterator[Step]:
         """A model of rank one at the peaks' levels, and ever larger ones."""
         yield (step := self._first(_deepest([0] * len(self.samples.variables), self.peaks)))
-        yield from self._grown(step, False)
+        yield from self._grown(step)
 
     def halving(self) -> Iterator[Step]:
         """From a product of polynomials, halve the cells of those of high degree while that pays.
@@ -81,7 +81,7 @@ class DigitSearch:
             best = step
         if best is not start:
             yield best
-            yield from self._grown(best, False)
+            yield from self._grown(best)
 
     def coarsening(self, start: Step) -> Iterator[Step]:
         """Drop last digits while polynomials do as well, and then try higher ranks once more."""
@@ -95,12 +95,12 @@ class DigitSearch:
                 best = min(best, step, key=self.score)
         if best is not start:
             yield best
-        yield from self._grown(best, True)
+        yield from self._grown(best)
 
     def score(self, step: Step) -> float:
         return self._stopping().score(step.estimate)
 
-    def _grown(self, step: Step, wide: bool) -> Iterator[Step]:
+    def _grown(self, step: Step) -> Iterator[Step]:
         """Go on until a step gains nothing and leaves no peak, or the rival is out of reach."""
         stopping = self._stopping()
         for count in range(self.plan.search.steps - 1):
@@ -116,10 +116,9 @@ class DigitSearch:
                 learner, model = self._refined(step, levels)
             held = [peak for peak in peaks if _deepest(levels, [peak]) == levels]
             hint = _features(learner.design.space, held[0]) if held else {}
-            if (grown := learner.grown(model, True, wide, hint)) is None:
+            if (grown := learner.grown(model, True, hint)) is None:
                 return
             yield (step := self._step(learner, grown))
-            wide = stopping.is_slow and not wide
 
     def _first(self, levels: list[int]) -> Step:
         learner = self._learner(levels)

@@ -16,6 +16,7 @@ from qtt.network import rounding
 from qtt.network.network import Network, products
 
 PRICE = 4.0  # In noise variances: what a coefficient must gain beyond its leave-one-out cost.
+SAFE = 1.5  # A spare feature that raises the error more than this would explode in a gap.
 
 
 def resized(network: Network, sizes: Sequence[int]) -> Network:
@@ -54,8 +55,10 @@ def best_sizes(problem: Problem, model: Model, options: dict[int, list[int]]) ->
             problem, model, factors, between, network.tensors[node].ravel(), tried * rank
         )
         prices = PRICE * tried * rank / free
-        best = int(tried[np.argmin(np.log(errors) + prices)])
-        sizes[leaf] = next_size(offered, best) if problem.shrinks else best
+        best = int(np.argmin(np.log(errors) + prices))
+        is_spare_safe = best + 1 == len(tried) or errors[best + 1] < SAFE * errors[best]
+        spares = problem.shrinks and is_spare_safe
+        sizes[leaf] = next_size(offered, tried[best]) if spares else int(tried[best])
     return sizes
 
 
@@ -99,5 +102,7 @@ def _left_out(
         return (np.vecdot(left, left),)
 
     squares = total(errors, blocks)[0] + problem.scatter + 1e-30 * problem.n
-    variances = used @ np.square(inverse @ between).sum(axis=1)
-    return squares * np.maximum(variances / problem.design.count, 1)
+    if not between.size:
+        return squares
+    variances, noises = used @ np.square(inverse @ between), squares[:, None] / problem.n
+    return squares * np.maximum(problem.design.gap_inflation(variances, noises), 1)

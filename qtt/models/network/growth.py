@@ -19,24 +19,22 @@ SIGNIFICANT = 2.5  # How many times what noise would put there a direction must 
 def enriched(
     problem: Problem,
     model: Model,
-    wide: bool,
     rng: np.random.Generator,
     hint: dict[int, int] | None,
 ) -> Network:
     """The model's network plus a rank-one fit to its residual: every rank rises by one.
 
-    Unless `wide`, a shrunk correction keeps to the features that matter in the model.
+    A shrunk correction keeps to the features that matter in the model.
     """
     network, design = model.network, problem.design
-    guided = problem.shrinks and not wide
-    widths = _widths(network) if guided else [np.ones(size) for size in network.sizes]
+    widths = _widths(network) if problem.shrinks else [np.ones(size) for size in network.sizes]
     widths = [
         np.ones(len(w)) if design.space.is_digit(leaf) else w for leaf, w in enumerate(widths)
     ]
     # From the constant itself, a fitted residual has no gradient.
     vectors = [
         constant
-        + (0.1 if wide else 0.5) * width * rng.normal(size=len(width)) / np.linalg.norm(width)
+        + 0.5 * width * rng.normal(size=len(width)) / np.linalg.norm(width)
         for constant, width in zip(design.product(network.sizes, {}), widths, strict=True)
     ]
 

@@ -88,25 +88,17 @@ class Learner:
         most = np.clip(self.design.count / (4 * len(self.design.space.axes)), 1, 3)
         for leaf, offered in self.options.items():
             sizes[leaf] = max(size for size in offered if size <= most)
-        start = starts.product(self.design, tree, sizes, {})
-        # A product of factors keeps one sign, so try an origin on either side of the values.
-        sides = [problem.targets.min() - 0.5, problem.targets.max() + 0.5]
-        models = [
-            problem.model(sweep(problem.shifted(offset), start.scaled(-offset or 1.0), 2), offset)
-            for offset in [0.0, *sides * problem.fits_offset]
-        ]
-        if hint:
-            start = starts.product(self.design, tree, sizes, hint)
-            models.append(problem.model(sweep(problem, start, 2), 0.0))
+        products = [starts.product(self.design, tree, sizes, each) for each in [{}, hint][: 1 + bool(hint)]]
+        models = [problem.model(sweep(problem, start, 2), 0.0) for start in products]
         return self.settled(min(models, key=lambda model: model.squares))
 
     def grown(
-        self, model: Model, bold: bool, wide: bool, hint: dict[int, int] | None = None
+        self, model: Model, bold: bool, hint: dict[int, int] | None = None
     ) -> Model | None:
         """A fitted model of higher ranks, if there is one.
 
         If `bold`, all ranks rise and those that do not pay fall again; else only the worst rise.
-        If `wide`, the new directions may use many features that the model does not.
+        The new directions may start from a `hint`, as in `first`.
         """
         largest = max(prod(size + 1 for size in shape) for shape in model.network.shapes)
         if largest > MOST_ENRICHED:
@@ -115,10 +107,10 @@ class Learner:
         sizes = list(model.network.sizes)
         for leaf, offered in self.options.items():
             rank = model.network.ranks[model.network.tree.leaf_nodes[leaf]]
-            sizes[leaf] = max(sizes[leaf], next_size(offered, rank + 5 * wide))
+            sizes[leaf] = max(sizes[leaf], next_size(offered, rank))
         roomy = resized(model.network, sizes)
         enriched = growth.enriched(
-            self.problem, replace(model, network=roomy), wide, self.rng, hint
+            self.problem, replace(model, network=roomy), self.rng, hint
         )
         network = rounding.admissible(enriched) if bold else growth.worst_raised(roomy, enriched)
         if network is None or max(tensor.size for tensor in network.tensors) > MOST_ENTRIES:
@@ -178,16 +170,16 @@ class Learner:
         surcharge = max(dimension(network.shapes) - model.dof, 0) * HIDDEN_ENTRY
         surcharge += model.dof * DIGIT_ENTRY * self.design.space.is_tensorized
         risk = samples.risk(samples.y - model.residuals.reshape(samples.outputs, -1).T)
-        shrinkage = self.problem.shrinkage(model)
+        shrinkage, noise = self.problem.shrinkage(model), self.problem.noise(model)
         linear = uncertainty.Linearised(*self._part, network, shrinkage)
         return Estimate(
             "low rank",
             risk,
             model.dof,
             model_weight,
-            linear.inflation,
+            partial(linear.inflation, noise),
             partial(_function, linear.problem.design, network, model.offset, self.stored),
-            partial(linear.variance, self.problem.noise(model)),
+            partial(linear.variance, noise),
             surcharge=surcharge,
             refit=refit,
             noise=samples.noise,

@@ -67,7 +67,7 @@ class RankGrowth:
     ) -> Iterator[Step]:
         learner, search = self._learner(level), self.plan.search
         model: Model | None = self._first(learner, start)
-        last, wide = None, False
+        last = None
         for count in range(1, search.steps + 1):
             if model is None:
                 return
@@ -79,13 +79,7 @@ class RankGrowth:
             last = model
             if count > 1 and self._adapts_tree(learner.design.space):
                 model = learner.rearranged(model)
-            # The better tree may be all that was lacking.
-            if model is not last and stopping.is_slow:
-                model = learner.settled(model, prunes=True)
-                yield Step(level, model, self._estimate(learner, model))
-            # A step that gained little may have missed a term of higher degree.
-            wide = stopping.is_slow and not wide
-            model = learner.grown(model, not search.exhaustive, wide)
+            model = learner.grown(model, not search.exhaustive)
 
     def _first(self, learner: Learner, start: Model | None) -> Model:
         tree = self._tree(learner.design.space)

@@ -73,11 +73,11 @@ class Linearised:
     network: Network
     shrinkage: Shrinkage | None
 
-    def inflation(self) -> float:
+    def inflation(self, noise: float) -> float:
         """The mean variance at new points over the noise variance.
 
         It is the variance at a sample left out, unless an explosion between samples makes it
-        larger. Where cells fill the domain all of it is checked, and else the widest gaps.
+        larger. Where cells fill the domain all of it is checked, and else its gaps and ends.
         """
         problem, tangent, space = self.problem, Tangent(self.network), self.problem.design.space
         posterior, left_out = self._posterior(tangent), 0.0
@@ -93,11 +93,11 @@ class Linearised:
             own = posterior.root[: tangent.size, : tangent.size]
             integral = np.square(own * tangent.lengths).sum()
             result = max(result, integral / space.outputs)
-        elif (gaps := problem.design.in_gaps).count:
-            # A new point is as likely to fall in any one gap as in another.
+        else:
+            gaps = problem.design.in_gaps
             features, ones = gaps.features_for(tangent.network), np.ones(gaps.count)
             variances = posterior.forms(tangent.jacobian(features, ones, problem.fits_offset))
-            result = max(result, variances.sum() / problem.design.count)
+            result = max(result, float(problem.design.gap_inflation(variances, noise)))
         return result if result < UNDETERMINED else EXPLOSIVE
 
     def variance(self, noise: float) -> TangentVariance:
