@@ -39,18 +39,7 @@ class Problem:
 
 def published_protocol(x: np.ndarray, y: np.ndarray) -> qtt.Fit:
     """Levels 1 to 12 of degree 0, 25 models each, and the jump rule on the plain complexity."""
-    return qtt.fit_select(
-        x,
-        y,
-        domain=(0, 1),
-        levels=range(1, 13),
-        degrees=0,
-        tree="linear",
-        search=qtt.Search(steps=25, exhaustive=True, smoothing=False, sparse=False),
-        selection=qtt.Selection(
-            complexity="representation", model_weights=None, calibration="jump", guard=False
-        ),
-    )
+    return qtt.fit_select(x, y, domain=(0, 1), method="paper")
 
 
 def tent(x):

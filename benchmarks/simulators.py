@@ -11,7 +11,7 @@ from benchmarks.paper import BOREHOLE, CORNER_PEAK
 from benchmarks.report import table
 from benchmarks.timing import seconds
 
-SAMPLES = 20
+SEEDS = range(100, 140)  # The search was tuned on others.
 
 
 def accuracy():
@@ -19,11 +19,11 @@ def accuracy():
         for n, published in problem.risks.items():
             fits = (
                 qtt.fit_select(*problem.sample(n, seed), domain=problem.domain, progress=False)
-                for seed in range(SAMPLES)
+                for seed in SEEDS
             )
-            excess = float(np.median([problem.excess_risk(fit) for fit in fits]))
+            excess = [problem.excess_risk(fit) for fit in fits]
             paper = published - problem.noise_variance
-            yield problem.name, n, excess, paper, excess / paper
+            yield problem.name, n, paper, np.median(excess) / paper, np.mean(excess) / paper
 
 
 def tensap_models(x, y):
@@ -67,7 +67,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["accuracy", "speed"])
     if parser.parse_args().part == "accuracy":
-        table(["target", "n", "excess risk", "paper", "ratio"], accuracy())
+        table(["target", "n", "paper's excess risk", "median ratio", "mean ratio"], accuracy())
     else:
         ours, theirs = table(["corner peak, n = 1000", "excess risk", "seconds"], speed())
         print(f"\nqtt is {theirs[2] / ours[2]:.0f} times faster.")

@@ -126,7 +126,7 @@ class Plan:
     def prunes_cells(self, samples: Samples) -> bool:
         """Whether a curve may be made of polynomials on dyadic cells of unequal width."""
         is_train = self.tree in ("auto", "linear", "adaptive") and self.search.base == 2
-        is_curve = samples.outputs == 1 and _is_plain_curve(samples, self.bases[0])
+        is_curve = samples.outputs == 1 and _is_plain_curve(samples, self.bases)
         return is_train and is_curve and self.search.sparse and not self.search.exhaustive
 
     def space(self, samples: Samples, levels: Setting, degrees: Setting) -> Space:
@@ -189,6 +189,8 @@ def read_plan(
     periods: Any = None,
 ) -> Plan:
     """Check a fit's options against its samples."""
+    names = [variable.name for variable in samples.variables]
+    bases = tuple(read_bases(bases, names))
     if one_of(method, "method", METHODS) == "paper":
         search = PAPER_SEARCH if search is None else search
         if _is_plain_curve(samples, bases):
@@ -206,12 +208,11 @@ def read_plan(
             f"A node with {arity} children holds 2^{arity} numbers at rank 2, and the limit is "
             f"{MAX_ARITY} children. Nest them, as qtt.Tree.balanced does."
         )
-    names = [variable.name for variable in samples.variables]
     plan = Plan(
         search,
         _settings(levels, names, "level", None),
         _settings(degrees, names, "degree", MAX_DEGREE),
-        tuple(read_bases(bases, names)),
+        bases,
         tree,
         0 if rng is None else int(np.random.default_rng(rng).integers(2**62)),
         method,
@@ -232,13 +233,14 @@ def default_selection(method: str) -> Selection:
     return PAPER_SELECTION if method == "paper" else Selection()
 
 
-def _is_plain_curve(samples: Samples, bases: Any) -> bool:
-    return len(samples.variables) == 1 and not samples.variables[0].categories and bases is None
+def _is_plain_curve(samples: Samples, bases: tuple[Basis | None, ...]) -> bool:
+    return bases == (None,) and not samples.variables[0].categories
 
 
-def _paper_levels(samples: Samples, tree: Any) -> list[int] | None:
+def _paper_levels(samples: Samples, tree: Any) -> range | None:
+    """From 1 up, unless a tree of digits sets the level."""
     deepest = min(PAPER_LEVEL, largest_level(2, samples.variables[0].domain))
-    return list(range(1, deepest + 1)) or None if isinstance(tree, str) else None
+    return range(min(1, deepest), deepest + 1) if isinstance(tree, str) else None
 
 
 def _check_size(plan: Plan) -> None:

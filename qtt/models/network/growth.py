@@ -33,8 +33,7 @@ def enriched(
     ]
     # From the constant itself, a fitted residual has no gradient.
     vectors = [
-        constant
-        + 0.5 * width * rng.normal(size=len(width)) / np.linalg.norm(width)
+        constant + 0.5 * width * rng.normal(size=len(width)) / np.linalg.norm(width)
         for constant, width in zip(design.product(network.sizes, {}), widths, strict=True)
     ]
 

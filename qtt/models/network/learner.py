@@ -33,7 +33,8 @@ MOST_STORED = 2**17  # A larger tensor is slow to evaluate.
 # In nats, how much better than a linear coefficient each fits pure noise: an entry that shrinkage
 # holds near zero, and a degree of freedom in a product over digits.
 HIDDEN_ENTRY, DIGIT_ENTRY = 1 / 8, 1 / 2
-CONVERGED = 0.05  # A step that gains less than this share of the squares is the last.
+# A sweep, or a joint step, that gains less than this share of the squares is the last.
+CONVERGED, POLISHED = 0.05, 0.01
 
 
 class Learner:
@@ -88,13 +89,13 @@ class Learner:
         most = np.clip(self.design.count / (4 * len(self.design.space.axes)), 1, 3)
         for leaf, offered in self.options.items():
             sizes[leaf] = max(size for size in offered if size <= most)
-        products = [starts.product(self.design, tree, sizes, each) for each in [{}, hint][: 1 + bool(hint)]]
-        models = [problem.model(sweep(problem, start, 2), 0.0) for start in products]
+        products = (
+            starts.product(self.design, tree, sizes, f) for f in ([{}, hint] if hint else [{}])
+        )
+        models = (problem.model(sweep(problem, start, 2), 0.0) for start in products)
         return self.settled(min(models, key=lambda model: model.squares))
 
-    def grown(
-        self, model: Model, bold: bool, hint: dict[int, int] | None = None
-    ) -> Model | None:
+    def grown(self, model: Model, bold: bool, hint: dict[int, int] | None = None) -> Model | None:
         """A fitted model of higher ranks, if there is one.
 
         If `bold`, all ranks rise and those that do not pay fall again; else only the worst rise.
@@ -109,9 +110,7 @@ class Learner:
             rank = model.network.ranks[model.network.tree.leaf_nodes[leaf]]
             sizes[leaf] = max(sizes[leaf], next_size(offered, rank))
         roomy = resized(model.network, sizes)
-        enriched = growth.enriched(
-            self.problem, replace(model, network=roomy), self.rng, hint
-        )
+        enriched = growth.enriched(self.problem, replace(model, network=roomy), self.rng, hint)
         network = rounding.admissible(enriched) if bold else growth.worst_raised(roomy, enriched)
         if network is None or max(tensor.size for tensor in network.tensors) > MOST_ENTRIES:
             return None
@@ -122,7 +121,7 @@ class Learner:
 
     def settled(self, model: Model, prunes: bool = False) -> Model:
         """Fit a model, give each variable as many features as pay, and perhaps lower its ranks."""
-        model = self.fitted(model, 6)
+        model = self.fitted(model, 8)
         for _ in range(4):
             network, before = model.network, model.squares
             if self.options:
@@ -131,7 +130,7 @@ class Learner:
                 network = growth.pruned(network, self.problem.significance(model))
             if network.shapes == model.network.shapes:
                 break
-            model = self.fitted(self.moved(model, rounding.admissible(network)), 3)
+            model = self.fitted(self.moved(model, rounding.admissible(network)), 5)
             if model.squares > before / 4:
                 break
         return model
@@ -142,7 +141,7 @@ class Learner:
         is_train = self.design.is_train(network) and not self.problem.shrinks
         if is_train or dimension(network.shapes) > NEWTON_LIMIT:
             return self.problem.model(self._swept(model, 4), model.offset)
-        return polish(self.problem, model, steps, CONVERGED)
+        return polish(self.problem, model, steps, POLISHED)
 
     def rearranged(self, model: Model) -> Model:
         """The model on another tree, if one is found that stores it in no more numbers."""

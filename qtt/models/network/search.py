@@ -22,6 +22,8 @@ from qtt.spaces.tree import Tree
 
 PROBE_ROWS, PROMISING = 500, 1e-3
 LEEWAY = 1.1  # How far behind its rival a model on fewer rows may be, and still have a chance.
+# A level costs about so many degrees of freedom, so a small rival leaves few worth their time.
+DOF_PER_LEVEL, SELF_SIMILAR = 7, 5  # With more levels than the second, degree 1 climbs too.
 GROWTH_NUMBERS, FEWEST_LEAVES = 1_000_000, 10  # Rows times leaves that growth keeps in memory.
 
 
@@ -29,32 +31,39 @@ def jobs(
     samples: Samples, plan: Plan, rival: Estimate | None, smoother: structure.Smoother | None = None
 ) -> list[Iterator[Estimate]]:
     """Independent parts of the search. They give up if they cannot beat the `rival`."""
+    climbs = _climbs(samples, plan, rival)
+    if rival is None and plan.prunes_cells(samples):
+        settings = list(product(plan.levels or [(None,)], plan.degrees or [(None,)]))
+        climbs += [
+            pruning.estimates(samples, level, degree, log(len(settings)))
+            for (level,), (degree,) in settings
+        ]
+    if not plan.probes_digits or samples.outputs > 1:
+        return climbs
+    smoother = smoother if plan.is_free else None
+    if rival and len(samples.variables) == 1:
+        return [*climbs, structure.estimates(samples, plan, rival, smoother)]
+    return [_then_digits(samples, plan, chain(*climbs), rival, smoother)]
+
+
+def _climbs(samples: Samples, plan: Plan, rival: Estimate | None) -> list[Iterator[Estimate]]:
+    """Rank growth for each setting of the degrees: up the levels of a curve, or at each level."""
     unset = (None,) * len(samples.variables)
     levels = plan.levels or _natural_levels(samples, plan)
     lone = len(unset) == 1 and len(levels) > 1 and not any(plan.bases)
     # High degrees suit smooth functions, and deep levels of a low degree self-similar ones.
     degrees = plan.degrees or ([unset, (1,)] if lone else [unset])
-    ahead = Rival(rival.score(samples.n * samples.outputs), rival.dof) if rival else Rival()
     model_weight = log(len(levels) * len(degrees))
+    if lone and rival and not plan.levels:
+        levels = levels[: 1 + int((rival.dof + rival.model_weight) / DOF_PER_LEVEL)]
+        degrees = plan.degrees or degrees[: 1 + (len(levels) > SELF_SIMILAR)]
+    ahead = Rival(rival.score(samples.n * samples.outputs), rival.dof) if rival else Rival()
     paths = [levels] if lone and not plan.search.exhaustive else [[level] for level in levels]
-    climbs = [
+    return [
         _estimates(RankGrowth(samples, plan, degree, ahead, model_weight), path)
         for degree in degrees
         for path in paths
     ]
-    if rival is None and plan.prunes_cells(samples):
-        climbs += [
-            pruning.estimates(
-                samples, level, degree, log(len(plan.levels or [0]) * len(plan.degrees or [0]))
-            )
-            for (level,), (degree,) in product(plan.levels or [unset], plan.degrees or [unset])
-        ]
-    if not plan.probes_digits or samples.outputs > 1:
-        return climbs
-    smoother = smoother if plan.is_free else None
-    if rival and len(unset) == 1:
-        return [*climbs, structure.estimates(samples, plan, rival, smoother)]
-    return [_then_digits(samples, plan, chain(*climbs), rival, smoother)]
 
 
 def _then_digits(

@@ -1,0 +1,85 @@
+"""`method="tensor"` and `"paper"`, and networks where no smoother stands behind them."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import qtt
+
+
+def rms(values):
+    return np.sqrt(np.mean(np.square(values)))
+
+
+def test_the_paper_s_method_is_its_protocol_spelled_out():
+    rng = np.random.default_rng(0)
+    x = rng.random(60)
+    y, options = np.sqrt(x) + 0.01 * rng.normal(size=60), {"levels": range(1, 5), "domain": (0, 1)}
+    named = qtt.fit_select(x, y, method="paper", **options)
+    spelled = qtt.fit_select(
+        x,
+        y,
+        degrees=0,
+        noise="normal",
+        search=qtt.Search(steps=25, exhaustive=True, smoothing=False, sparse=False),
+        selection=qtt.Selection("representation", "linear", None, "jump", guard=False),
+        **options,
+    )
+    assert named.degree == 0
+    assert named.index == spelled.index
+    assert_allclose(named(x), spelled(x))
+
+
+def test_networks_alone_refine_towards_a_jump_and_survive_a_file(tmp_path):
+    def f(x):
+        return np.sin(4 * x) + (x > 0.3)
+
+    rng = np.random.default_rng(0)
+    x, query = rng.random((2, 600))
+    fit = qtt.fit_select(x, f(x) + 0.01 * rng.normal(size=600), domain=(0, 1), method="tensor")
+    query = query[abs(query - 0.3) > 0.01]
+    assert all(candidate.is_network for candidate in fit.candidates)
+    assert fit.complexity < 30
+    assert rms(fit(query) - f(query)) < 0.004
+    fit.save(tmp_path / "fit.qtt")
+    assert_allclose(qtt.load(tmp_path / "fit.qtt").interval(query), fit.interval(query), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "options", [{"degrees": 0}, {"degrees": 20}, {"bases": qtt.bases.Wavelets(5, 2)}], ids=str
+)
+def test_a_given_space_is_safe_in_empty_cells(options):
+    rng = np.random.default_rng(0)
+    x, query = np.r_[rng.uniform(0, 0.35, 80), rng.uniform(0.65, 1, 80)], np.linspace(0, 1, 500)
+    fit = qtt.fit_select(x, np.sin(6 * x) + 0.02 * rng.normal(size=160), domain=(0, 1), **options)
+    assert abs(fit(query) - np.sin(6 * query)).max() < 0.6
+
+
+def test_polynomials_do_not_explode_at_an_empty_end_of_the_domain():
+    rng = np.random.default_rng(0)
+    x = rng.random((800, 2))
+    y = np.abs(x[:, 0] - 0.4) + x[:, 1] + 0.01 * rng.normal(size=800)
+    fit = qtt.fit_select(x, y, domain=[(0, 1.3), (0, 1)], method="tensor")
+    assert abs(fit(1.3, 0.5) - 1.4) < 3
+
+
+def test_a_tucker_tree_of_many_variables_grows_past_rank_two():
+    def f(x):
+        return 1 / (1 + x @ np.arange(1.0, 10) ** -2)
+
+    rng = np.random.default_rng(0)
+    x, query = rng.random((2, 400, 9))
+    tree, y = qtt.Tree.trivial(9), f(x) + 1e-5 * rng.normal(size=400)
+    fit = qtt.fit_select(x, y, domain=(0, 1), tree=tree, method="tensor")
+    assert fit.tree == tree
+    assert rms(fit(query) - f(query)) < 3e-5
+
+
+def test_kinks_in_the_middle_are_met_by_one_digit():
+    def sobol_g(x):
+        return np.prod((abs(4 * x - 2) + [0, 1, 4.5]) / [1, 2, 5.5], axis=1)
+
+    x, query = np.random.default_rng(0).random((2, 200, 3))
+    fit = qtt.fit_select(x, sobol_g(x), domain=(0, 1), method="tensor")
+    assert fit.level == (1, 1, 1)
+    assert_allclose(fit(query), sobol_g(query), atol=1e-9)
