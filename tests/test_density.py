@@ -368,3 +368,8 @@ def test_the_cdf_follows_awkward_samples(name):
     fit, at = qtt.fit_density(x), np.r_[0, x[::10] + 1e-9]
     assert fit(x).min() > 0
     assert fit.cdf(at) == pytest.approx((x[:, None] <= at).mean(axis=0), abs=0.04)
+
+
+def test_many_independent_variables_get_few_products():
+    fit = qtt.fit_density(np.random.default_rng(0).normal(size=(300, 15)))
+    assert len(fit.mixture.weights) <= 2

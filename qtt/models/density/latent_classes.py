@@ -20,7 +20,6 @@ LONGEST_STEP = 3.0
 FIRST_PRECISION, LEAST_PRECISION = 0.3, 1e-3
 STEPS, SETTLED, SHARE = 40, 0.1, 0.015
 MOMENTUM = 0.7  # Of the counts' last change. Plain steps creep along the same way for long.
-OVERLAP = 0.6  # A softmax counts its freedom as if each row's term were known, which it is not.
 MANY = 10_000  # Past so many samples, a step must gain in proportion.
 PROBED_ROWS = 10_000
 
@@ -109,7 +108,9 @@ class LatentClasses:
 
     @property
     def dof(self) -> float:
-        return len(self.weights) - 1 + OVERLAP * sum(softmax.dof for softmax in self.softmaxes)
+        # A softmax counts its freedom as if each row's class were known. Many variables do tell it.
+        known = np.interp(len(self.softmaxes), [2, 10], [0.6, 1])
+        return len(self.weights) - 1 + float(known) * sum(softmax.dof for softmax in self.softmaxes)
 
     @cached_property
     def score(self) -> float:
