@@ -21,6 +21,7 @@ from qtt.kernels.compiler import Array
 from qtt.models.periodic import search, train
 from qtt.models.periodic.atoms import POLYNOMIAL
 from qtt.models.periodic.expansion import Expansion
+from qtt.models.periodic.fitting import converged, on_most
 from qtt.models.periodic.growth import FIRST_ORDER
 from qtt.models.periodic.known import known_frequencies
 from qtt.models.periodic.posterior import Posterior, Problem
@@ -65,7 +66,7 @@ def _without(fit: Posterior, dropped: Array, samples: Samples) -> Estimate:
 
 def _refitted(expansion: Expansion, correlation: float, scale: float, samples: Samples) -> Estimate:
     start = expansion.scaled(scale / samples.scale[0])
-    return _estimate(search.converged(search.on_most(samples, start, correlation)), samples)
+    return _estimate(converged(on_most(samples, start, correlation)), samples)
 
 
 def _estimate(fit: Posterior, samples: Samples) -> Estimate:
