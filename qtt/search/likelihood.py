@@ -93,7 +93,7 @@ def _promising_link(fit: Regression) -> Likelihood | None:
         least, most = _dispersion(fit, Poisson()), np.mean(np.diff(y[:, 0]) ** 2) / (2 * y.mean())
         if most > 0.5 and least > 0.1 and (least < 2 or not y.all()):
             return Poisson()
-    if not y.all():
+    if not Gamma().admits(y).all():
         return None
     mean = np.maximum(fit.latent[:, 0], y.min())
     if not fit.shows_noise():
@@ -160,7 +160,8 @@ def _predicts_as_well(other: Regression, plain: Regression, slack: float) -> boo
         return True  # Its errors are unknown: it may have followed the loudest noise.
     y, weights = plain.seen.y, plain.seen.weights * plain.seen.counts
     new, old = (
-        weights * ((y - fit.likelihood.mean(fit.left_out))[:, 0] / plain.table.scale) ** 2
+        weights
+        * ((y - fit.likelihood.mean(fit.left_out))[:, 0] / plain.table.scale).clip(-1e50, 1e50) ** 2
         for fit in (other, plain)
     )
     is_worse = np.sum(new - old) > slack * np.linalg.norm(new - old) + 0.01 * old.sum()

@@ -16,6 +16,7 @@ from qtt.kernels.compiler import Array
 LONGEST_STEP = 4.0  # In η. A longer one converges faster, but can overshoot where μ is tiny.
 # Of a mean's network. Finer ones would cost time.
 CURVE_TOL, TABLE_TOLS, MOST_RANK = 1e-9, (1e-5, 1e-3), 64
+LARGEST = 1e100  # Of outputs under a log link, and its inverse the least: their squares are taken.
 
 
 class Likelihood(ABC):
@@ -95,8 +96,11 @@ class LogLink(Likelihood):
 
     has_link = True
 
+    def admits(self, y: Array) -> Array:
+        return (y > 1 / LARGEST) & (y < LARGEST)
+
     def mean(self, latent: Array) -> Array:
-        return np.exp(np.clip(latent, -700, 700))
+        return np.exp(np.clip(latent, -300, 300))
 
     def link(self, mean: Array) -> Array:
         return np.log(mean)

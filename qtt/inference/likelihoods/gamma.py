@@ -11,10 +11,7 @@ from qtt.kernels.compiler import Array
 @dataclass(frozen=True)
 class Gamma(LogLink):
     name = "gamma"
-    needs = "values above 0"
-
-    def admits(self, y: Array) -> Array:
-        return y > 0
+    needs = "values above 0, between 1e-100 and 1e100"
 
     def deviation(self, mean: Array) -> Array:
         return mean
