@@ -126,6 +126,14 @@ def test_suggestions_find_a_threshold_and_come_like_x(curve, table):
     assert table[0](table[0].suggest(4)).shape == (4,)
 
 
+def test_suggestions_follow_a_given_distribution():
+    x = np.random.default_rng(0).normal(5, 0.1, (30, 2))
+    fit = qtt.fit_select(
+        x, np.hypot(*x.T) + 0.01 * np.sin(1e4 * x[:, 0]), domain=[stats.norm(5, 0.1)] * 2
+    )
+    assert np.abs(fit.suggest(5) - 5).max() < 0.4
+
+
 def test_a_first_version_file_says_why_it_has_no_draws():
     with pytest.raises(ValueError, match="Fit the samples again"):
         qtt.load(Path(__file__).parent / "saved" / "v1-table.qtt").draws(1)

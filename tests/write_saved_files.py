@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from scipy.signal import lfilter
 
 import qtt
@@ -48,6 +49,7 @@ def models():
             x, x**2 + 0.01 * noise, search=networks, selection=qtt.Selection(model_weights=np.sqrt)
         ),
         "table": lambda: fit(table, surface),
+        "laws": lambda: fit(table, surface, domain=[stats.beta(2, 2), (0, 1)]),
         "pooled": lambda: fit(table, surface),
         "categories": lambda: fit(frame, frame["size"] * (frame.kind == "b") + 0.05 * noise[:60]),
         "bases": lambda: fit(np.c_[table, x[:60], x[-60:]], surface, bases=leaves, search=networks),

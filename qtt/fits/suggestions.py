@@ -49,7 +49,7 @@ def suggested(
 def _pool(
     variables: tuple[Variable, ...], samples: Samples | None, rng: np.random.Generator
 ) -> Array:
-    """Distinct Sobol points. An unbounded variable keeps to the range of its samples."""
+    """Distinct Sobol points, under the inputs' given laws. Unbounded ones keep to the samples."""
     from scipy.stats import qmc
 
     pool = qmc.Sobol(len(variables), seed=rng).random(POOL)
@@ -57,6 +57,9 @@ def _pool(
         low, high = variable.domain
         if variable.categories or variable.flags:
             places[:] = np.floor(places * len(variable.categories)) * (not variable.flags)
+            continue
+        if variable.law and variable.law.is_given:
+            places[:] = variable.law.ppf(places).clip(low, high)
             continue
         if not np.isfinite(high - low):
             if samples is None:
