@@ -103,6 +103,7 @@ def fit_density(
 
     Examples
     --------
+    >>> import numpy as np
     >>> fit = fit_density(np.random.default_rng(0).exponential(size=5000))
     >>> print(f"{fit(1.0):.1f} {fit(-1.0):.1f} {fit.cdf(np.log(2)):.1f}")
     0.4 0.0 0.5

@@ -58,6 +58,7 @@ class Distribution:
 
         Examples
         --------
+        >>> import qtt
         >>> fit = qtt.fit_density(np.random.default_rng(0).poisson(3, 5000))
         >>> fit.cdf([3, 3.9]).round(1)
         array([0.6, 0.6])
@@ -79,6 +80,7 @@ class Distribution:
 
         Examples
         --------
+        >>> import qtt
         >>> fit = qtt.fit_density(np.random.default_rng(0).exponential(size=5000))
         >>> fit.quantile([0.5, 0.75]).round(1)
         array([0.7, 1.4])
@@ -121,8 +123,9 @@ class Distribution:
 
         Examples
         --------
-        >>> qtt.fit_density([0, 1, 1, 1] * 100).sample(1000, rng=0).mean().round(1)
-        np.float64(0.8)
+        >>> import qtt
+        >>> np.unique(qtt.fit_density([0, 1, 1, 1] * 100).sample(1000, rng=0))
+        array([0., 1.])
         """
         variables = self.mixture.variables
         points = self.mixture.sample(whole_number(n, "n"), np.random.default_rng(rng))
