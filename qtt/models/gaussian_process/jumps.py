@@ -12,7 +12,7 @@ import numpy as np
 
 from qtt.kernels.compiler import Array
 from qtt.models.gaussian_process.evidence import Block, observed
-from qtt.models.gaussian_process.prior import Prior
+from qtt.models.gaussian_process.prior import JUMP, LENGTH, Prior
 
 HEIGHT = 0.5  # τ, the variance of a jump's height.
 TOLL = 2.0  # The nats that a step must gain over naming its place, and over a ramp.
@@ -89,6 +89,11 @@ def found_jumps(prior: Prior, blocks: list[Block]) -> tuple[list[list[Jump]], fl
             for shape in shapes:
                 scan.add(shape)
     return jumps, name * sum(map(len, jumps))
+
+
+def is_sharp(prior: Prior, position: int) -> bool:
+    """Whether the tuned lag across an input's jumps passes that along a ramp, unlike at a peak."""
+    return bool(prior.settings[position, [JUMP, LENGTH]].sum() > np.log(2 * RAMP))
 
 
 def _scans(prior: Prior, blocks: list[Block], ranks: Array) -> list[Scan]:

@@ -10,7 +10,7 @@ from qtt.data.samples import Samples
 from qtt.inference.marginal_likelihood import most_likely
 from qtt.models.gaussian_process.evidence import blocks, evidence
 from qtt.models.gaussian_process.inputs import Input, with_trends
-from qtt.models.gaussian_process.jumps import found_jumps
+from qtt.models.gaussian_process.jumps import found_jumps, is_sharp
 from qtt.models.gaussian_process.prior import Prior, covariances
 from qtt.models.gaussian_process.screening import FEW_INPUTS, major_inputs
 from qtt.network.factors import svd
@@ -40,15 +40,16 @@ def tune(samples: Samples, rounds: tuple[tuple[int, int], ...] = ROUNDS) -> tupl
     prior, determined = improved(prior, samples, *rounds[0])
 
     jumps, names = found_jumps(prior, blocks(prior, samples.varied(rounds[-1][0])))
-    ladders = [partial(suited, k, tuple(own)) for k, own in zip(major, jumps, strict=True)]
     sizes = [size for size in SIZES if size <= max(len(samples.x) / 4, SIZES[1])]
     for rows, steps in rounds[1:]:
         # Only a part whose variance, over all samples, passes the noise of one can be seen.
         least = prior.noise / samples.n
+        ladders = [partial(suited, k, tuple(own)) for k, own in zip(major, jumps, strict=True)]
         resolving = [_resolving(prior, k, own, sizes, least) for k, own in enumerate(ladders)]
         interacting = [k for k in prior.interacting if prior.amplitude * prior.variation(k) > least]
         prior = replace(prior, inputs=with_trends(resolving, some), interacting=tuple(interacting))
         prior, determined = improved(prior, samples, rows, steps)
+        jumps = [own if is_sharp(prior, k) else [] for k, own in enumerate(jumps)]
     return replace(prior, names=names + np.log1p(len(minor))), determined
 
 
