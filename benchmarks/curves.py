@@ -138,6 +138,32 @@ def random_fits(seeds=range(100_000, 101_000)):
     print(f"{len(over)} of {len(seeds)} fits exceed σ² + 2 × the sample mean's excess risk")
 
 
+def against_pchip(count=72):
+    """Exact samples of the survey's kinds of target, under seeds that the survey does not use."""
+    from scipy.interpolate import PchipInterpolator
+
+    from benchmarks.survey.problems.synthetic import Recipe, make
+
+    def trial(n, seed):
+        rng = np.random.default_rng([n, seed, 2])
+        kind = ["smooth", "singular", "stepped", "peaked"][seed % 4]
+        design = rng.choice(["uniform", "gridded", "log-spaced", "skewed", "clustered"]).item()
+        (split,) = make(Recipe(kind, 1, design, "exact", n), rng)
+        order, points, truth = split.x[:, 0].argsort(), split.points[:500, 0], split.truth[:500, 0]
+        x, y = split.x[order, 0], split.y[order, 0]
+        fit, floor = qtt.fit_select(x, y, progress=False), 1e-7 * np.abs(truth).max()
+        ours, theirs = (mean_square(f(points) - truth) for f in (fit, PchipInterpolator(x, y)))
+        low, high = fit.interval(points)
+        ratio = np.sqrt((ours + floor**2) / (theirs + floor**2))
+        return ratio, covered(truth, (low - floor, high + floor))
+
+    def row(n):
+        ratios, coverage = np.transpose([trial(n, seed) for seed in range(count // 3)])
+        return n, geometric_mean(ratios), np.mean(ratios <= 1.5), ratios.max(), coverage.mean()
+
+    table(["n", "RMSE over PCHIP's", "within 1.5", "worst", "function"], map(row, (10, 30, 100)))
+
+
 def rates():
     def row(name, target, minimax):
         sizes, truth = [250, 1000, 4000, 16000], target(POINTS)
@@ -170,6 +196,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parts = {name: partial(against_process, group) for name, group in GROUPS.items()}
     parts |= {"paper": paper_rows, "random": random_fits, "rates": rates, "speed": speed}
+    parts["exact"] = against_pchip
     parts["speed-5000"] = partial(speed, 5000, ["doppler"])
     parts["real"] = lambda: real_curves(arguments.data)
     parser.add_argument("part", choices=parts)

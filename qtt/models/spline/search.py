@@ -114,7 +114,7 @@ def _with_detail(fit: Posterior, scope: Scope) -> list[Posterior]:
             break
         fits += [trial, *other_degrees(trial, scope.degrees)]
         best, last = best_of(fits), best
-        if best.evidence < last.evidence + SLACK * (1 + best.dof / 20):
+        if not best.evidence - last.evidence > SLACK * (1 + best.dof / 20):
             break
     return fits[1:]
 

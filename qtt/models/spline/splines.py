@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -35,6 +35,11 @@ class Splines:
         """Halve cells until none holds more than 1 of the cumulative `mass` given at `points`."""
         depth = min(depth, WARPED_DEPTH) if warp else depth
         return Splines(dyadic_partition(plain(points), plain(mass), depth), degree, warp)
+
+    def cut_at(self, edges: Array, depth: int) -> Splines:
+        """With the edges of another dyadic partition added, down to level `depth`."""
+        finest = 0.5 ** min(depth, WARPED_DEPTH)
+        return replace(self, inner_edges=np.union1d(self.inner_edges, edges // finest * finest))
 
     @property
     def margin(self) -> int:

@@ -1,7 +1,6 @@
 """Where tuning starts. The evidence has several maxima, and each start leads to another."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -57,10 +56,8 @@ def loosened(fit: Posterior, bump: Bump, degree: int) -> Posterior:
     """
     fit = refit(fit, degree=degree)
     series, old, x = fit.series, fit.splines, fit.series.x[bump.rows]
-    finest = 0.5 ** min(series.depth, WARPED_DEPTH)
-    width = max(x[-1] - x[0], 8 * finest)
-    graded = Warp(float(x[0] + x[-1]) / 2, 2 * width).breaks // finest * finest
-    splines = replace(old, inner_edges=np.union1d(old.inner_edges, graded))
+    width = max(x[-1] - x[0], 8 * 0.5**WARPED_DEPTH)
+    splines = old.cut_at(Warp(float(x[0] + x[-1]) / 2, 2 * width).breaks, series.depth)
 
     low, high = old.warp(x[0] + np.array([0, width]))
     bandwidths = (high - low) / 3 + np.abs(splines.centres - (low + high) / 2) / 2

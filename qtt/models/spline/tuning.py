@@ -82,7 +82,7 @@ def refit(
     mass = np.cumsum(mass[old.margin - 1 : -old.margin]) + FEWEST_CELLS * warp(old.inner_edges)
     splines = Splines.sharing(old.inner_edges, mass, degree, series.depth, warp)
     if cuts is not None:
-        splines = replace(splines, inner_edges=np.union1d(splines.inner_edges, cuts))
+        splines = splines.cut_at(cuts, series.depth)
 
     # The weight is about density·bandwidth^(2·degree), and the bandwidth should stay.
     density = np.log(series.density(warp))
@@ -114,8 +114,7 @@ def constrained(fit: Posterior, shape: Shape) -> Posterior:
         places = np.arange(pieces * (len(edges) - 1) + 1) / pieces
         # The last coefficients stand for values past an end, so the cells shrink towards it.
         places = np.r_[places, ends / pieces, places[-1] - ends / pieces]
-        cuts, finest = np.interp(places, np.arange(len(edges)), edges), 0.5**fit.series.depth
-        fit = refit(fit, cuts=cuts // finest * finest)
+        fit = refit(fit, cuts=np.interp(places, np.arange(len(edges)), edges))
     return Constrained(fit, shape)
 
 

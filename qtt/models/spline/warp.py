@@ -47,7 +47,7 @@ IDENTITY = Warp()
 def evening(points: Array) -> tuple[Warp, float]:
     """The warp that spaces increasing points most evenly, and the nats it gains on each gap.
 
-    It maximises the mean log of the gaps over their sum (Cheng and Amin's product of spacings).
+    It maximises the mean log of the gaps over their sum: the maximum product of spacings.
     """
     points = np.unique(points[np.linspace(0, len(points) - 1, MOST_POINTS).astype(int)])
     if len(points) < 4:
