@@ -1,4 +1,8 @@
-"""The default on functions with structure in their digits: excess risk over the noise variance."""
+"""Functions of the digits, with no hints: python -m benchmarks.walsh [WORD].
+
+Figures are the excess risk over the noise variance. The search for periods is left out, so that
+they measure the networks' own.
+"""
 
 import sys
 
@@ -41,6 +45,11 @@ TARGETS = {
         2000,
         lambda x: np.all([digit(x, k, 3) != 1 for k in range(1, 6)], 0),
     ),
+    "Rudin–Shapiro, 10 digits": (
+        1,
+        2000,
+        lambda x: sum(digit(x, k) * digit(x, k + 1) for k in range(1, 10)) % 2,
+    ),
     "Takagi": (1, 2000, MULTISCALE["takagi"]),
     "rough trend + Walsh function": (1, 2000, lambda x: rough(x) + 0.3 * walsh(x, 2, 5, 9, 10)),
     "Sierpiński's triangle, 64 × 64": (2, 4000, lambda u, v: cell(u, 64) & cell(v, 64) == 0),
@@ -59,7 +68,7 @@ def outcome(variables, n, target, seed):
     truth = 1.0 * target(*new.T)
     sigma = NOISE * truth.std()
     y = target(*x.T) + rng.normal(0, sigma, n)
-    fit = qtt.fit_select(x, y, domain=(0, 1), workers=1, progress=False)
+    fit = qtt.fit_select(x, y, domain=(0, 1), periods=(), workers=1, progress=False)
     return np.mean((fit(new) - truth) ** 2) / sigma**2, fit.complexity
 
 

@@ -25,7 +25,7 @@ def excess_risk(target, x, new, **options):
     """Over the noise variance, and the selected candidate."""
     sigma = 0.05 * target(new).std()
     y = target(x) + sigma * np.random.default_rng(1).normal(size=len(x))
-    fit = qtt.fit_select(x, y, workers=1, **options)
+    fit = qtt.fit_select(x, y, periods=(), workers=1, **options)
     return np.mean((fit(new) - target(new)) ** 2) / sigma**2, fit.candidates[fit.index]
 
 
@@ -71,6 +71,7 @@ CURVES = {
     "Walsh sum": lambda x: walsh(x, 1, 4, 7, 11) + 0.7 * walsh(x, 2, 3, 9, 10),
     "Thue-Morse": lambda x: walsh(x, *range(1, 13)) > 0,
     "square wave": lambda x: (1 + x) * walsh(x, 10),
+    "Rudin-Shapiro": lambda x: sum(digit(x, k) * digit(x, k + 1) for k in range(1, 8)) % 2,
     "Cantor set": lambda x: np.all([digit(x, k, 3) != 1 for k in range(1, 5)], axis=0),
 }
 
@@ -104,3 +105,17 @@ def test_one_column_of_a_table_is_tensorized_alone():
     )
     assert risk < 0.2
     assert chosen.level == (0, 8, 0)
+
+
+def test_a_rough_trend_and_a_walsh_function_are_fitted_as_parts():
+    rng = np.random.default_rng(0)
+    knots, (x, new) = np.cumsum(rng.normal(size=30)), rng.random((2, 900))
+
+    def target(x):
+        return np.interp(x, np.linspace(0, 1, 30), knots) + walsh(x, 2, 7, 12)
+
+    y = target(x) + 0.05 * rng.normal(size=900)
+    fit = qtt.fit_select(x, y, domain=(0, 1), periods=(), workers=1)
+    trend, digits = fit.parts
+    assert np.std(digits.function(new) - walsh(new, 2, 7, 12)) < 0.02
+    assert_allclose(trend.function(new) + digits.function(new), fit(new), atol=1e-9)

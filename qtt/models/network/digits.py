@@ -17,6 +17,7 @@ from qtt.inference.estimates import Estimate
 from qtt.models.network.growth import pruned
 from qtt.models.network.learner import Learner
 from qtt.models.network.levels import coarsened
+from qtt.models.network.means import network_of_means
 from qtt.models.network.problem import Model
 from qtt.models.network.stopping import HOPEFUL, EarlyStopping, Rival
 from qtt.models.network.walsh import Peak, Probe
@@ -48,6 +49,8 @@ class DigitSearch:
         Those that set the first levels. The first model starts from the first of them.
     model_weight
         What pays for the choice of the grids and of the layout.
+    steps_at
+        Levels whose cells' means give the first model, in place of the peaks.
     """
 
     samples: Samples
@@ -56,10 +59,12 @@ class DigitSearch:
     peaks: list[Peak]
     rival: Rival
     model_weight: float
+    steps_at: list[int] | None = None
 
     def growing(self) -> Iterator[Step]:
-        """A model of rank one at the peaks' levels, and ever larger ones."""
-        yield (step := self._first(_deepest([0] * len(self.samples.variables), self.peaks)))
+        """A first model, and ever larger ones."""
+        levels = _deepest([0] * len(self.samples.variables), self.peaks)
+        yield (step := self._of_means(self.steps_at) if self.steps_at else self._first(levels))
         yield from self._grown(step)
 
     def halving(self) -> Iterator[Step]:
@@ -125,6 +130,15 @@ class DigitSearch:
         space = learner.design.space
         hint = _features(space, self.peaks[0]) if self.peaks else None
         return self._step(learner, learner.first(self.plan.first_tree(space), hint))
+
+    def _of_means(self, levels: list[int]) -> Step:
+        learner = self._learner(levels)
+        space = learner.design.space
+        network = network_of_means(
+            self.samples, self.probe, space, tree := self.plan.first_tree(space)
+        )
+        model = learner.problem.model(learner.design.mixed(regraft(network, tree)), 0.0)
+        return self._step(learner, learner.settled(model, prunes=True))
 
     def _refined(self, step: Step, levels: list[int]) -> tuple[Learner, Model]:
         function = step.learner.function(step.model.network)

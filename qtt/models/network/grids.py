@@ -11,7 +11,7 @@ from qtt.models.network.walsh import Probe
 from qtt.models.plan import Plan
 from qtt.spaces.tensorization import Tensorization, largest_level
 
-BASES = (2, 3)  # Base 2 covers 4 and 8 too. On a lattice, 10 is tried as well.
+BASES = (2, 3, 5)  # Base 2 covers 4 and 8 too. On a lattice, 10 is tried as well.
 CELLS_PER_ROW, MOST_CELLS = 64, 2**18  # Trade the depth that is seen for the probe's time.
 FEWEST_VALUES = 16  # With fewer, polynomials hold any function of a variable.
 

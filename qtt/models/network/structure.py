@@ -14,6 +14,7 @@ from qtt.inference.estimates import Estimate
 from qtt.kernels.compiler import Array
 from qtt.models.network.digits import HIGH_DEGREE, DigitSearch, Step
 from qtt.models.network.grids import probes
+from qtt.models.network.means import step_levels
 from qtt.models.network.stopping import HOPEFUL, Rival
 from qtt.models.network.walsh import Peak, Probe
 from qtt.models.plan import Plan
@@ -73,10 +74,18 @@ def _searches(samples: Samples, plan: Plan, rival: Estimate, n: float) -> list[D
         held = _fine_peaks(probe, samples.y[:, 0]) if is_shaped else []
         if missed or _share(held) > MATERIAL:
             found.append(((_share(missed), _share(held)), probe, missed + held))
-    return [
+    found.sort(key=lambda each: each[0], reverse=True)
+    searches = [
         DigitSearch(samples, laid, probe, peaks, ahead, log(2 * len(offered)))
-        for _, probe, peaks in sorted(found, key=lambda each: each[0], reverse=True)[:MOST_PROBES]
-        for laid in _layouts(plan, peaks)
+        for _, probe, peaks in found[:MOST_PROBES]
+        for laid in _layouts(plan, len({column for peak in peaks for column in peak.factors}))
+    ]
+    return searches + [
+        DigitSearch(samples, laid, probe, [], ahead, log(2 * len(offered)), levels)
+        for probe in offered
+        if is_shaped and len(probe.grids) == len(samples.variables)
+        if (levels := step_levels(samples, probe))
+        for laid in _layouts(plan, len(levels))
     ]
 
 
@@ -88,9 +97,8 @@ def _share(peaks: list[Peak]) -> float:
     return sum(peak.share for peak in peaks)
 
 
-def _layouts(plan: Plan, peaks: list[Peak]) -> list[Plan]:
-    columns = {column for peak in peaks for column in peak.factors}
-    if len(columns) == 1 or plan.search.digits == "interleaved":
+def _layouts(plan: Plan, variables: int) -> list[Plan]:
+    if variables == 1 or plan.search.digits == "interleaved":
         return [plan]
     return [plan, replace(plan, search=replace(plan.search, digits="interleaved"))]
 

@@ -113,6 +113,14 @@ class Probe:
             peaks.append(Peak(shortlist[best], part**2 / variance))
         return peaks
 
+    def numbers(self, levels: dict[int, int]) -> Array:
+        """Each point's cell on the grid of some columns at these levels, numbered in C order."""
+        cells = np.zeros(len(self.weights), np.int64)
+        for column, level in levels.items():
+            coarse = self.cells[column] // self.base ** (self.grids[column].level - level)
+            cells = cells * self.base**level + coarse
+        return cells
+
     def function(self, factors: Factors) -> Array:
         """A Walsh function at the points."""
         return prod(
@@ -128,11 +136,7 @@ class Probe:
     def _shortlist(self, terms: Array, levels: dict[int, int]) -> Iterator[tuple[float, Factors]]:
         """The functions of all these variables that pass the threshold, each with a merit."""
         base, total = self.base, sum(levels.values())
-        cells = np.zeros(len(terms), np.int64)
-        for column, level in levels.items():
-            coarse = self.cells[column] // base ** (self.grids[column].level - level)
-            cells = cells * base**level + coarse
-        sums = transform(np.bincount(cells, terms, base**total), base, total)
+        sums = transform(np.bincount(self.numbers(levels), terms, base**total), base, total)
         unit = 2 * float(terms @ terms)
         passed = np.flatnonzero(np.abs(sums, out=sums) > np.sqrt(self.threshold * unit))
         if not passed.size:
