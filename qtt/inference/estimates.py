@@ -209,7 +209,11 @@ class CandidateTable:
         best = criterion.pilot(self)[0]
         least, freedom = self.score(best), self.estimates[best].residual_freedom(self.n)
         rows = criterion.within(self, least * np.exp(2 * LARGEST_LAG / freedom))[:MOST_RIVALS]
-        odds = np.array([least / self.score(row) for row in rows]) ** (freedom / 4)
+        scores, noise = np.array([*map(self.score, rows)]), self.estimates[best].noise
+        lags = (
+            self.n * (scores - least) / noise / 2 if noise else freedom * np.log(scores / least) / 2
+        )
+        rows, odds = rows[: np.sum(lags <= LARGEST_LAG)], np.exp(-lags[lags <= LARGEST_LAG] / 2)
         return tuple(zip(rows, (odds / odds.sum()).tolist(), strict=True))
 
     def function(self, row: int) -> Function:

@@ -236,4 +236,5 @@ class Regression:
         variance = criterion.residual_variance(squares.sum(axis=0) / seen.n, best.dof, table.n)
         fitted = (self.latent - table.offset) / table.scale
         freedom = max(table.n - best.dof, best.freedom, 1.0)
-        return Noise.of(seen.x, fitted, squares, dof, variance, freedom)
+        share = self.likelihood.independence
+        return Noise.of(seen.x, fitted, share * squares, share * dof, variance, share * freedom)

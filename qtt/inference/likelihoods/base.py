@@ -38,6 +38,11 @@ class Likelihood(ABC):
     has_link: ClassVar[bool] = False
     needs: ClassVar[str] = ""
 
+    @property
+    def independence(self) -> float:
+        """What a squared residual is worth, against one that is independent of the others."""
+        return 1.0
+
     def describe(self) -> str:
         return self.name
 

@@ -14,5 +14,9 @@ class Correlated(Normal):
     name = "correlated"
     weight = 4.0
 
+    @property
+    def independence(self) -> float:
+        return (1 - self.neighbours**2) / (1 + self.neighbours**2)
+
     def describe(self) -> str:
         return f"correlated, by {self.neighbours:.2f} between neighbours"
