@@ -4,6 +4,7 @@ import argparse
 import resource
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 
@@ -245,6 +246,20 @@ def surfaces(folder):
     )
 
 
+def intervals():
+    """The cost of intervals over that of predictions, at 100,000 points."""
+
+    def row(target, d, n, noise):
+        fit = qtt.fit_select(*sample(target, d, n, noise)[:2], domain=(0, 1), workers=1)
+        points = np.random.default_rng(0).random((100_000, d))
+        times = [seconds(partial(call, points), 2) for call in (fit, fit.interval)]
+        return target.__name__, d, n, *times, times[1] / times[0]
+
+    problems = [(friedman, 10, 5000, 0.2), (additive, 8, 300, 0.5), (pairs, 10, 500, 0.1)]
+    header = ["target", "d", "n", "predictions, s", "intervals, s", "ratio"]
+    table(header, (row(*problem) for problem in problems))
+
+
 def large(size):
     """One large fit. It needs a process of its own, for the peak memory."""
     qtt.fit_select(*sample(friedman, 5, 100, 0.1)[:2])
@@ -272,6 +287,7 @@ if __name__ == "__main__":
         "synthetic": synthetic,
         "random": random_fits,
         "surfaces": lambda: surfaces(arguments.data),
+        "intervals": intervals,
         "large": lambda: large(arguments.size),
     }
     parser = argparse.ArgumentParser(description=__doc__)

@@ -106,15 +106,15 @@ def _of_block(
     samples, bands = block.samples, block.bands
     gaussian, noise, factors, scaled = _observed(prior, covariances, block)
     others = {k: np.divide(scaled[PRODUCT], factor, out=factor) for k, factor in factors.items()}
-    by_settings = np.array(
-        [_by_settings(gaussian, band, slopes[k], others.get(k)) for k, band in enumerate(bands)]
-    )
+    by_settings = np.zeros((len(noise) + 1, *prior.settings.shape))
+    for k, band in enumerate(bands):
+        by_settings[:, k, prior.felt(k)] = _by_settings(gaussian, band, slopes[k], others.get(k))
     by_scales = np.zeros((len(noise) + 1, len(SCALES)))
     for scale, part in scaled.items():
         by_scales[:, scale] = np.append(
             part @ gaussian.solution, np.vdot(gaussian.by_covariance, part)
         )
-    both = prior.by_coordinates(by_settings.transpose(1, 0, 2), by_scales)
+    both = prior.by_coordinates(by_settings, by_scales)
 
     by_noise, shares = prior.log_noise_slopes(block.trends), noise / samples.weights
     gradient = both[-1] + (gaussian.by_covariance.diagonal() * shares) @ by_noise

@@ -117,9 +117,15 @@ class Prior:
         settings[0, LINE] = settings[1, CURVE] = -np.log(len(self.minor) or 1)
         return [covariances(feature, settings)[0] for feature in self.minor]
 
+    def felt(self, column: int) -> list[int]:
+        """The settings that an input's covariances depend on."""
+        feature = self.inputs[column]
+        of_numbers = [LINE, WARP, TILT, SLOPE] * bool(feature.line.any())
+        return [CURVE, SHARE, LENGTH, ROUGHNESS, *of_numbers, *[JUMP] * bool(feature.steps.any())]
+
     def with_slopes(self, column: int) -> tuple[Array, Array]:
-        """An input's covariances in B-splines, and their slopes: (2, settings, nodes, nodes)."""
-        steps = DIFFERENCE * np.eye(len(OWN) + 1, len(OWN), -1)
+        """An input's covariances in B-splines, and their slopes: (2, `felt`, nodes, nodes)."""
+        steps = DIFFERENCE * np.eye(len(OWN) + 1, len(OWN))[[-1, *self.felt(column)]]
         feature = self.inputs[column]
         stepped = covariances(feature, self.settings[column] + steps)
         stepped[:, 1:] = (stepped[:, 1:] - stepped[:, :1]) / DIFFERENCE
@@ -172,19 +178,30 @@ def correlation(lags: Array, roughness: Array) -> Array:
 
 def covariances(feature: Input, settings: Array) -> Array:
     """Those of the curve and of the factor, for each row of settings."""
-    each, masses = settings.T[:, :, None, None], feature.masses
-    lags = feature.lags(settings[:, WARP], *np.exp(settings[:, [LENGTH, JUMP]].T))
-    correlations, share = correlation(lags, each[ROUGHNESS]), expit(each[SHARE])
-    if feature.steps.any():
-        correlations = feature.sides[2] @ correlations @ feature.sides[2].T
-    # Centred and scaled, a curve tends to a straight line as its length grows, and not to zero.
-    means = (correlations @ masses)[:, None]
-    mean = (means @ masses)[:, None]
-    centred = correlations - means - (means.mT - mean)
-    curve = np.exp(each[CURVE]) / (1 + 1e-4 - mean) * centred
+    each, share = settings.T[:, :, None, None], expit(settings[:, SHARE, None, None])
+    # Most rows have the shape of the first, whose correlations are dear.
+    shapes = settings[:, [WARP, LENGTH, JUMP, ROUGHNESS]]
+    is_own = np.r_[True, (shapes[1:] != shapes[0]).any(axis=1)]
+    places = (is_own.cumsum() - 1) * is_own
+    correlations, centred = (own[places] for own in _correlations(feature, *shapes[is_own].T))
+    curve = np.exp(each[CURVE]) * centred
     curve += np.exp(each[LINE]) * np.outer(feature.line, feature.line)
     tilt = np.exp(STEEPEST * np.tanh(each[TILT] / STEEPEST) * feature.trend / 2)
     factor = 1 - share + share * correlations
     line = feature.line / max(np.abs(feature.line).max() / 2, 1)  # A product magnifies long tails.
     factor += np.exp(each[SLOPE]) * np.outer(line, line)
     return np.array([curve, factor * tilt * tilt.mT])
+
+
+def _correlations(
+    feature: Input, warps: Array, lengths: Array, jumps: Array, roughness: Array
+) -> tuple[Array, Array]:
+    """Those between an input's nodes, and the same centred and scaled to variance 1."""
+    lags = feature.lags(warps, np.exp(lengths), np.exp(jumps))
+    correlations = correlation(lags, roughness[:, None, None])
+    if feature.steps.any():
+        correlations = feature.sides[2] @ correlations @ feature.sides[2].T
+    # Centred and scaled, a curve tends to a straight line as its length grows, and not to zero.
+    means = (correlations @ feature.masses)[:, None]
+    mean = (means @ feature.masses)[:, None]
+    return correlations, (correlations - means - (means.mT - mean)) / (1 + 1e-4 - mean)
