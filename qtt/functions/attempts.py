@@ -68,7 +68,7 @@ class Attempts:
         if len(sampler.variables) == 1 and not sampler.variables[0].categories:
             return [self._curve()]
         if digits == "interleaved":
-            return [self._interleaved(self._fitting_axes(), self.most, False)]
+            return [self._by_digits(self._fitting_axes(), self.most, False)]
         is_plain = sampler.boxes == [v.domain for v in sampler.variables if not v.categories]
         if digits or len(sampler.variables) > MOST_INTERLEAVED or not is_plain:
             return [self._grouped(self.most, False)]
@@ -81,7 +81,7 @@ class Attempts:
                     break
                 most = min(most, int(found[0].function.complexity ** 0.5 / 2))
             with suppress(RankError):
-                found.append(self._interleaved(axes := axes or self._fitting_axes(), most, True))
+                found.append(self._by_digits(axes := axes or self._fitting_axes(), most, True))
             if found:
                 break
         return found
@@ -134,7 +134,7 @@ class Attempts:
             axes.append(replace(axis, grid=replace(axis.grid, level=level)))
         return axes
 
-    def _interleaved(
+    def _by_digits(
         self, axes: Sequence[Axis], most: int, is_trial: bool, digits: str = "interleaved"
     ) -> Attempt:
         space = Space(tuple(axes), self.sampler.outputs)
@@ -145,7 +145,7 @@ class Attempts:
     def _on_cells(self, axes: Sequence[Axis], digits: str | None) -> Attempt:
         """A staircase on given cells."""
         if prod(axis.grid.count for axis in axes) * self.sampler.outputs > MOST_TABULATED:
-            return self._interleaved(axes, self.most, False, digits or "grouped")
+            return self._by_digits(axes, self.most, False, digits or "grouped")
         lines = [
             axis.grid.points(np.arange(window_of(axis).last + 1), np.array(0.5)).clip(
                 *axis.variable.domain

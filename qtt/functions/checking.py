@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from qtt.functions.function import Function
 
 ZERO_SEARCH = 64  # A function that seems to be zero is checked at this many times the points.
+WELL_SEARCH = 16  # In many variables, a well shows beside a wider one in very little of the domain.
 CONCENTRATED = 16  # Mass is sought if it lies in less than one part in this many of the domain.
 SEARCHED_OUTPUTS = 16
 PEAKS, CLIMBERS, NEIGHBOURS = 64, 8, 8
@@ -112,7 +113,7 @@ class Evidence:
                 (x[scores > SUSPECT * tol], scores[scores > SUSPECT * tol]) for x, scores in starts
             ]
             if self.masses:
-                starts.append(self._unexplained(rules[0]))
+                starts.append(self._unexplained(f, rules[0]))
             x, scores = map(np.concatenate, zip(*starts, strict=True))
             level = max(tol, *(rule.norm for rule in rules))
             if len(x):
@@ -166,8 +167,11 @@ class Evidence:
         self.sizes = sizes
         return rules
 
-    def _unexplained(self, even: Rule) -> tuple[Array, Array]:
+    def _unexplained(self, f: Function, even: Rule) -> tuple[Array, Array]:
         """Where f is faint but the approximation lacks much of it: the tail of an unknown well."""
+        if 3 < self.variables <= 32 and self.sampler.budget == np.inf:
+            x = self.rng.random((min(WELL_SEARCH * self.checks, 2**20), self.variables))
+            even = _even(x, self.misses(f, x))
         heights = (np.abs(self.sampler.at(even.x)) / np.maximum(self.sizes, TINY)).max(axis=1)
         is_lacking = (even.scores > heights / 10) & (even.scores < 1.01 * heights)
         lacking = even.take(is_lacking)

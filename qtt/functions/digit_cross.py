@@ -70,10 +70,8 @@ class DigitCross:
         """The cores, and for each leaf the rows before it, given the columns `beyond` each leaf."""
         tails = np.cumsum([self.steps[leaf][seeds[:, leaf]] for leaf in order[::-1]], axis=0)[::-1]
         cores, pivots = list[Array](), [beyond[-1]]
-        for k, leaf in enumerate(order):
+        for k, leaf in enumerate(order[:-1]):
             rows = _sums(pivots[-1], self.steps[leaf])
-            if k == len(order) - 1:
-                return [*cores, self._entries(rows).reshape(len(pivots[-1]), -1, 1)], pivots
             # A cell meets its neighbours only once a digit of every variable is free.
             sizes = np.cumprod(
                 [self.space.sizes[each] for each in order[k + 1 :][: len(self.nodes)]]
@@ -93,7 +91,8 @@ class DigitCross:
                 raise RankError
             cores.append(mixing.reshape(len(pivots[-1]), -1, len(chosen)))
             pivots.append(rows[chosen])
-        raise AssertionError
+        last = self._entries(_sums(pivots[-1], self.steps[order[-1]]))
+        return [*cores, last.reshape(len(pivots[-1]), -1, 1)], pivots
 
     def _steps(self, leaf: int) -> Array:
         """What each of a leaf's choices adds to an entry."""
