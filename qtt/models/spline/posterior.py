@@ -7,7 +7,7 @@ with the noise variance as its unit, they make the fit a Gaussian posterior.
 
 from collections.abc import Sequence
 from functools import cached_property
-from math import exp, log, log1p
+from math import exp, isnan, log, log1p
 
 import numpy as np
 from scipy.linalg import lapack
@@ -178,7 +178,8 @@ class Posterior:
         costs += _structure_cost(series, self.splines) * min(self.dof - 1, 1)
         if not series.noise:  # An interpolant suits every small noise level, and names none.
             costs += log1p(max(series.n - self.dof, 0) / 2)
-        return self.likelihood - costs
+        evidence = self.likelihood - costs
+        return -np.inf if isnan(evidence) else evidence  # A high degree on tiny cells overflows.
 
 
 class Constrained(Posterior):
