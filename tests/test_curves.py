@@ -38,7 +38,7 @@ def covered(values, interval):
 
 TARGETS = {
     "spline": lambda x: 1 / (1 + 400 * (x - 0.4) ** 2),
-    "waves": lambda x: x**2 + (1 + x) * np.cos(2 * np.pi * 187.3 * x),
+    "periodic": lambda x: x**2 + (1 + x) * np.cos(2 * np.pi * 187.3 * x),
     "steps": lambda x: np.exp(x) + (x > 0.37) - 2 * (x > 0.81),
     "powers": lambda x: (1 - x) ** 0.4 + x,
 }

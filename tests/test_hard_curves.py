@@ -72,7 +72,7 @@ def test_exact_samples_do_not_swing_in_a_sparse_tail(seed):
     x /= x[-1]
     points = np.interp(POINTS, np.linspace(0, 1, 80), x)
     limit = 1.5**2 * excess(PchipInterpolator(x, target(x)), target, points)
-    assert excess(qtt.fit_select(x, target(x)), target, points) < limit
+    assert excess(qtt.fit_select(x, target(x), noise="normal"), target, points) < limit
 
 
 def test_an_exact_step_states_the_risk_of_its_gap():

@@ -1,4 +1,4 @@
-"""Curves: a penalised spline on a pruned partition, plus waves, steps and powers."""
+"""Curves: a penalised spline on a pruned partition, plus steps, powers and waves."""
 
 from qtt.models.spline import train
 from qtt.models.spline.candidates import estimates

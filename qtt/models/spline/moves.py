@@ -14,11 +14,10 @@ from qtt.models.spline.tuning import (
     settle,
 )
 from qtt.models.spline.warp import SHARPEST, Warp, evening
-from qtt.models.spline.waves import with_wave
 
 DEGREES = (1, 2, 3, 5, 8)
 PATIENCE = 2  # How many more parts may be needed to catch up with a rival.
-ADDITIONS = with_steps, with_wave, with_power
+ADDITIONS = with_steps, with_power
 MOST_WORK = 4e6  # A design that costs more than this gets no further part.
 WIDENING = 4.0  # A factor on a warp's width.
 CROWDED = 0.02  # In nats a gap. Less would try a warp on every adaptive fit.
@@ -71,19 +70,14 @@ def other_degrees(start: Posterior, degrees: Sequence[int]) -> list[Posterior]:
 
 
 def with_parts(fit: Posterior, rivals: list[Posterior]) -> list[Posterior]:
-    """Add the best of steps, a wave and a power while the evidence gains on the rivals'."""
-    fits, rival, settled = [], best_of(rivals).evidence, fit
-    while settled.design.work < MOST_WORK and not settled.is_exact:
-        # Parts are sought before the last one settles, as its envelope may grow to imitate them.
-        best = best_of([settled, *(refit(trial) for add in ADDITIONS if (trial := add(fit)))])
+    """Add steps or a power, whichever does better, while the evidence gains on the rivals'."""
+    fits, rival = [], best_of(rivals).evidence
+    while fit.design.work < MOST_WORK and not fit.is_exact:
+        best = best_of([fit, *(refit(trial) for add in ADDITIONS if (trial := add(fit)))])
         least = max(SLACK * (1 + best.dof / 50), (rival - best.evidence) / PATIENCE)
-        if best.evidence - settled.evidence > least:
-            fit, settled = best, best_of([best, settle(best)])
-            fits.append(settled)
-        elif settled.evidence - fit.evidence > least:
-            fit = settled
-        else:
+        if not best.evidence - fit.evidence > least:
             break
+        fits.append(fit := best_of([best, settle(best)]))
     return fits
 
 

@@ -20,7 +20,6 @@ from qtt.models.spline.steps import with_clear_steps
 from qtt.models.spline.swings import swings
 from qtt.models.spline.tuning import refit, reweigh, settle
 from qtt.models.spline.warp import IDENTITY, Warp
-from qtt.models.spline.waves import with_wave
 
 MANY_ROWS, BINS = 6000, 3000
 FEW_ROWS = 40  # Up to so many, the noise is in doubt and interpolants are tried.
@@ -133,15 +132,4 @@ def _explore(series: Series, scope: Scope, warp: Warp) -> list[Posterior]:
         fits += enriched[:-1] + splines_from(enriched[-1], scope)
     if (best := best_of(fits)).is_local and (enriched := with_parts(best, fits)):
         fits += enriched + other_degrees(enriched[-1], scope.degrees)
-    if (best := best_of(fits)).dof > len(series) / 2 and not best.parts:
-        fits += _wave_first(best)
     return fits + under_warp(fits, scope)
-
-
-def _wave_first(rival: Posterior) -> list[Posterior]:
-    """A wave sought in the samples themselves, as a spline through them all leaves no residual."""
-    wave = with_wave(flattened(rival.series, rival.splines.degree))
-    if not wave:
-        return []
-    fit = settle(settle(wave))
-    return [fit, *with_parts(fit, [rival])]

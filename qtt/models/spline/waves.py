@@ -1,4 +1,7 @@
-"""Waves of any frequency under smooth envelopes. A plain wave has rank 2 at every node."""
+"""Waves of any frequency under smooth envelopes. A plain wave has rank 2 at every node.
+
+Densities use them. A regression leaves waves to the periodic models.
+"""
 
 from __future__ import annotations
 
