@@ -72,3 +72,16 @@ def test_a_table_with_categories():
     f = random_function(axes, np.random.default_rng(0))
     f, table = (f / f.norm()).round(1e-5), {"u": X, "kind": np.resize([*"abc"], len(X))}
     assert relative_error(expit(f)(table), expit(f(table))) < 1e-4
+
+
+@pytest.mark.parametrize(
+    ("counts", "outputs"), [((3,), 1), ((4,), 2), ((3, 40), 1), ((2, 3, 4), 1)]
+)
+def test_categories_alone(counts, outputs):
+    axes = []
+    for name, count in zip("abc", counts, strict=False):
+        kind = Variable(name, (-0.5, count - 0.5), categories=tuple(map(str, range(count))))
+        axes.append(Axis(kind, qtt.Tensorization(0, 2, kind.domain), bases.Categories(count)))
+    f = random_function(axes, np.random.default_rng(0), outputs)
+    codes = np.indices(counts).reshape(len(counts), -1).T.astype(float)
+    assert_allclose(np.sin(f).values(codes), np.sin(f.values(codes)), atol=1e-6)

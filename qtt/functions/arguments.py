@@ -80,17 +80,11 @@ def read_values(variables: Sequence[Variable], values: Any) -> dict[int, float]:
     }
 
 
-def is_distribution(given: Any) -> bool:
-    """Whether this is a frozen distribution of `scipy.stats`."""
-    return hasattr(given, "ppf")
-
-
 def read_parts(
     variables: Sequence[Variable], columns: Sequence[int], given: Any, what: str
 ) -> list[Any]:
     """An entry or None for each column, from one that all share, a list or a dict."""
-    is_listed = isinstance(given, list | tuple) and any(map(is_distribution, given))
-    if given is None or not np.iterable(given) or (not is_listed and is_pair(given)):
+    if given is None or not np.iterable(given) or is_pair(given):
         return [given] * len(columns)
     return per_variable(given, [variables[column].name for column in columns], what)
 

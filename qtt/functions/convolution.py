@@ -136,7 +136,7 @@ def _on_the_sum(f: Function, g: Function, column: int, wraps: bool, tol: float) 
     limits = [largest_level(2, axis.grid.domain) + n for axis, n in zip(axes, zeros, strict=True)]
     level = int(min(wanted, min(*limits, largest_level(2, box)) - 1))
     variable = replace(
-        one.variable, domain=domain, dates=one.variable.dates or other.variable.dates
+        one.variable, domain=domain, dates=one.variable.dates or other.variable.dates, law=None
     )
     results = []
     for each, axis, count in zip((f, g), axes, zeros, strict=True):

@@ -76,6 +76,10 @@ class Cross:
             factors.append(_Factor([picker], np.arange(self.outputs)))
         branch, rows = factors[0].branch, np.zeros((len(factors[0].nodes), count + 1))
         rows[:, 0] = factors[0].nodes
+        if len(factors) == 1:  # One variable of categories.
+            branch = [
+                branch[0]._replace(tensor=branch[0].tensor @ self.sampler.entries(rows)[:, None])
+            ]
         for column, (nodes_below, nodes) in enumerate(factors[1:], 1):
             rank, rows = len(rows), rows.repeat(len(nodes), axis=0)
             rows[:, column] = np.tile(nodes, rank)

@@ -43,6 +43,10 @@ def dft(f: Function, columns: Sequence[int], tol: float, inverse: bool) -> Funct
                 "0. For any other function, use f.fourier()."
             )
     f = replace(tidy(f), precision=max(f.precision, tol))
+    for column, axis in zip(columns, axes, strict=True):
+        if axis.variable.law or axis.variable.periods:  # They describe places, not frequencies.
+            variable = replace(axis.variable, law=None, periods=())
+            f = f.with_network(f.network, {column: replace(axis, variable=variable)})
     if any(a.grid.base != 2 or _held(a) != range(a.grid.count) for a in axes):
         return _through_an_array(f, columns, tol, inverse)
     network, order, share = f.network, [*range(len(f.space.sizes))], tol / len(columns)

@@ -429,8 +429,9 @@ class Function:
             A variable or several, by name or position. By default, all.
         domain
             A pair (a, b) or a frozen `scipy.stats` distribution: one, one for each variable in
-            `over`, or a dict by name. Any other variable is uniform on its domain or over its
-            categories, or normal if it has a Hermite basis.
+            `over`, or a dict by name. Any other variable follows the distribution that its fit was
+            given or found, unless `domain` is ``"uniform"``. With none, it is uniform on its domain
+            or over its categories, or normal if it has a Hermite basis.
 
         Returns
         -------
@@ -469,6 +470,8 @@ class Function:
     def sobol(self, *, domain: Any = None) -> sensitivity.Sobol:
         """Each variable's share of the variance, for independent inputs.
 
+        It warns if the inputs of the samples that it was fitted to were correlated.
+
         Parameters
         ----------
         domain
@@ -502,7 +505,8 @@ class Function:
         Returns
         -------
         float
-            Exact in one continuous variable. Otherwise from up to 2²² quasi-random points.
+            Exact in one continuous variable. Otherwise by importance sampling, to about 1% of the
+            chance.
 
         Examples
         --------

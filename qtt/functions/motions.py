@@ -57,9 +57,10 @@ def _mapped(f: Function, column: int, factor: float, offset: float) -> Function:
     # Far from 0, floats cannot tell the finest cells apart.
     f = coarsened(f, column, largest_level(grid.base, Tensorization(0, 2, box).domain))
     axis = f.space.axes[column]
+    law = variable.law and variable.law.moved(factor, offset)
     periods = tuple(factor * period for period in variable.periods)
     axis = Axis(
-        replace(variable, domain=domain, periods=periods),
+        replace(variable, domain=domain, periods=periods, law=law),
         replace(axis.grid, domain=box),
         axis.basis,
     )
@@ -75,6 +76,7 @@ def _reflected(f: Function, column: int) -> Function:
     matrices[local] = np.diag((-1.0) ** np.arange(axis.basis.size))
     (low, high), (start, end) = axis.variable.domain, axis.grid.domain
     box = (-start, end - 2 * start) if is_normal else (0.0 - end, 0.0 - start)
-    variable = replace(axis.variable, domain=(0.0 - high, 0.0 - low))
+    law = axis.variable.law and axis.variable.law.moved(-1, 0)
+    variable = replace(axis.variable, domain=(0.0 - high, 0.0 - low), law=law)
     axis = Axis(variable, replace(axis.grid, domain=box), axis.basis)
     return f.with_network(f.network.transformed(matrices), {column: axis}, f.loose)
