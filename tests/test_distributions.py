@@ -150,3 +150,9 @@ def test_sobol_says_when_inputs_are_correlated():
 def test_a_distribution_that_does_not_suit_is_refused(x, law, message):
     with pytest.raises(ValueError, match=message):
         qtt.fit_select(x, [1.0, 2, 3], domain=law)
+
+
+def test_a_distribution_moves_with_its_function(fit):
+    f = fit.function
+    for moved in (f.shift({1: 2.0}), f.scale({1: 3.0}), f.scale({1: -1.0}), f + 0 * f):
+        assert moved.mean() == pytest.approx(f.mean(), rel=1e-6)
