@@ -156,3 +156,11 @@ def test_a_distribution_moves_with_its_function(fit):
     f = fit.function
     for moved in (f.shift({1: 2.0}), f.scale({1: 3.0}), f.scale({1: -1.0}), f + 0 * f):
         assert moved.mean() == pytest.approx(f.mean(), rel=1e-6)
+
+
+def test_moments_say_when_heavy_tails_were_cut():
+    x = drawn([stats.cauchy(), stats.uniform()], 40)
+    f = qtt.fit_select(x, x.sum(axis=1), domain=[stats.cauchy(), (0, 1)]).function
+    assert f.probability(above=0.5) == pytest.approx(0.5, abs=1e-3)
+    with pytest.warns(qtt.ToleranceWarning, match="heavy"):
+        f.variance()

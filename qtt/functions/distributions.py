@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
+from zlib import crc32
 
 import numpy as np
 from scipy.special import ndtr
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 TAILS = 0.5 ** np.arange(6, 53)
 MOST_PANELS, MOST_VALUES = 2**14, 2**20
 LOST_MASS = 1e-3  # More of a distribution than this past the domain is worth a warning.
+LOST_VARIANCE = 0.01  # And so is more of its variance.
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Margin:
     def is_discrete(self) -> bool:
         return hasattr(self.law, "pmf") or len(getattr(self.law, "masses", ())) > 0
 
-    @property
+    @cached_property
     def _ends(self) -> tuple[float, float]:
         low, high = self.domain
         return tuple(self.law.cdf([np.nextafter(low, -np.inf), high])) if self.law else self.domain
@@ -132,6 +134,11 @@ def under(f: Function, margins: dict[int, Margin]) -> Function:
     """
     for column, margin in margins.items():
         axis = f.space.axes[column]
+        if isinstance(margin.law, Law) and margin.law.variance_past(*margin.domain) > LOST_VARIANCE:
+            warn(
+                f"The distribution's tails are heavy, and are cut to {axis.variable.describe()}. "
+                "If the function grows along them, its moments are off: fit it on their logarithm."
+            )
         (x, weights), (f, node, fibres) = margin.rule(axis), centred_on(f, column)
         blocks = np.array_split(x, 1 + len(x) // 2**12)
         values = np.hstack([fibres.messages(partial(axis.features, part))[-1] for part in blocks])
@@ -189,4 +196,5 @@ def _sampled(f: Function, margins: Sequence[Margin], low: float, high: float) ->
         values = f.values(np.column_stack(points))
         return np.minimum(values - low, high - values)
 
-    return chance(margin, len(margins))
+    # Each function has its own points, so that an interval from draws holds their error too.
+    return chance(margin, len(margins), crc32(f.network.tensors[-1].tobytes()))

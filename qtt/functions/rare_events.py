@@ -20,11 +20,11 @@ ERROR = 0.01  # Relative, as for independent points. Sobol points do better.
 FEW_HITS = 100
 
 
-def chance(margin: Callable[[Array], Array], count: int) -> float:
+def chance(margin: Callable[[Array], Array], count: int, seed: int = 0) -> float:
     """P(margin(z) > 0) for `count` independent standard normal inputs z."""
     from scipy.stats import qmc
 
-    sequence = qmc.Sobol(count, seed=0)
+    sequence = qmc.Sobol(count, seed=seed)
 
     def drawn(size: int) -> Array:
         return ndtri(sequence.random(size).clip(1e-12))

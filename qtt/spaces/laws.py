@@ -92,6 +92,12 @@ class Law:
             z = z - ((self._quantiles(z) - inside) / slopes).clip(-step / 4, step / 4)
         return np.where(x < self.values[0], -np.inf, np.where(x < self.values[-1], z, np.inf))
 
+    def variance_past(self, low: float, high: float) -> float:
+        """The share of the mean square about the median that comes from outside an interval."""
+        masses = self.masses if len(self.masses) else np.exp(-SCORES * SCORES / 2)
+        squares = masses * ((self.values - self.ppf(0.5)) / (np.ptp(self.values) or 1)) ** 2
+        return float(squares @ ((self.values < low) | (self.values > high)) / (squares.sum() or 1))
+
     def rule(self, edges: Array, nodes: Array, weights: Array) -> tuple[Array, Array]:
         """Points and their chances, from a rule on (0, 1) laid between scores and these edges."""
         if len(self.masses):
