@@ -66,6 +66,13 @@ def true_indices(function, laws):
     return np.r_[first, [1 - kept(k) for k in axes]]
 
 
+def true_chance(function, laws):
+    """Of a negative value, from Sobol points that are even in normal scores up to ±6."""
+    z = 12 * stats.qmc.Sobol(len(laws), seed=0).random(2**20) - 6
+    x = np.column_stack([law.ppf(p) for law, p in zip(laws, stats.norm.cdf(z.T), strict=True)])
+    return float(np.mean((function(x) < 0) * np.prod(12 * stats.norm.pdf(z), axis=1)))
+
+
 def by_qtt(function, laws, n, seed):
     x = drawn(laws, n, seed)
     indices = qtt.fit_select(x, function(x), domain=laws, progress=False).function.sobol()
@@ -126,11 +133,9 @@ def indices(samples):
 def failures(n=100):
     for name in FAILURES:
         function, laws = simulator(name)
-        shares = stats.qmc.Sobol(len(laws), seed=0).random(2**20).clip(1e-12).T
-        many = np.column_stack([law.ppf(p) for law, p in zip(laws, shares, strict=True)])
         fit = qtt.fit_select(x := drawn(laws, n, 0), function(x), domain=laws, progress=False)
         found = fit.estimate(lambda f: f.probability(below=0))
-        yield name, n, float(np.mean(function(many) < 0)), *map(float, found)
+        yield name, n, true_chance(function, laws), *map(float, found)
 
 
 if __name__ == "__main__":

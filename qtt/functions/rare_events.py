@@ -12,7 +12,7 @@ from scipy.special import logsumexp, ndtri
 from qtt.functions.arguments import warn
 from qtt.kernels.compiler import Array
 
-PILOT, BLOCK, MOST_BLOCKS = 2**12, 2**14, 256
+PILOT, BLOCK, MOST_BLOCKS = 2**12, 2**14, 64
 ELITE = 0.1  # The share of the pilot that leads to the next level.
 LEVELS = 12
 CENTRES, UNMOVED = 32, 4  # Those that stay at 0 bound the weights, whatever the others miss.
@@ -37,7 +37,7 @@ def chance(margin: Callable[[Array], Array], count: int, seed: int = 0) -> float
         z = _about(centres, drawn(BLOCK))
         weights = np.r_[weights, _weights(centres, z[margin(z) > 0])]
         is_known = weights @ weights < weights.sum() ** 2 * (ERROR**2 + 1 / (blocks * BLOCK))
-        if (is_known and blocks >= least) or (not len(weights) and blocks >= MOST_BLOCKS / 8):
+        if (is_known and blocks >= least) or (not len(weights) and blocks >= MOST_BLOCKS / 4):
             break
     if len(weights) < FEW_HITS:
         warn(
