@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -15,6 +16,7 @@ from qtt.search.class_rows import Rows
 
 RIDGES = 4.0 ** -np.arange(-1, 8)
 FEW_ROWS = 5000
+UNTUNED_ROWS = 500  # On so few, tuning may cost more than it gains.
 BRIEF, THOROUGH = ((300, 2), (600, 3), (1500, 5)), ((300, 2), (800, 3), (4000, 7))  # Of tuning.
 MANY_ROWS, MOST_ROWS = 20_000, 100_000
 ELIGIBLE, MOST_INDUCING, TYPICAL_ROWS = 800, 500, 200
@@ -23,21 +25,39 @@ NEGLIGIBLE = 1e-5  # Of the prior variance.
 GAIN = 0.1  # The nats that a wider prior must save.
 
 
-def estimates(rows: Rows, search: Search) -> Iterator[Estimate]:
-    """The best fit and its neighbours on a path of variances, or all if the search is exhaustive.
+def jobs(rows: Rows, search: Search) -> list[Iterator[Estimate]]:
+    """A path of fits for each of a few priors.
 
-    Least squares on the classes' numbers tunes the prior: which inputs matter, and on what scale.
+    Least squares on the classes' numbers finds which inputs matter, and on what scale. It takes
+    any steep boundary for a jump, so a prior with jumps has a rival without.
     """
     count = len(rows.x)
-    prior, determined = tune(rows.numbered(), BRIEF if count <= FEW_ROWS else THOROUGH)
+    tuning = partial(tune, rows.numbered(), BRIEF if count <= FEW_ROWS else THOROUGH)
+    tuned, determined = tuning()
+    priors = []
+    if tuned.has_jumps:
+        priors.append(("jumping", tuned, determined))
+        tuned, determined = tuning(may_jump=False)
+    priors.append(("tuned", tuned, determined))
+    if count <= UNTUNED_ROWS:
+        priors.append(
+            ("usual", replace(Prior.usual(tuned.inputs, tuned.minor), names=tuned.names), 0)
+        )
     if count > 2 * (room := min(MANY_ROWS + count // 20, MOST_ROWS)):
-        *_, pilot, _ = _path(prior, 0, rows.rebalanced(FEW_ROWS), Search())
+        *_, pilot, _ = _path("pilot", tuned, 0, rows.rebalanced(FEW_ROWS), Search())
         rows = rows.surprising(pilot.function().values(rows.x).T, room)
-    path = _path(prior, determined + prior.names, rows, search)
-    yield from path if search.exhaustive else deque(path, maxlen=3)
+    paths = [_path(*prior, rows, search) for prior in priors]
+    return paths if search.exhaustive else [*map(_last, paths)]
 
 
-def _path(prior: Prior, model_weight: float, rows: Rows, search: Search) -> Iterator[Estimate]:
+def _last(path: Iterator[Estimate]) -> Iterator[Estimate]:
+    """A path's best fit and its neighbours."""
+    yield from deque(path, maxlen=3)
+
+
+def _path(
+    name: str, prior: Prior, determined: float, rows: Rows, search: Search
+) -> Iterator[Estimate]:
     kernel = Kernel.of(prior, NEGLIGIBLE / 10)
     eligible = rows.rebalanced(int(np.clip(rows.counts.size / 10, ELIGIBLE, 2 * ELIGIBLE))).x
     nystrom = Nystrom.of(kernel, eligible, NEGLIGIBLE, MOST_INDUCING)
@@ -51,7 +71,13 @@ def _path(prior: Prior, model_weight: float, rows: Rows, search: Search) -> Iter
         dof = fit.optimism(rows.are_whole)
         function = partial(nystrom.function, fit.coefficients.T, typical, ERROR)
         risk = fit.loss / rows.samples.n
-        yield akaike.estimate("Gaussian process", risk, dof, rows.copies * model_weight, function)
+        yield akaike.estimate(
+            f"Gaussian process, {name} prior",
+            risk,
+            dof,
+            rows.copies * (determined + prior.names),
+            function,
+        )
         if fit.loss + dof > best and not search.exhaustive:
             return
         best = fit.loss + dof - rows.copies * GAIN

@@ -32,7 +32,7 @@ def explore(samples: Samples, counts: Array, plan: Plan, executor: Executor) -> 
     if count == 1 or len(counts) == 1:
         return table
     rows = Rows.of(_bounded(samples), counts)
-    table.estimates += executor.run([class_paths.estimates(rows, plan.search)])
+    table.estimates += executor.run(class_paths.jobs(rows, plan.search), len(counts))
     if plan.is_free and plan.search.smoothing:
         return table
     scores = table.function(akaike.pilot(table, AKAIKE_CONSTANT)).values(samples.x)

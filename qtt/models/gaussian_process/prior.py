@@ -94,6 +94,10 @@ class Prior:
         return np.exp(USUAL_SCALES + SCALES * self.coordinates[-len(SCALES) :])
 
     @property
+    def has_jumps(self) -> bool:
+        return any(feature.steps.any() for feature in self.inputs)
+
+    @property
     def amplitude(self) -> float:
         """The variance of the product part."""
         return float(self.scales[PRODUCT])

@@ -10,7 +10,7 @@ from qtt.data.samples import Samples
 from qtt.inference.marginal_likelihood import most_likely
 from qtt.models.gaussian_process.evidence import blocks, evidence
 from qtt.models.gaussian_process.inputs import Input, with_trends
-from qtt.models.gaussian_process.jumps import found_jumps, is_sharp
+from qtt.models.gaussian_process.jumps import Jump, found_jumps, is_sharp
 from qtt.models.gaussian_process.prior import Prior, covariances
 from qtt.models.gaussian_process.screening import FEW_INPUTS, major_inputs
 from qtt.network.factors import svd
@@ -23,7 +23,9 @@ KNOT_ROWS = 5000
 VISIBLE = 0.02  # Of the noise in a cell, times the inputs squared: many inputs make features dear.
 
 
-def tune(samples: Samples, rounds: tuple[tuple[int, int], ...] = ROUNDS) -> tuple[Prior, float]:
+def tune(
+    samples: Samples, rounds: tuple[tuple[int, int], ...] = ROUNDS, may_jump: bool = True
+) -> tuple[Prior, float]:
     """The most likely prior, and how many of its settings the samples determined.
 
     Each round shows the next which inputs interact, how many features they need, and which
@@ -39,7 +41,10 @@ def tune(samples: Samples, rounds: tuple[tuple[int, int], ...] = ROUNDS) -> tupl
     prior = _started(prior, samples.varied(rounds[0][0]))
     prior, determined = improved(prior, samples, *rounds[0])
 
-    jumps, names = found_jumps(prior, blocks(prior, samples.varied(rounds[-1][0])))
+    jumps: list[list[Jump]] = [[] for _ in major]
+    names = 0.0
+    if may_jump:
+        jumps, names = found_jumps(prior, blocks(prior, samples.varied(rounds[-1][0])))
     sizes = [size for size in SIZES if size <= max(len(samples.x) / 4, SIZES[1])]
     for rows, steps in rounds[1:]:
         # Only a part whose variance, over all samples, passes the noise of one can be seen.
