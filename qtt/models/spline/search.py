@@ -68,10 +68,8 @@ def _from_rows(series: Series, scope: Scope) -> list[Posterior]:
     fits = [fit for warp in warps for fit in _explore(series, scope, warp)]
     fits += _with_detail(best_of(fits), scope)
     # A fit that adapts locally can take uneven noise for detail, and an even one the reverse.
-    best, even = (
-        best_of(fits),
-        best_of(fit for fit in fits if fit.is_plain and fit.splines.warp in warps),
-    )
+    best = best_of(fits)
+    even = best_of(fit for fit in fits if fit.is_plain and fit.splines.warp in warps)
     trials = [trial for fit in dict.fromkeys([best, even]) if (trial := reweigh(fit))]
     if trials and (uneven := best_of(trials)).evidence > best.evidence - SLACK:
         fits += [uneven, *other_degrees(uneven, scope.degrees)]

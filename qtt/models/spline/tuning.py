@@ -18,7 +18,7 @@ from qtt.models.spline.warp import Warp
 CELLS_PER_ROW = 1.5
 FEWEST_CELLS = 8
 CUTOFF = 1.2  # The prior's highest corner frequency, times the spacing. Above it is noise.
-CONSTRAINED_CELLS = 128
+CONSTRAINED_CELLS = 128  # More would bind a curve less where it touches a limit, and slow draws.
 ROUNDS, SETTLED = 4, 0.5
 UPDATES, TUNED = 8, 0.1
 FIRST_RATE, FASTEST_RATE = 0.3, 6.0
