@@ -209,3 +209,17 @@ def test_exact_samples_give_an_exact_fit():
 def test_a_fast_wave_is_placed_by_all_of_many_rows():
     x, y = sampled(lambda x: np.sin(TAU * 412_345.6 * x), 10_000, 1.0)
     assert spectrum.Probe(x).strongest(y).frequency == pytest.approx([412_345.6], abs=0.3)
+
+
+def test_a_strong_harmonic_is_no_period_of_its_own():
+    estimate, _ = found(lambda x: np.sin(TAU * 83.3 * x) + 2 * np.cos(3 * TAU * 83.3 * x), 500, 0.1)
+    assert 1 / np.array(estimate.periods) == pytest.approx([83.3], abs=0.01)
+
+
+def test_a_stepped_trend_is_added_to_the_season():
+    x, y = sampled(lambda x: 3 * (x > 0.37) + np.sin(TAU * 90.5 * x), 400, 0.05)
+    fit, points = qtt.fit_select(x[:, 0], y, domain=(0, 1)), np.array([0.1, 0.35, 0.39, 0.9])
+    trend, season = fit.parts
+    assert fit.jumps == pytest.approx([0.37], abs=0.01)
+    assert trend.function(points) == pytest.approx([0, 0, 3, 3], abs=0.03)
+    assert season.function(points) == pytest.approx(np.sin(TAU * 90.5 * points), abs=0.03)

@@ -7,7 +7,7 @@ from qtt.kernels.compiler import Array, kernel
 
 @kernel
 def waves(cosines: Array, sines: Array, indices: Array, rows: Array, values: Array) -> None:
-    """Fill rows of `values` with √2 cos kθ at index 2k and √2 sin kθ at 2k + 1. Indices increase."""
+    """Fill some rows with √2 cos kθ at index 2k and √2 sin kθ at 2k + 1. The indices increase."""
     real, imaginary, reached = np.sqrt(2.0) * cosines, np.sqrt(2.0) * sines, 1
     for atom in range(len(indices)):
         while reached < indices[atom] // 2:

@@ -15,7 +15,7 @@ Smoother = Callable[[Samples, Plan], Iterable[Estimate]]
 
 # The shares of the freedom up to which the network is fitted again to a smoother's residuals. One
 # with more leaves too little, and on a curve the network allows for it as correlated noise.
-CURVE_SHARE, SURFACE_SHARE = 0.02, 0.25
+CURVE_SHARE, SURFACE_SHARE, FEW = 0.02, 0.25, 30
 
 
 def estimates(
@@ -41,18 +41,24 @@ def estimates(
         return
     seasonal = found.seasonal()
     trends = smoother(_left_by(samples, seasonal), plan)
-    if trend := min(trends, key=lambda each: each.score(samples.n), default=None):
-        if _is_slight(trend, samples):
+    trend = min(trends, key=lambda each: each.score(samples.n), default=None)
+    if trend and trend.dof > 2:  # The network holds a line itself.
+        whole = trend
+        if trend.jumps and trend.refit:  # It would spend its freedom undoing the network's trend.
+            left, slow = _left_by(samples, seasonal), seasonal.parts()[0].function
+            whole = trend.refit(replace(left, y=left.y + slow.values(samples.x)[:, None]))
+        if _is_slight(whole, samples):
             # Without the trend's detail in the noise, more of the periodic part shows.
-            detrended = less(samples, trend)
+            detrended = less(samples, whole)
             if again := periodic.estimate(detrended, less(detrended, seasonal).y[:, 0], known):
                 seasonal = again.whole
-                trend = trend.refit(_left_by(samples, seasonal)) if trend.refit else trend
+                trend = whole.refit(_left_by(samples, seasonal)) if whole.refit else whole
         yield _sum(samples, seasonal, trend)
 
 
 def _is_slight(trend: Estimate, samples: Samples) -> bool:
-    return trend.dof < (CURVE_SHARE if len(samples.variables) == 1 else SURFACE_SHARE) * samples.n
+    share = CURVE_SHARE if len(samples.variables) == 1 else SURFACE_SHARE
+    return trend.dof < max(share * samples.n, min(FEW, SURFACE_SHARE * samples.n))
 
 
 def _left_by(samples: Samples, seasonal: Estimate) -> Samples:

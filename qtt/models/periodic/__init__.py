@@ -51,7 +51,8 @@ def estimate(samples: Samples, residuals: Array, known: list[Array]) -> Found | 
     count = len(samples.variables)
     degree = FIRST_ORDER if count == 1 else 0
     is_rough = (terms < count) & ((kinds != POLYNOMIAL) | (indices > degree))
-    is_enough = fit.is_exact or (count == 1 and not fit.correlation and not is_rough.any())
+    is_smooth = not fit.correlation and (kinds[is_rough] == POLYNOMIAL).all()
+    is_enough = fit.is_exact or (count == 1 and is_smooth)
     whole = _estimate(fit, samples)
     seasonal = partial(_without, fit, is_rough, samples) if is_rough.any() else lambda: whole
     return Found(whole, None if is_enough else seasonal)

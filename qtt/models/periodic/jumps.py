@@ -51,7 +51,8 @@ class Crossing:
         losses = np.pad(self.losses[order], ((0, 0), (1, 1)))
         before = np.cumsum(np.maximum(losses, 0), axis=1)[:, :-1]
         after = np.cumsum(np.maximum(-losses[:, ::-1], 0), axis=1)[:, -2::-1]
-        return edges.clip(-self.reach, self.reach), -before - after
+        edges = edges.clip(-self.reach, self.reach)
+        return edges, np.where(np.diff(edges) > 0, -before - after, -np.inf)
 
     def evidence(self, shifts: Array) -> Array:
         edges, likelihoods = self.gaps(shifts)

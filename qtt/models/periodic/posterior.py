@@ -21,6 +21,7 @@ DAMPING = 1e-11  # Of a step, relative to the Gram matrix's diagonal: less is lo
 UPDATES, TUNED = 5, 0.3  # A count, and nats.
 HALVINGS = 4
 EXACT = 1e-20
+ATOM_WORK, FACTOR_WORK = 200, 1e7  # In multiplications: one value of an atom, and a factor's calls.
 STRONGEST_CORRELATION = 0.99
 CORRELATION_COST = 4.0
 
@@ -83,7 +84,9 @@ class Posterior:
     def normal_equations(self) -> tuple[Array, Array]:
         report()
         jacobian = self.jacobian
-        self.problem.work += jacobian.size * (len(jacobian) + 200)
+        self.problem.work += jacobian.size * (len(jacobian) + ATOM_WORK) + FACTOR_WORK * len(
+            self.factors
+        )
         return jacobian @ jacobian.T, jacobian @ self.errors
 
     @cached_property

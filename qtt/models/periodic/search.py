@@ -46,6 +46,7 @@ MOVES, FAILURES = 20, 2  # In one search; and the products that are tried before
 MOST_PERIODS = 8
 NEAR = 12  # A slow factor can imitate a wave of up to so many cycles.
 RESOLVED = 1.0  # Lines fewer cycles apart than this are one.
+SIMPLE, DRIFT = 6, 0.2  # A ratio so simple is tried though misfit has moved it by so many cycles.
 MOST_DIVISOR, MOST_MULTIPLE = 12, 32  # Larger ratios of periods would match by chance.
 
 
@@ -170,6 +171,8 @@ def _in_common(fit: Posterior, probe: Probe) -> Posterior:
         new, old = (expansion.coordinates[c].frequency.sum() for c in (newest, other))
         ratio = Fraction(new / old).limit_denominator(MOST_DIVISOR)
         slack = 4 * np.hypot(deviation(fit, newest), ratio * deviation(fit, other)) + 1e-12 * new
+        if ratio.numerator * ratio.denominator <= SIMPLE:
+            slack += DRIFT / probe.spans[columns[other]]
         if not 0 < ratio.numerator <= MOST_MULTIPLE or abs(new - ratio * old) > slack:
             continue
         phase = phase_of(fit.samples, expansion.coordinates[other].frequency / ratio.denominator)

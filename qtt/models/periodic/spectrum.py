@@ -18,6 +18,7 @@ FEWEST_ROWS = 20
 OVERSAMPLING = 2  # Frequencies for each cycle over the span.
 BINS_PER_CYCLE = 4  # Moving points to the nearest bin then costs the fastest wave 19% of its power.
 GUARD, WINDOW = 2, 48  # In cycles: the stretch beside a line that its background is read from.
+MOST_DIVISOR = 5
 OCTAVES = 5  # Of harmonics in a comb.
 LOUDEST_HARMONIC = 10.0  # Two strong lines must not pass for a comb.
 CLIP = 4.0  # In robust deviations. A few outliers line up at some period or other.
@@ -139,7 +140,11 @@ def _lines_and_combs(power: Array) -> list[Line]:
     lines, cycles = _over_background(power, bins), bins / OVERSAMPLING
     gains = np.where(cycles < FEWEST_CYCLES, -np.inf, lines - naming_cost(cycles))
     # Chance in the backgrounds ranks the clear lines, so take the one with the most power.
-    found = [(float(gains.max()), float(cycles[(power * (gains > gains.max() / 2)).argmax()]), 1)]
+    top = int((power * (gains > gains.max() / 2)).argmax())
+    found = [(float(gains.max()), top / OVERSAMPLING, 1)]
+    for divisor in range(2, MOST_DIVISOR + 1):  # The strongest line may be a harmonic.
+        if gains[round(top / divisor)] > max(gains.max() / 8, LOUDEST_HARMONIC):
+            found = [(found[0][0], top / OVERSAMPLING / divisor, divisor)]
     capped = np.minimum(lines, LOUDEST_HARMONIC).astype(np.float32)
     sums = capped.copy()  # By the bin of a comb's highest harmonic.
     for octave in range(1, OCTAVES + 1):

@@ -168,8 +168,13 @@ def _product(shapes: list[Shape], axis: Axis, tolerance: float) -> Function:
         return Function(Space((flat,)), Network.from_cores([core]))
     if _strays(shapes, axis):
         return _line(shapes, axis, tolerance)  # Its ranks are high, and must not multiply.
-    lines = [_line([shape], axis, tolerance) for shape in shapes]
-    return reduce(lambda f, g: (f * g).round(tolerance), lines)
+    groups = (
+        [shape for shape in shapes if bool(shape.frequency) == kind] for kind in (False, True)
+    )
+    lines = [_line(group, axis, tolerance) for group in groups if group]
+    if len(lines) == 1:
+        return lines[0]
+    return (lines[0].round(tolerance) * lines[1].round(tolerance)).round(tolerance)
 
 
 def _repeats(shape: Shape, axis: Axis) -> bool:
