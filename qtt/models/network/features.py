@@ -16,7 +16,6 @@ from qtt.network import rounding
 from qtt.network.network import Network, products
 
 PRICE = 4.0  # In noise variances: what a coefficient must gain beyond its leave-one-out cost.
-SAFE = 1.5  # A spare feature that raises the error more than this would explode in a gap.
 
 
 def resized(network: Network, sizes: Sequence[int]) -> Network:
@@ -55,10 +54,8 @@ def best_sizes(problem: Problem, model: Model, options: dict[int, list[int]]) ->
             problem, model, factors, between, network.tensors[node].ravel(), tried * rank
         )
         prices = PRICE * tried * rank / free
-        best = int(np.argmin(np.log(errors) + prices))
-        is_spare_safe = best + 1 == len(tried) or errors[best + 1] < SAFE * errors[best]
-        spares = problem.shrinks and is_spare_safe
-        sizes[leaf] = next_size(offered, tried[best]) if spares else int(tried[best])
+        best = int(tried[np.argmin(np.log(errors) + prices)])
+        sizes[leaf] = next_size(offered, best) if problem.shrinks else best
     return sizes
 
 

@@ -23,9 +23,14 @@ def probes(samples: Samples, plan: Plan) -> Iterator[Probe]:
         column: values
         for column, variable in enumerate(samples.variables)
         if not (variable.categories or plan.bases[column])
+        and np.isfinite(variable.domain).all()
+        and largest_level(max(10, plan.search.base), variable.domain) > 1
         and len(values := np.unique(samples.x[:, column])) >= FEWEST_VALUES
     }
-    steps = {column: _lattice_step(values) for column, values in distinct.items()}
+    steps = {
+        column: _lattice_step(values, samples.variables[column].domain)
+        for column, values in distinct.items()
+    }
     bases = BASES + (10,) * any(steps.values()) if plan.search.base == 2 else (plan.search.base,)
     for base in bases if distinct else ():
         plain, counted = {}, {}
@@ -41,11 +46,11 @@ def probes(samples: Samples, plan: Plan) -> Iterator[Probe]:
             yield Probe(samples.x, samples.weights, plain | counted, budget)
 
 
-def _lattice_step(distinct: Array) -> float:
+def _lattice_step(distinct: Array, domain: tuple[float, float]) -> float:
     """The step of the even lattice that the values lie on, or 0 if there is none."""
     offsets = distinct - distinct[0]
     count = np.round(offsets[-1] / np.diff(distinct).min())
-    if count > MOST_CELLS or np.spacing(np.abs(distinct).max()) * count > 1e-3 * offsets[-1]:
+    if count > MOST_CELLS or np.spacing(np.abs(domain).max()) * count > 1e-4 * offsets[-1]:
         return 0.0
     places = offsets * (count / offsets[-1])
     return float(offsets[-1] / count) if np.abs(places - np.round(places)).max() < 0.01 else 0.0
