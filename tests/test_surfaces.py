@@ -302,3 +302,12 @@ def test_noise_on_a_small_design_is_seldom_fitted():
     x = np.array(list(product([-1, 0, 1], repeat=2)))
     noises = np.random.default_rng(0).normal(size=(20, 9))
     assert sum(np.ptp(best(x, y)(x)) > 1e-9 for y in noises) <= 2
+
+
+def test_a_steep_smooth_bump_on_few_rows_is_no_jump():
+    def f(x):
+        return np.exp(-20 * ((x - 0.5) ** 2).sum(axis=1))
+
+    for seed in range(4):
+        x, new = np.random.default_rng(seed).random((2, 80, 2))
+        assert rmse(best(x, f(x), domain=SQUARE)(new), f(new)) < 0.01

@@ -36,9 +36,9 @@ class Input:
     ranks
         Their places on a scale that spreads the samples evenly.
     line, bent
-        Their standard scores, and those of their `logs`; 0 if the input has no order.
+        Their standard scores, and those of their unskewed logarithms; 0 if the input has no order.
     logs
-        Their logarithms, after a shift that makes those of the samples about symmetric.
+        The logarithms that a warp raises to a power.
     steps
         How many jumps lie before each.
     bulk
@@ -95,8 +95,8 @@ class Input:
         steps = sum((np.interp(nodes, ends, [0, 1]) for ends in ramps.reshape(-1, 2)), 0 * nodes)
         bulk = np.diff(nodes.clip(*np.quantile(distinct, [0.1, 0.9]))) / np.diff(nodes)
         line, ranks = _scores(nodes, local), np.interp(nodes, places, ranks)
-        logs = np.log1p(nodes / shift)
-        bent = _scores(logs, np.log1p(local / shift))
+        logs = np.log1p(nodes / min(shift, MOST_SHIFT))
+        bent = _scores(np.log1p(nodes / shift), np.log1p(local / shift))
         axis, masses = Axis(variable, grid, splines), _masses(nodes, local)
         return Input(column, axis, nodes, masses, ranks, line, bent, logs, steps, bulk, 0 * nodes)
 
@@ -169,7 +169,7 @@ def _unskewing_shift(distinct: Array) -> float:
     """What to add to local coordinates so that their logarithms are about symmetric."""
     low, middle, high = np.quantile(distinct, [0.05, 0.5, 0.95])
     shift = (middle**2 - low * high) / max(low + high - 2 * middle, 1e-9)
-    return float(np.clip(shift, distinct[distinct > 0][0] / 4, MOST_SHIFT))
+    return float(np.clip(shift, distinct[distinct > 0][0] / 4, 10))
 
 
 def _scores(nodes: Array, values: Array) -> Array:
