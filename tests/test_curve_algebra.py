@@ -7,7 +7,7 @@ from scipy.interpolate import BSpline
 from qtt.functions.function import Function
 from qtt.inference.fellner_schall import Penalty
 from qtt.kernels.walk import smooth_walk
-from qtt.models.spline import train
+from qtt.models import train
 from qtt.models.spline.design import Design
 from qtt.models.spline.posterior import Posterior
 from qtt.models.spline.series import Series

@@ -173,3 +173,9 @@ def test_a_known_shape_holds_for_the_fit_and_its_bands(outcomes):
 def test_a_lookup_table_is_reproduced(inputs):
     rows = np.arange(30) % 3
     assert_allclose(qtt.fit_select(inputs[rows], rows**2)(inputs), [0, 1, 4], atol=1e-6)
+
+
+def test_a_sample_past_a_jump_in_a_sparse_tail_is_kept():
+    x = np.sort(np.random.default_rng(2).lognormal(size=80))
+    x /= x[-1]
+    assert not qtt.fit_select(x, np.sin(4 * x) + (x > 0.3) - 1.5 * (x > 0.6)).outliers.any()

@@ -21,6 +21,7 @@ from qtt.kernels.compiler import Array
 FEWEST = 8  # Among fewer observations, none is out of line.
 MOST_OUTPUTS = 8
 ROUNDS = 6
+REMOTE = 4.0  # In mean gaps, or in hundredths of the range if that is more.
 STRAY, PAIRED = 3.0, 0.35  # In deviations; and the share of suspects that chance may pair.
 EXACT = 1e-12  # A fit with a lower score has no noise to judge by.
 APART = 10.0  # In median deviations of the neighbours. Lower would cost the tips of poles.
@@ -178,6 +179,12 @@ class Screen:
             is_end, values = np.isin(own.x, [rows.x.min(), rows.x.max()]), around.y.reshape(shape)
             is_gross &= ~is_end | (
                 np.abs(own.y - values[:, 0]) > APART / 4 * np.ptp(values, axis=1)
+            )
+            # Far from its neighbours, only the range of all values can show one to be wild.
+            nearest = np.abs(around.x.reshape(len(own), -1)[:, :1] - own.x)
+            is_remote = nearest > REMOTE * np.ptp(rows.x) / min(len(rows), 100)
+            is_gross &= ~is_remote | (
+                np.abs(own.y - values[:, 0]) > np.ptp(rows.y[~suspects], axis=0)
             )
         return np.sum(is_gross, axis=1) > 0
 

@@ -8,10 +8,10 @@ import numpy as np
 from qtt.functions.function import Function
 from qtt.functions.interpolation import interpolate
 from qtt.kernels.compiler import Array
+from qtt.models import train
 from qtt.models.density.bins import depth, from_unit
 from qtt.models.density.gaussians import GaussianMixture
 from qtt.models.density.mixture import Factors, Mixture
-from qtt.models.spline import train
 from qtt.network import rounding
 from qtt.network.network import Network
 from qtt.spaces.bases import Categories

@@ -13,7 +13,7 @@ from qtt.inference.estimates import Estimate
 from qtt.kernels.chain import cell_moments
 from qtt.kernels.compiler import Array
 from qtt.kernels.packed import places
-from qtt.models.spline import train
+from qtt.models import train
 from qtt.selection.criterion import residual_variance
 from qtt.spaces.bases import Legendre
 from qtt.spaces.space import Axis

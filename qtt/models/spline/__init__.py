@@ -1,6 +1,5 @@
 """Curves: a penalised spline on a pruned partition, plus steps, powers and waves."""
 
-from qtt.models.spline import train
 from qtt.models.spline.candidates import estimates
 from qtt.models.spline.curve import Curve, Part, RandomCurve
 from qtt.models.spline.design import Design
@@ -31,7 +30,6 @@ __all__ = [
     "first_fit",
     "refit",
     "settle",
-    "train",
     "tune",
     "with_steps",
     "with_wave",

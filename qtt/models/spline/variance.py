@@ -8,7 +8,7 @@ import numpy as np
 from qtt.functions.function import Function
 from qtt.inference.estimates import Part
 from qtt.kernels.compiler import Array
-from qtt.models.spline import train
+from qtt.models import train
 from qtt.models.spline.curve import Curve, RandomCurve
 from qtt.models.spline.shape import ROOM, Shape
 from qtt.spaces.space import Axis
