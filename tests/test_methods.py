@@ -83,3 +83,13 @@ def test_kinks_in_the_middle_are_met_by_one_digit():
     fit = qtt.fit_select(x, sobol_g(x), domain=(0, 1), method="tensor")
     assert fit.level == (1, 1, 1)
     assert_allclose(fit(query), sobol_g(query), atol=1e-9)
+
+
+def test_a_term_that_low_degrees_do_not_show_is_found_from_few_samples():
+    def ishigami(x):
+        return np.sin(x[:, 0]) * (1 + 0.1 * x[:, 2] ** 4) + 7 * np.sin(x[:, 1]) ** 2
+
+    for seed in range(3):
+        x, query = np.random.default_rng(seed).uniform(-np.pi, np.pi, (2, 120, 3))
+        fit = qtt.fit_select(x, ishigami(x), domain=(-np.pi, np.pi), method="tensor", periods=())
+        assert rms(fit(query) - ishigami(query)) < 0.01

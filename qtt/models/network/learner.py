@@ -30,6 +30,8 @@ NEWTON_LIMIT = 1000  # The most degrees of freedom for which a joint step beats 
 SCOUT_ROWS = 4000  # As many as whiten features, and as a candidate keeps for its variance.
 MOST_ENTRIES, MOST_ENRICHED = 2**12, 2**22  # In one tensor, that is fitted or only truncated.
 MOST_STORED = 2**17  # A larger tensor is slow to evaluate.
+# A model that leaves this share of the variance may lack a term of which low degrees show nothing.
+POOR, ROOM = 1e-3, 5  # Its corrections get so many more features.
 # In nats, how much better than a linear coefficient each fits pure noise: an entry that shrinkage
 # holds near zero, and a degree of freedom in a product over digits.
 HIDDEN_ENTRY, DIGIT_ENTRY = 1 / 8, 1 / 2
@@ -106,9 +108,11 @@ class Learner:
             return None
         bold = bold and largest <= MOST_ENTRIES
         sizes = list(model.network.sizes)
+        is_poor = self.problem.shrinks and self.problem.noise(model) > POOR
+        room = ROOM if is_poor and not self.design.space.is_tensorized else 0
         for leaf, offered in self.options.items():
             rank = model.network.ranks[model.network.tree.leaf_nodes[leaf]]
-            sizes[leaf] = max(sizes[leaf], next_size(offered, rank))
+            sizes[leaf] = max(sizes[leaf], next_size(offered, rank + room))
         roomy = resized(model.network, sizes)
         enriched = growth.enriched(self.problem, replace(model, network=roomy), self.rng, hint)
         network = rounding.admissible(enriched) if bold else growth.worst_raised(roomy, enriched)
