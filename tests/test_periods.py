@@ -223,3 +223,15 @@ def test_a_stepped_trend_is_added_to_the_season():
     assert fit.jumps == pytest.approx([0.37], abs=0.01)
     assert trend.function(points) == pytest.approx([0, 0, 3, 3], abs=0.03)
     assert season.function(points) == pytest.approx(np.sin(TAU * 90.5 * points), abs=0.03)
+
+
+def test_a_season_is_added_to_a_surface():
+    def f(u, v):
+        return np.exp(-8 * (u - v) ** 2) + np.sin(TAU * 30.3 * u)
+
+    x, y = sampled(f, 300, 0.03, count=2)
+    fit, points = qtt.fit_select(x, y, domain=(0, 1)), np.random.default_rng(1).random((2000, 2))
+    assert np.mean((fit(points) - f(*points.T)) ** 2) < 0.5 * 0.03**2
+    assert fit.parts[1].function(points) == pytest.approx(
+        np.sin(TAU * 30.3 * points[:, 0]), abs=0.05
+    )

@@ -4,18 +4,23 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from qtt.data.samples import Samples
 from qtt.functions.function import Function
 from qtt.inference.estimates import Estimate, Part
 from qtt.inference.sums import less, summed
 from qtt.models import periodic
 from qtt.models.plan import Plan
+from qtt.spaces.bases import Splines, gauss_rule
+from qtt.spaces.knots import KnotSplines
 
 Smoother = Callable[[Samples, Plan], Iterable[Estimate]]
 
 # The shares of the freedom up to which the network is fitted again to a smoother's residuals. One
 # with more leaves too little, and on a curve the network allows for it as correlated noise.
 CURVE_SHARE, SURFACE_SHARE, FEW = 0.02, 0.25, 30
+FINEST_KNOTS = 8  # A level.
 
 
 def estimates(
@@ -68,19 +73,27 @@ def _left_by(samples: Samples, seasonal: Estimate) -> Samples:
     return replace(less(samples, seasonal), variables=variables)
 
 
-def _sum(samples: Samples, seasonal: Estimate, trend: Estimate) -> Estimate:
-    def confined() -> Function:
-        wide = trend.function()
-        pairs = zip(wide.space.axes, samples.variables, strict=True)
-        return wide.with_network(
-            wide.network, dict(enumerate(replace(a, variable=v) for a, v in pairs))
-        )
+def _beside(trend: Function, network: Function) -> Function:
+    """A smoother's function on the network's domain, with its knots on the network's digits."""
+    axes, changes = {}, {}
+    for column, (axis, like) in enumerate(zip(trend.space.axes, network.space.axes, strict=True)):
+        axes[column] = replace(axis, variable=like.variable)
+        if like.grid.level and isinstance(axis.basis, KnotSplines):
+            basis = Splines(min(axis.basis.size.bit_length() + 2, FINEST_KNOTS), 3)
+            nodes, weights = gauss_rule(4)
+            places = ((np.arange(2**basis.level)[:, None] + nodes) / 2**basis.level).ravel()
+            shares = np.tile(weights, 2**basis.level) / 2**basis.level
+            changes[trend.space.leaves[column][0]] = basis(places) * shares @ axis.basis(places).T
+            axes[column] = replace(axes[column], basis=basis)
+    return trend.with_network(trend.network.transformed(changes), axes)
 
+
+def _sum(samples: Samples, seasonal: Estimate, trend: Estimate) -> Estimate:
     def parts() -> tuple[Part, ...]:
         first, *others = seasonal.parts()
         return Part(first.name, first.function + inside.function()), *others
 
-    inside = replace(trend, function=confined)
+    inside = replace(trend, function=lambda: _beside(trend.function(), seasonal.function()))
     total = summed(samples, {"periods": seasonal, "trend": inside})
     # Each leaves a share of the freedom that the other leaves.
     return replace(
