@@ -47,9 +47,10 @@ def test_a_given_tree_is_kept(tree):
 
 
 def test_an_idle_input_costs_next_to_nothing():
-    x, noise, _ = draw(300, 5)
-    fit = qtt.fit_select(x, np.exp(x[:, 1] * x[:, 3]) + 1e-6 * noise)
-    assert max(fit.degree[column] for column in (0, 2, 4)) <= 2
+    x, noise, query = draw(300, 5)
+    y, truth = np.exp(x[:, 1] * x[:, 3]) + 1e-6 * noise, np.exp(query[:, 1] * query[:, 3])
+    with_idle, without = (qtt.fit_select(inputs, y, domain=(0, 1)) for inputs in (x, x[:, 1::2]))
+    assert rms(with_idle(query) - truth) < 1.25 * rms(without(query[:, 1::2]) - truth)
 
 
 def waves(t):
