@@ -95,3 +95,10 @@ def test_specks_are_set_aside_and_edges_are_not():
     fit = qtt.fit_select(truth + 0.1 * NOISE + 300 * is_wild, domain=[(0, 1)] * 2)
     assert np.array_equal(np.ravel(fit.outliers), is_wild.ravel())
     assert np.std(fit(U, V) - truth) < 0.06
+
+
+def test_noise_that_grows_with_the_level_is_removed():
+    rates = 20 * np.exp(4 * (np.sin(9 * U * V) - 1))
+    counts = np.random.default_rng(0).poisson(rates)
+    samples = samples_of(counts)
+    assert error(best(samples), samples, rates) < 0.4 * np.std(counts - rates)

@@ -17,6 +17,7 @@ from qtt.models.plan import Search
 FEWEST_FILLED = 0.75  # With more holes, the samples are better taken as scattered.
 LEAST_WEIGHT = 1e-4  # Of the median. A value with less is filled in like a hole.
 FILLINGS = 12
+LEVELS, UNEVEN = 8, 4.0  # Groups of values by level; a ratio of variances that chance seldom gives.
 FLAT = 5  # The side of a patch of equal values that rounding would hardly make by chance.
 
 
@@ -97,8 +98,18 @@ class Image:
         inner = tuple(np.s_[1:-1] if count > 2 else np.s_[:] for count in self.values.shape)
         is_whole = minimum_filter(self.spreads, 3)[inner] > 0
         squares = details[is_whole] ** 2 / spreads[is_whole]
-        found = np.median(squares) * (1.03 / 0.6745) ** 2 if len(squares) else most
-        return np.clip(found, 1e-8 * most, most) * self.spreads
+        if not len(squares):
+            return most * self.spreads
+        found = np.full(self.values.shape, np.median(squares))
+        # Where noise grows with the level, as that of counts does, one median would be far too low.
+        levels = self.smooth.values[inner][is_whole]
+        groups = np.array_split(np.argsort(levels), min(LEVELS, len(levels)))
+        medians = np.array([np.median(squares[group]) for group in groups])
+        is_drawing = found.flat[0] < 1e-8 * most  # Most details vanish, and the rest are edges.
+        if not is_drawing and max(medians[[0, -1]]) > UNEVEN * min(medians[[0, -1]]):
+            found = np.interp(self.smooth.values, [levels[own].mean() for own in groups], medians)
+        found = np.maximum(found * (1.03 / 0.6745) ** 2, 1e-8 * most) * self.spreads
+        return found * min(self.noise / found.mean(), 1)
 
 
 def _convolved(values: Array, taps: Array, axis: int) -> Array:
