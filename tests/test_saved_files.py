@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import qtt
+from qtt.files.schemas import FIRST_VARIANCES, KINDS
 from tests import alterations
 from tests.answers import answers, growth
 
@@ -23,6 +24,15 @@ def read_points(points):
     return points if isinstance(points, dict) else np.array(points)
 
 
+def test_the_saved_files_hold_every_kind():
+    found = {
+        record["kind"]
+        for path in SAVED.glob("v2-*.qtt")
+        for record in alterations.read(path)[0]["records"]
+    }
+    assert KINDS.keys() - FIRST_VARIANCES.keys() == found
+
+
 @FILES
 def test_a_saved_file_gives_what_it_gave(path, tmp_path):
     expected = json.loads(path.with_suffix(".json").read_text())
@@ -34,6 +44,16 @@ def test_a_saved_file_gives_what_it_gave(path, tmp_path):
         for name, values in expected.items():
             least = 1e-20 if name.startswith(("risk", "penalties")) else 1e-9
             assert_allclose(found[name], values, rtol=1e-6, atol=least, err_msg=name)
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("v2-*.qtt")), ids=lambda path: path.stem)
+def test_a_saved_fit_has_draws_within_reach_of_its_bands(path):
+    fit = qtt.load(path, FEATURES.get(path.stem, ()))
+    points = json.loads(path.with_suffix(".json").read_text())["points"]
+    if isinstance(fit, qtt.Fit):
+        low, high = fit.interval(points, 0.9999)
+        middle = np.median([f(points) for f in fit.draws(5, rng=0)], axis=0)
+        assert (low <= middle).all() and (middle <= high).all()
 
 
 @FILES

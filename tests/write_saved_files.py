@@ -17,6 +17,7 @@ from qtt.files.archive import VERSION
 from tests.answers import answers, growth
 
 SAVED = Path(__file__).parent / "saved"
+WITHOUT_SAMPLES = ("pooled", "image")
 
 
 def models():
@@ -24,7 +25,7 @@ def models():
     rng = np.random.default_rng(0)
     x, noise, table = rng.random(150), rng.normal(size=150), rng.random((60, 2))
     surface = np.sin(3 * table[:, 0]) * table[:, 1] + 0.02 * noise[:60]
-    image = np.kron(table[:16, 0].reshape(4, 4), np.ones((8, 8))) + rng.normal(0, 0.02, (32, 32))
+    image = np.add.outer(np.arange(56), np.arange(56) / 2) + rng.normal(0, 5, (56, 56))
     frame = pd.DataFrame({"size": x[:60], "kind": list("abc") * 20})
     steps, red = np.linspace(0, 1, 150), lfilter([0.1], [1, -0.8], noise)
     fit, networks = qtt.fit_select, qtt.Search(smoothing=False, steps=3)
@@ -35,7 +36,6 @@ def models():
         "periodic": lambda: fit(
             x, 9.3 * x % 1 + 3 * np.abs(x - 0.4) + 0.05 * noise, periods=[1 / 9.3]
         ),
-        "wave": lambda: fit(x, np.sin(60 * x) + x + 0.1 * noise, periods=()),
         "warped": lambda: fit(np.exp(9 * x[:40]), np.sin(4 * x[:40]) + 0.05 * noise[:40]),
         "monotone": lambda: fit(x[:40], x[:40] ** 3 + 0.1 * noise[:40], monotone="increasing"),
         "pruned": lambda: fit(x, np.abs(x - 0.375) + 0.01 * noise, method="tensor"),
@@ -79,10 +79,10 @@ def points_in(function):
 if __name__ == "__main__":
     for name, make in models().items():
         model, path = make(), SAVED / f"v{VERSION}-{name}.qtt"
-        model.save(path, **{"samples": False} if name == "pooled" else {})
+        model.save(path, **{"samples": False} if name in WITHOUT_SAMPLES else {})
         points = points_in(getattr(model, "function", model))
         # Pooling changes the bands. Otherwise the file must give what the model itself gave.
-        found = answers(qtt.load(path) if name == "pooled" else model, points)
+        found = answers(qtt.load(path) if name in WITHOUT_SAMPLES else model, points)
         rounded = json.loads(
             json.dumps({key: np.asarray(values).tolist() for key, values in found.items()}),
             parse_float=lambda text: float(f"{float(text):.10g}"),

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from qtt.files.checks import _tests, check_fields, check_rules, check_types
+from qtt.files.checks import check_fields, check_rules, check_types
 from qtt.files.pooling import Pooled
 from qtt.files.recipes import RECIPE_NAMES, giving, path_of, recipe
 from qtt.files.schema import Field, Kind
@@ -153,7 +153,6 @@ class Decoder:
                 values[field] = giving(value)
         arguments = {kind.attributes[field]: value for field, value in values.items()}
         if not kind.join:
-            arguments = {k: v for k, v in arguments.items() if k in _tests(kind.holder)}
             check_types(kind.holder, arguments)
         built = (kind.join or kind.holder)(**arguments)
         check_rules(name, built)

@@ -73,8 +73,7 @@ class Kind:
             is_unknown = field.init and field.name not in known
             if is_unknown and getattr(value, field.name) is not field.default:
                 raise TypeError(f"The file format has no field for {self.path}.{field.name}.")
-        held = {name: own for name, own in self.attributes.items() if hasattr(value, own)}
-        return {name: getattr(value, attribute) for name, attribute in held.items()}
+        return {name: getattr(value, attribute) for name, attribute in self.attributes.items()}
 
     def completed(self, values: dict[str, Any]) -> dict[str, Any]:
         """A record's values, with the defaults of those that it lacks."""

@@ -188,7 +188,6 @@ VARIANCES = {
     "curve splines": Kind("models.spline.splines.Splines", "inner_edges degree warp"),
     "warp": Kind("models.spline.warp.Warp", "place width"),
     "steps": Kind("models.spline.steps.Steps", "ramps"),
-    "wave": Kind("models.spline.waves.Wave", "frequency size span"),
     "power": Kind("models.spline.ends.Power", "end exponent"),
     "shape": Kind("models.spline.shape.Shape", "direction low high"),
     "periodic variance": Kind(
