@@ -1,7 +1,10 @@
-"""The paper's protocol on its eleven rows in one variable: medians over 20 samples."""
+"""The paper's rows in one variable: under its protocol, and with networks alone."""
+
+import argparse
 
 import numpy as np
 
+import qtt
 from benchmarks.paper import ONE_VARIABLE, published_protocol
 from benchmarks.report import table
 
@@ -23,5 +26,21 @@ def rows(samples=SAMPLES):
             yield problem.name, n, risk, published, risk / published, oracle, size, oracle_size
 
 
+def methods(samples=7):
+    def excess(problem, n, seed, method):
+        fit = qtt.fit_select(*problem.sample(n, seed), domain=(0, 1), method=method, progress=False)
+        return problem.excess_risk(fit) / problem.noise_variance
+
+    for problem in ONE_VARIABLE:
+        for n in (200, 1000):
+            risks = [[excess(problem, n, k, m) for k in range(samples)] for m in ("tensor", "auto")]
+            yield problem.name, n, *np.median(risks, axis=1)
+
+
 if __name__ == "__main__":
-    table(["target", "n", "risk", "paper", "ratio", "oracle's risk", "C", "oracle's C"], rows())
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["paper", "methods"], nargs="?", default="paper")
+    if parser.parse_args().part == "methods":
+        table(["target", "n", "tensor", "auto"], methods())
+    else:
+        table(["target", "n", "risk", "paper", "ratio", "oracle's risk", "C", "oracle's C"], rows())
