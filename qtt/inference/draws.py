@@ -1,16 +1,13 @@
 """Random functions from a fit's posterior, and the intervals that they give."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from functools import reduce
-from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from qtt.functions.function import Function
 from qtt.inference.bands import Bands
-from qtt.inference.sums import AddedVariance
+from qtt.inference.sums import confined
 from qtt.kernels.compiler import Array
 
 DRAWS = 119  # Ranks 3 and 117 hold 95% exactly. More would steady the ends, and cost time.
@@ -57,11 +54,7 @@ def draws(
 
 def _deviation(variance: Any, mean: Function, rng: np.random.Generator) -> Function:
     """A draw on the domain of `mean`. A term of a sum may have been fitted on a wider box."""
-    if isinstance(variance, AddedVariance):
-        return reduce(add, (_deviation(part, mean, rng) for part in variance.parts))
-    drawn = variance.draw(rng)
-    pairs = enumerate(zip(drawn.space.axes, mean.variables, strict=True))
-    return drawn.with_network(drawn.network, {k: replace(a, variable=v) for k, (a, v) in pairs})
+    return confined(variance.draw(rng), mean.variables)
 
 
 def count_for(coverage: float) -> int:

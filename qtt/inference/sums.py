@@ -1,5 +1,6 @@
 """Sums of models that are fitted together by backfitting (Hastie and Tibshirani, 1990)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add, methodcaller
@@ -10,6 +11,7 @@ from qtt.data.samples import Samples
 from qtt.functions.function import Function
 from qtt.inference.estimates import Estimate, Part, Variance
 from qtt.kernels.compiler import Array
+from qtt.spaces.variables import Variable
 
 MOST_ROUNDS = 4
 
@@ -25,7 +27,16 @@ class AddedVariance:
 
     def draw(self, rng: np.random.Generator) -> Function:
         """A deviation from the fit."""
-        return reduce(add, map(methodcaller("draw", rng), self.parts))
+        first, *others = map(methodcaller("draw", rng), self.parts)
+        return reduce(add, (confined(other, first.variables) for other in others), first)
+
+
+def confined(function: Function, variables: Sequence[Variable]) -> Function:
+    """A function that was fitted on a wider box, on the domain of these variables."""
+    pairs = enumerate(zip(function.space.axes, variables, strict=True))
+    return function.with_network(
+        function.network, {k: replace(a, variable=v) for k, (a, v) in pairs}
+    )
 
 
 def less(samples: Samples, *estimates: Estimate) -> Samples:

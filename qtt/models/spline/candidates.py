@@ -110,6 +110,8 @@ def _estimate(
 
     # The posterior takes as known what was adapted to the samples; the score's toll widens it.
     widening = np.exp(min(4 * average.model_weight / series.n, 1))
+    # Leaving a sample out keeps the roughness that was tuned to it, the more so the closer the fit.
+    optimism = widening ** (dof / series.n) if series.n >= FEW else 1.0
     members = tuple(fit.random_curve(widening * fit.noise) for fit in average.fits)
     posterior = SplineVariance(
         variable, series.depth, members, average.shares, shape and _standardised(shape, samples)
@@ -124,7 +126,7 @@ def _estimate(
         partial(posterior.mean, level),
         lambda: posterior,
         (series.n - 1) / 2,
-        made + _unseen_risk(average, members[0]),
+        made * optimism + _unseen_risk(average, members[0]),
         parts=posterior.parts,
         jumps=tuple(low + (high - low) * at for at in jumps),
         refit=partial(_refitted, average, level, toll, shape),
