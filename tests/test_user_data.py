@@ -273,4 +273,6 @@ def test_the_levels_of_a_design_get_no_room_beyond_them(n):
     x = np.column_stack([rng.choice([31.7, 39.6, 71.3], n), rng.random(n)])
     fit = qtt.fit_select(x, x[:, 0] + x[:, 1], degrees=1, search=qtt.Search(2))
     assert fit.function.domain == ((31.7, 71.3), (0, 1))
-    assert fit.function.sobol().first[1] == pytest.approx(1 / (1 + 39.6**2), rel=1e-3)
+    assert fit.function.sobol(domain="uniform").first[1] == pytest.approx(
+        1 / (1 + 39.6**2), rel=1e-3
+    )

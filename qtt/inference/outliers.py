@@ -202,7 +202,9 @@ def _neighbours(rows: Observations, chosen: Array) -> Array:
     from scipy.spatial import KDTree
 
     is_label = np.array([bool(variable.categories) for variable in rows.variables])
-    places = rows.x / np.where(is_label, 0.1, np.ptp(rows.x, axis=0) + 1e-300)
+    low, high = rows.x.min(axis=0), rows.x.max(axis=0)
+    is_flag = ((rows.x == low) | (rows.x == high)).all(axis=0)
+    places = (rows.x - low) / np.where(is_label, 0.1, (high - low) / (1 + 9 * is_flag) + 1e-300)
     found = KDTree(places, balanced_tree=False).query(places[chosen], NEIGHBOURS + 1)[1]
     others = np.argsort(found == chosen[:, None], axis=1, kind="stable")[:, :NEIGHBOURS]
     return np.take_along_axis(found, others, axis=1)
