@@ -94,6 +94,7 @@ def estimate(
 
     risk, dof = samples.risk(_values(edges, coefficients, x))[0], float((used + ~empty).sum())
     inflation = float(fits.guards[np.arange(len(used)), used].sum() / samples.n)
+    leverages = samples.weights * CellVariance(axis, edges, roots)(samples.x)
     roots *= np.sqrt(samples.noise or residual_variance(risk, dof, samples.n))
     # Over an empty cell, y may wander as a Brownian motion with its own variance over the domain.
     roots[empty, 0, 0] = np.hypot(roots[empty, 0, 0], np.sqrt(widths[empty]))
@@ -108,6 +109,7 @@ def estimate(
         refit=partial(estimate, axis, edges, degrees, model_weight),
         noise=samples.noise,
         is_network=True,
+        leverages=leverages,
     )
 
 

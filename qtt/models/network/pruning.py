@@ -22,6 +22,7 @@ from qtt.spaces.tensorization import largest_level
 MOST_DEGREE, MOST_LEVEL = 7, 40
 MOST_LEAVES = 500  # The ranks grow with the number of leaves at one level.
 SMALLEST_SHARE = 1 / 4000  # Of the rows, in a cell that is halved: it bounds the work.
+SPARE_ROWS = 2  # In a cell, beyond its coefficients. More would blur the place of a jump.
 STEP, KEPT = 3.0, 3  # The ratio between the noise variances that are tried; the models offered.
 
 
@@ -70,6 +71,9 @@ def _layers(samples: Samples, deepest: int, size: int) -> Iterator[Layer]:
         fits = CellFits(samples, starts, np.full(len(starts), 0.5**level), size)
         halved = (fits.rows > max(SMALLEST_SHARE * len(samples.x), 1)) & (level < deepest)
         prices = np.arange(1, size + 1) + fits.guards + 2 * _leaf_weights(size)
+        if level:  # A cell that all but interpolates would hide a gross error from the residuals.
+            rows = fits.rows[:, None]
+            prices[(rows > 0) & (rows < np.arange(1, size + 1) + SPARE_ROWS)] = np.inf
         yield Layer(starts, halved, fits.squares, prices)
         if not halved.any():
             return
