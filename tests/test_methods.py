@@ -93,3 +93,12 @@ def test_a_term_that_low_degrees_do_not_show_is_found_from_few_samples():
         x, query = np.random.default_rng(seed).uniform(-np.pi, np.pi, (2, 120, 3))
         fit = qtt.fit_select(x, ishigami(x), domain=(-np.pi, np.pi), method="tensor", periods=())
         assert rms(fit(query) - ishigami(query)) < 0.01
+
+
+def test_networks_alone_do_not_follow_gross_errors():
+    rng = np.random.default_rng(0)
+    x, query = rng.random(200), np.linspace(0, 1, 2000)
+    y = np.sin(4 * x) + 0.02 * rng.normal(size=200)
+    y[:4] += [1e3, -50, 1e5, 20]
+    fit = qtt.fit_select(x, y, domain=(0, 1), method="tensor")
+    assert abs(fit(query) - np.sin(4 * query)).max() < 0.05

@@ -22,7 +22,7 @@ from qtt.spaces.tensorization import largest_level
 MOST_DEGREE, MOST_LEVEL = 7, 40
 MOST_LEAVES = 500  # The ranks grow with the number of leaves at one level.
 SMALLEST_SHARE = 1 / 4000  # Of the rows, in a cell that is halved: it bounds the work.
-SPARE_ROWS = 2  # In a cell, beyond its coefficients. More would blur the place of a jump.
+SPARE_ROWS = 1  # In a cell, beyond its coefficients. More would blur the place of a jump.
 STEP, KEPT = 3.0, 3  # The ratio between the noise variances that are tried; the models offered.
 
 

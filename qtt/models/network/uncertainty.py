@@ -80,13 +80,9 @@ class Linearised:
         larger. Where cells fill the domain all of it is checked, and else its gaps and ends.
         """
         problem, tangent, space = self.problem, Tangent(self.network), self.problem.design.space
-        posterior, left_out = self._posterior(tangent), 0.0
-        for columns, part in problem.design.blocks(len(posterior.root)):
-            counts, features = problem.counts[columns], part.features_for(tangent.network)
-            roots = np.sqrt(problem.weights[columns])
-            leverages = posterior.forms(tangent.jacobian(features, roots, problem.fits_offset))
-            left_out += (leverages / freedoms(leverages, counts)).sum()
-        result = left_out / problem.counts.sum()
+        posterior = self._posterior(tangent)
+        leverages = self._leverages(tangent, posterior)
+        result = (leverages / freedoms(leverages, problem.counts)).sum() / problem.counts.sum()
         is_filled = all(axis.grid.domain == axis.variable.domain for axis in space.axes)
         if is_filled if space.is_tensorized else len(space.axes) == 1:
             # The constant is held: the network may be able to trade places with it unseen.
@@ -119,6 +115,19 @@ class Linearised:
             draws.append(change)
         space, offset_draws = design.space_of(network), steps[tangent.size :]
         return TangentVariance(space, design.unmixed(network), tuple(draws), offset_draws)
+
+    def leverages(self) -> Array:
+        """How much the fit moves with the target in each column."""
+        tangent = Tangent(self.network)
+        return self._leverages(tangent, self._posterior(tangent))
+
+    def _leverages(self, tangent: Tangent, posterior: Gaussian) -> Array:
+        problem, leverages = self.problem, np.empty(self.problem.design.count)
+        for columns, part in problem.design.blocks(len(posterior.root)):
+            features, roots = part.features_for(tangent.network), np.sqrt(problem.weights[columns])
+            jacobian = tangent.jacobian(features, roots, problem.fits_offset)
+            leverages[columns] = posterior.forms(jacobian)
+        return leverages
 
     def _posterior(self, tangent: Tangent) -> Gaussian:
         """That of the tangent's coordinates, from the penalised Gauss-Newton matrix."""
