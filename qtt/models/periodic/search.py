@@ -44,6 +44,7 @@ from qtt.models.periodic.spectrum import FEWEST_CYCLES, Peak, Probe
 
 MOVES, FAILURES = 20, 2  # In one search; and the products that are tried before it stops.
 MOST_PERIODS = 8
+LEAST_SHARE = 0.1  # Less would find weaker periods under a rough trend, and search most images.
 NEAR = 12  # A slow factor can imitate a wave of up to so many cycles.
 RESOLVED = 1.0  # Lines fewer cycles apart than this are one.
 SIMPLE, DRIFT = 6, 0.2  # A ratio so simple is tried though misfit has moved it by so many cycles.
@@ -69,7 +70,7 @@ def on_found(samples: Samples, residuals: Array) -> Posterior | None:
     """
     probe = Probe(_ordered(samples))
     peak = probe.strongest(samples.weights * residuals)
-    peak = peak or probe.strongest(samples.weights * _detrended(samples, probe), False)
+    peak = peak or _followed_peak(samples, probe, residuals)
     if not peak:
         return None
     fit = trend(samples)
@@ -82,6 +83,18 @@ def on_found(samples: Samples, residuals: Array) -> Posterior | None:
         fit = _raised(grown(fit, Detail.ALL), Detail.ALL, probe, peak)
         fit = rounded(_without_sidebands(fit), probe)
     return fit
+
+
+def _followed_peak(samples: Samples, probe: Probe, residuals: Array) -> Peak | None:
+    """A period that the rival follows already. The network can win only if it is much of that."""
+    values = _detrended(samples, probe)
+    if not (peak := probe.strongest(samples.weights * values, False)):
+        return None
+    orders = np.arange(1, max(peak.harmonics, FIRST_ORDER) + 1)
+    phases = (_ordered(samples) - samples.x[0]) @ peak.frequency
+    lines = [np.abs(np.exp(2j * np.pi * order * phases) @ values) ** 2 for order in orders]
+    followed = values @ values - residuals @ residuals
+    return peak if 2 * sum(lines) / len(values) > LEAST_SHARE * followed else None
 
 
 def _ordered(samples: Samples) -> Array:
