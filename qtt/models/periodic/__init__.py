@@ -32,6 +32,7 @@ __all__ = ["FAMILY", "PeriodicVariance", "estimate", "known_frequencies"]
 
 FAMILY = "periodic network"
 TRAIN_ERROR, FINEST = 0.02, 1e-13  # Relative to the fit's own error, and to the function.
+SAME = 0.002, 0.1  # Relative, and in cycles over the samples.
 DURATIONS = {"d": 86400.0, "h": 3600.0, "min": 60.0, "s": 1.0}
 
 
@@ -96,7 +97,7 @@ def _estimate(fit: Posterior, samples: Samples) -> Estimate:
         lambda: variance,
         left_out=risk + float(lost) + variance.of_jumps(fit.factors),
         parts=partial(_parts, expansion, function, axes, tolerance),
-        periods=tuple(period for _, period in _periods(expansion, expansion.phases)),
+        periods=tuple(period for _, period in _periods(expansion, _fundamentals(expansion))),
         jumps=_jumps(fit),
         refit=partial(_refitted, expansion, fit.correlation, samples.scale[0]),
         leverages=leverages if len(leverages) == len(samples.x) else None,
@@ -104,6 +105,13 @@ def _estimate(fit: Posterior, samples: Samples) -> Estimate:
         is_network=True,
         non_zeros=len(expansion.logs),
     )
+
+
+def _fundamentals(expansion: Expansion) -> list[int]:
+    """The phases that are no low harmonic of another, whose shape they are then part of."""
+    cycles = {phase: expansion.coordinates[phase].cycles for phase in expansion.phases}
+    multiples = [k * each for each in cycles.values() for k in (2, 3)]
+    return [c for c in cycles if not any(np.allclose(cycles[c], m, *SAME) for m in multiples)]
 
 
 def _periods(expansion: Expansion, phases: list[int]) -> list[tuple[int, float]]:

@@ -18,8 +18,9 @@ from qtt.models.periodic.posterior import Posterior, Problem
 from qtt.spaces.domains import ROOM
 
 STEPS, ROUNDS = 6, 10
+RAMP_LOSS = 10.0  # The nats that ramps may lose against the best places of their jumps.
 FIRST_ROWS, MOST_ROWS, MOST_ENTRIES = 2**14, 2**18, 2**24  # These trade accuracy for memory.
-MOST_WORK = 7e10  # The multiplications after which nothing more is added: some seconds.
+MOST_WORK = 1e11  # The multiplications after which nothing more is added: some seconds.
 
 
 def trend(samples: Samples) -> Posterior:
@@ -62,7 +63,10 @@ def settled(fit: Posterior) -> Posterior:
     for _ in range(STEPS):
         if (pruned := fit.linear.pruned()) is None:
             break
-        fit = converged(fit.of(pruned), steps=0)
+        trial = converged(fit.of(pruned), steps=0)
+        if gains(fit, trial):  # Products are not linear enough to lose so much at once.
+            break
+        fit = trial
     return fit
 
 
@@ -75,8 +79,16 @@ def converged(fit: Posterior, steps: int = 1) -> Posterior:
         if (repinned := fit.expansion.repinned(fit.factors)) is not fit.expansion:
             fit = fit.of(repinned)
         if any(map(fit.expansion.jumps, fit.expansion.phases)):
-            fit = fit.of(located(fit))
+            fit = _relocated(fit)
     return fit
+
+
+def _relocated(fit: Posterior) -> Posterior:
+    """Each jump is located as if alone. Where jumps lean on each other, that can spoil the fit."""
+    trial = fit.of(located(fit))
+    if trial.squares < fit.squares * (1 + 2 * RAMP_LOSS / fit.samples.n):
+        return trial
+    return trial if trial.linear.evidence > fit.linear.evidence - RAMP_LOSS else fit
 
 
 def best_of(fits: Iterable[Posterior]) -> Posterior:

@@ -104,6 +104,9 @@ def _steps(fit: Posterior, factor: Factor, rival: float) -> Iterator[tuple[Array
     scores, (_, norms, seen) = after[0] - before[0], after + before
     cost = JUMP_COST + np.log(count / 2)
     gains = _gains(fit, scores, norms, seen) * (widths > TOUCHING) - cost - GROUP_COST
+    if fit.correlation:  # Such noise makes brief or low steps of its own.
+        heights = (2 * scores / (norms + 1e-300)) ** 2 * np.mean(factor.cofactor**2)
+        gains *= (windows > WINDOWS[0] * (len(windows) > 2)) & (heights > fit.linear.noise)
     least = max(rival / 2, gains.max() / 3, 0)
     for _ in range(MOST_JUMPS // 2):
         row, gap = np.unravel_index(gains.argmax(), gains.shape)

@@ -103,7 +103,8 @@ class Posterior:
     def evidence(self) -> float:
         """The log marginal likelihood less the model weight, up to a constant."""
         noise = np.log(self._scales).sum() - CORRELATION_COST * bool(self.correlation)
-        return float(self.linear.evidence + noise - self.expansion.model_weight)
+        reached = self.linear.evidence - self.linear.promise
+        return float(reached + noise - self.expansion.model_weight)
 
     @property
     def is_exact(self) -> bool:
@@ -145,6 +146,8 @@ class Linear:
     ----------
     noise
         The variance of the whitened noise.
+    evidence, promise
+        The log marginal likelihood after the step, and how much of it the step is yet to gain.
     means
         The free coefficients after the step.
     """
@@ -168,6 +171,11 @@ class Linear:
         self.noise = samples.noise or after / samples.n + ROUNDING_VARIANCE
         volume = np.log(ridge).sum() - self.space.log_determinant
         self.evidence = (volume - after / self.noise - samples.n * np.log(self.noise)) / 2
+        self.promise = (
+            (before - after) / self.noise
+            if samples.noise
+            else samples.n * np.log((before / samples.n + ROUNDING_VARIANCE) / self.noise)
+        ) / 2
         self.dof = float(self.space.dofs.sum())
 
     @property
