@@ -12,6 +12,7 @@ from qtt.selection import criterion
 EXACT = 1e-29  # No model improves on this score.
 HOPE = 4  # A search goes on if it would catch its rival in this many more spells like its last.
 HOPEFUL = 1.5  # A model with a score over so many times its rival's is far behind.
+LEAP = 5.0  # In nats. A search that gains so much goes on however far behind, as on exact data.
 MOST_DOF = 3000
 
 
@@ -40,7 +41,7 @@ class EarlyStopping:
     distinct: int
     rival: Rival
     patience: int
-    steady: float = inf
+    steady: float = LEAP
     scores: list[float] = field(default_factory=list)
 
     def score(self, estimate: Estimate) -> float:
