@@ -235,3 +235,9 @@ def test_a_season_is_added_to_a_surface():
     assert fit.parts[1].function(points) == pytest.approx(
         np.sin(TAU * 30.3 * points[:, 0]), abs=0.05
     )
+
+
+def test_exact_teeth_jump_on_the_edges_of_cells():
+    x, y = sampled(lambda x: 64 * x % 1, 1000, 0)
+    fit, points = qtt.fit_select(x[:, 0], y, domain=(0, 1)), np.random.default_rng(1).random(5000)
+    assert fit(points) == pytest.approx(64 * points % 1, abs=1e-9)

@@ -86,7 +86,7 @@ def converged(fit: Posterior, steps: int = 1) -> Posterior:
 def _relocated(fit: Posterior) -> Posterior:
     """Each jump is located as if alone. Where jumps lean on each other, that can spoil the fit."""
     trial = fit.of(located(fit))
-    if trial.squares < fit.squares * (1 + 2 * RAMP_LOSS / fit.samples.n):
+    if fit.is_exact or trial.squares < fit.squares * (1 + 2 * RAMP_LOSS / fit.samples.n):
         return trial
     return trial if trial.linear.evidence > fit.linear.evidence - RAMP_LOSS else fit
 
