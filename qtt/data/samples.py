@@ -13,6 +13,7 @@ from qtt.kernels.compiler import Array
 from qtt.spaces.variables import Variable
 
 BY_ROW = ("x", "y", "weights", "counts", "scatter")
+LARGE_GRID = 3000  # Up to so many rows, a grid is tried as a table too.
 KEPT_SAMPLES = 5000  # By a fit, for its plots.
 LEAST_WEIGHT = 1e-60  # Relative to the largest. Less would underflow in products.
 
@@ -110,6 +111,11 @@ class Samples:
             if prod(map(len, axes)) > len(self.x):
                 return None
         return tuple(axes)
+
+    @property
+    def is_image(self) -> bool:
+        """Whether the rows fill a grid of several variables that is large enough for filters."""
+        return len(self.variables) > 1 and len(self.x) > LARGE_GRID and self.grid is not None
 
     def risk(self, fitted: Array) -> Array:
         """The empirical risk of each output, given fitted values at the rows."""

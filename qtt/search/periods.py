@@ -42,7 +42,8 @@ def estimates(
     if not (found := periodic.estimate(samples, residuals[:, 0], known)):
         return
     yield found.whole
-    if not found.seasonal or not plan.smooths:
+    # On the network's wider box an image is no grid, and its smoothers would be far slower.
+    if not found.seasonal or not plan.smooths or samples.is_image:
         return
     seasonal = found.seasonal()
     trends = smoother(_left_by(samples, seasonal), plan)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from qtt.data.samples import Samples
+from qtt.data.samples import LARGE_GRID, Samples
 from qtt.inference.estimates import Estimate
 from qtt.models import constant, gaussian_process, grid
 from qtt.models.lattice import MOST_AXES, Lattice
@@ -12,7 +12,7 @@ from qtt.models.plan import Plan, Setting
 from qtt.spaces.bases import Categories
 from qtt.spaces.tree import Tree
 
-SMALL_GRID, LARGE_GRID = 400, 3000  # Between these, rows are tried as a grid and as a table.
+SMALL_GRID = 400  # On fewer rows, filters lose to the models of a table.
 ROUGH = 0.4  # A change of log weight at which ignoring it costs about 5% in error.
 FEWEST_SCATTERED = 160  # Fewer rows would make one patch.
 

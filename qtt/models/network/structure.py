@@ -37,7 +37,7 @@ def estimates(
 ) -> Iterator[Estimate]:
     """Networks alone and, given a `smoother`, beside a trend; none if the spectra are flat."""
     few = samples.varied(MOST_ROWS)
-    if len(few.x) < FEWEST_ROWS or not (searches := _searches(few, plan, rival, samples.n)):
+    if len(few.x) < FEWEST_ROWS or not (searches := _searches(few, plan, rival, samples)):
         return
     search, steps = _race(searches)
     best = min(steps, key=search.score)
@@ -60,11 +60,12 @@ def halved(samples: Samples, plan: Plan, plain: Estimate, rival: Estimate) -> It
         yield from (step.estimate for step in search.halving())
 
 
-def _searches(samples: Samples, plan: Plan, rival: Estimate, n: float) -> list[DigitSearch]:
+def _searches(samples: Samples, plan: Plan, rival: Estimate, whole: Samples) -> list[DigitSearch]:
     """A search in each layout on the grids with the strongest peaks, the strongest first."""
-    ahead = Rival(rival.score(n), rival.dof)
+    ahead = Rival(rival.score(whole.n), rival.dof)
     is_costly = rival.dof + rival.model_weight > min(COSTLY, len(samples.x) / 4)
-    is_shaped = is_costly and len(samples.variables) <= MOST_SHAPED
+    # Every image is costly, and its truncated SVD has tried the digits already.
+    is_shaped = is_costly and len(samples.variables) <= MOST_SHAPED and not whole.is_image
     is_precise = ahead.score < PRECISE
     if is_precise and len(rival.jumps) < FINE / 2:
         return []
