@@ -38,6 +38,8 @@ def estimates(
         )
     if not is_open or not samples.y.any() or (plan.periods is not None and not known):
         return
+    if samples.is_image and rival and rival.is_network and plan.smooths and not known:
+        return  # Its digits beat the filters, and so hold the pattern.
     residuals = less(samples, rival).y if rival else samples.y
     if not (found := periodic.estimate(samples, residuals[:, 0], known)):
         return

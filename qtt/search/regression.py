@@ -56,6 +56,8 @@ def _stages(samples: Samples, plan: Plan) -> tuple[Stage, ...]:
         return _filter, _periods, _networks
     if len(samples.variables) == 1:
         return _smoothers, _filter, _periods, _networks
+    if samples.is_image:  # A pattern of its pixels' digits has many lines, each slow to fit.
+        return _smoothers, _networks, _periods
     is_open = plan.smooths and not plan.levels and not plan.search.exhaustive
     if is_open and network.is_promising(samples, plan):  # As for many simulators.
         return _networks, _smoothers, _periods
