@@ -112,10 +112,12 @@ class Samples:
                 return None
         return tuple(axes)
 
-    @property
+    @cached_property
     def is_image(self) -> bool:
-        """Whether the rows fill a grid of several variables that is large enough for filters."""
-        return len(self.variables) > 1 and len(self.x) > LARGE_GRID and self.grid is not None
+        """Whether the rows all but fill a large grid of two or three variables."""
+        if not 1 < len(self.variables) <= 3 or len(self.x) <= LARGE_GRID:
+            return False
+        return prod(len(np.unique(column)) for column in self.x.T) < 1.1 * len(self.x)
 
     def risk(self, fitted: Array) -> Array:
         """The empirical risk of each output, given fitted values at the rows."""

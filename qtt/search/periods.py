@@ -20,6 +20,7 @@ Smoother = Callable[[Samples, Plan], Iterable[Estimate]]
 # The shares of the freedom up to which the network is fitted again to a smoother's residuals. One
 # with more leaves too little, and on a curve the network allows for it as correlated noise.
 CURVE_SHARE, SURFACE_SHARE, FEW = 0.02, 0.25, 30
+SMALL = 100  # Degrees of freedom.
 FINEST_KNOTS = 8  # A level.
 
 
@@ -38,8 +39,8 @@ def estimates(
         )
     if not is_open or not samples.y.any() or (plan.periods is not None and not known):
         return
-    if samples.is_image and rival and rival.is_network and plan.smooths and not known:
-        return  # Its digits beat the filters, and so hold the pattern.
+    if samples.is_image and rival and rival.dof < SMALL and plan.smooths and not known:
+        return  # So small a model beat the filters, and holds the pattern already.
     residuals = less(samples, rival).y if rival else samples.y
     if not (found := periodic.estimate(samples, residuals[:, 0], known)):
         return
