@@ -168,4 +168,5 @@ def _summed(family: str, samples: Samples, parts: list[Component], turning: int)
         variance,
         sum(estimate.freedom for estimate in estimates),
         np.array([estimate.left_out for estimate in estimates]) @ loadings**2,
+        periods=tuple(sorted({period for each in estimates for period in each.periods})),
     )
