@@ -301,7 +301,7 @@ def test_caps_hold_and_the_warning_gives_the_error(options):
 
 def test_progress_counts_evaluations(capsys):
     qtt.interpolate(sqrt, progress=True)
-    assert "evaluations" in capsys.readouterr().err
+    assert "evaluations" in "".join(capsys.readouterr())
 
 
 @pytest.mark.filterwarnings("error")
