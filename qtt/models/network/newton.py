@@ -76,7 +76,11 @@ def polish(problem: Problem, model: Model, steps: int, tol: float) -> Model:
             break
         model, damping = trial, damping / 64
         if shrinkage:
-            held = float(np.vdot(move.inverse, penalty.matrix))
+            # tr A⁻¹P, where the penalty P has a block for each node and is 0 elsewhere.
+            blocks = (
+                (move.root[s.start :, s], penalty.matrix[s, s]) for s in tangent.ranges.values()
+            )
+            held = float(sum(np.vdot(root.T @ root, block) for root, block in blocks))
             model = replace(model, dof=min(len(matrix) - held, problem.design.count))
         if step and after > before * (1 - tol):
             break
