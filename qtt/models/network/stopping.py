@@ -14,6 +14,9 @@ HOPE = 4  # A search goes on if it would catch its rival in this many more spell
 HOPEFUL = 1.5  # A model with a score over so many times its rival's is far behind.
 LEAP = 5.0  # In nats. A search that gains so much goes on however far behind, as on exact data.
 MOST_DOF = 3000
+# Two models without gain end a search if the last has so many more than twice the best one's dof.
+# Lower would miss late leaps; higher costs time, which grows as dof³.
+OVERGROWN = 50
 
 
 class Rival(NamedTuple):
@@ -43,6 +46,7 @@ class EarlyStopping:
     patience: int
     steady: float = LEAP
     scores: list[float] = field(default_factory=list)
+    dofs: list[float] = field(default_factory=list)
 
     def score(self, estimate: Estimate) -> float:
         """An estimate's score; if it is far behind, less its inflation, which is costly to find."""
@@ -55,11 +59,14 @@ class EarlyStopping:
     def goes_on(self, estimate: Estimate) -> bool:
         """Take in the latest model, and say whether to fit a larger one."""
         self.scores.append(self.score(estimate))
-        best = min(self.scores)
+        self.dofs.append(estimate.dof)
+        best, best_dof = min(zip(self.scores, self.dofs, strict=True))
         if min(best, self.rival.score) < EXACT or estimate.dof > min(0.9 * self.distinct, MOST_DOF):
             return False
         if len(self.scores) <= self.patience:
             return True
+        if min(self.scores[-2:]) > best and estimate.dof > OVERGROWN + 2 * best_dof:
+            return False
         if best > self.rival.score and estimate.dof > 1.5 * self.rival.dof + 20:
             return False
         gain = log(min(self.scores[: -self.patience]) / best)
