@@ -10,6 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 import qtt
 from qtt.data import source
 from qtt.data.dataset import Dataset
+from qtt.data.lots import lots
 from qtt.data.reading import read_source
 from qtt.data.summaries import curve
 from qtt.data.summaries.gauss import Partition, merged_sums
@@ -217,3 +218,11 @@ def test_only_a_series_with_fine_detail_all_along_is_left_to_the_filter():
         samples = Dataset.read(read_source(y)).samples
         plan = read_plan(samples, None, None, None, "auto", None, None)
         assert series.is_fine_throughout(samples, plan) == expected
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_held_rows_cover_inputs_made_with_a_common_seed(seed):
+    x = np.random.default_rng(seed).random(50_000)
+    assert x[lots(0, len(x)) < 0.02].mean() == pytest.approx(0.5, abs=0.04)
+    fit = qtt.fit_select(x, np.sin(6 * x) + 0.05 * np.random.default_rng(9).normal(size=len(x)))
+    assert not np.any(fit.outliers)

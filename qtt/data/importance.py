@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from qtt.data.lots import lots
 from qtt.kernels.compiler import Array
 
 SLIGHT = 0.006  # Of a typical weight. Rows with less are thinned even where there is room.
@@ -14,5 +15,5 @@ def important_rows(weights: Array, most: int) -> tuple[Array, Array]:
     for _ in range(2):  # A heavy row is picked only once, which leaves room for light ones.
         spacing *= np.minimum(weights / spacing, 1).sum() / most
     chances = np.minimum(weights / max(spacing, SLIGHT * (weights @ weights) / total), 1)
-    rows = np.flatnonzero(np.random.default_rng(0).random(len(chances)) < chances)
+    rows = np.flatnonzero(lots(0, len(chances)) < chances)
     return rows, 1 / chances[rows]

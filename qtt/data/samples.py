@@ -9,6 +9,7 @@ from math import prod
 import numpy as np
 
 from qtt.data import rarity
+from qtt.data.lots import lots
 from qtt.kernels.compiler import Array
 from qtt.spaces.variables import Variable
 
@@ -157,7 +158,7 @@ class Samples:
         rng, share = np.random.default_rng(0), rows / len(self.x)
         drawn = rng.choice(len(self.x), rows, replace=False)
         chances = rarity.chances(self.x[:, rarity.discrete_columns(self.variables, self.x)], rows)
-        kept = np.union1d(drawn, np.flatnonzero(rng.random(len(self.x)) < chances))
+        kept = np.union1d(drawn, np.flatnonzero(lots(0, len(self.x)) < chances))
         some, factors = self.taken(kept), share / (share + (1 - share) * chances[kept])
         if not reweighted:
             return some

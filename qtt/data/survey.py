@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from qtt.data.lots import lots
 from qtt.data.source import Layout, Source
 from qtt.kernels.compiler import Array
 from qtt.spaces.columns import first_of
@@ -66,11 +67,6 @@ def surveyed(source: Source, draws: float) -> Survey:
     if draws < source.rows and found.rows < max(source.rows / 2, draws):
         return _pass(source, draws / found.rows)
     return found
-
-
-def lots(start: int, count: int) -> Array:
-    """A uniform random number for each row. It depends on the row alone, not on the blocks."""
-    return np.random.Generator(np.random.PCG64(0).advance(start)).random(count)
 
 
 def _pass(source: Source, share: float) -> Survey:

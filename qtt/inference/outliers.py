@@ -162,13 +162,15 @@ class Screen:
             return suspects[:0]
         own = rows.taken(suspects)
         scores, residuals = self._scores(own, self.variance(own.x).reshape(own.y.shape))
+        if not (is_beyond := _beyond(scores, self.limits)).any():
+            return np.zeros(len(own), bool)
         around = rows.taken(_neighbours(rows, np.flatnonzero(suspects)).ravel())
         shape, sizes = (len(own), NEIGHBOURS, -1), np.abs(residuals)
         # How far the neighbours stray the same way, in both measures.
         odds, others = (
             np.sign(scores)[:, None] * each.reshape(shape) for each in self._scores(around, 0.0)
         )
-        is_gross = _beyond(scores, self.limits) & (np.median(others, axis=1) < sizes / 3)
+        is_gross = is_beyond & (np.median(others, axis=1) < sizes / 3)
         is_paired = ((odds > STRAY) & (others > sizes[:, None] / 10))[:, :2].any(axis=1)
         # Chance pairs few gross errors. More pairs are narrow peaks, and if many, so are the rest.
         if is_paired.sum() > len(own) * max(4 * len(own) / len(rows), PAIRED):

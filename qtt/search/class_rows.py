@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from qtt.data.importance import important_rows
+from qtt.data.lots import lots
 from qtt.data.samples import Samples
 from qtt.inference.likelihoods.softmax import log_loss, softmax
 from qtt.kernels.compiler import Array
@@ -65,7 +66,7 @@ class Rows:
 
     def numbered(self) -> Samples:
         """Samples with a number for each class, in an order that their names do not affect."""
-        kept = np.random.default_rng(0).random(len(self.x)) < self._keeping
+        kept = lots(0, len(self.x)) < self._keeping
         x, counts = self.x[kept], self.counts[:, kept] / self.copies
         sizes = counts.sum(axis=1)
         numbers = np.argsort(np.argsort(counts @ np.arange(len(x)) / (sizes + 1e-300))) * 1.0
