@@ -317,3 +317,14 @@ def test_roots_far_below_the_tolerance_are_found_or_said_to_be_lost():
     with pytest.warns(qtt.ToleranceWarning, match="fade"):
         qtt.interpolate(lambda x: sin(pi * x) * exp(-x * x / 30), (0, 40)).roots()
     assert len(qtt.interpolate(lambda x: np.maximum(sin(x), 0), (0, 20)).roots()) == 4
+
+
+@pytest.mark.parametrize("returns", [1, 2])
+def test_a_cross_on_digits_that_runs_out_of_sweeps_gives_its_function(returns, monkeypatch):
+    def ridge(x, y):
+        return exp(-(((x - y) / 0.01) ** 2))
+
+    monkeypatch.setattr("qtt.functions.digit_cross.MOST_RETURNS", returns)
+    f = qtt.interpolate(ridge, tol=1e-6, digits="interleaved")
+    x = np.linspace(0.1, 0.9, 50)
+    assert_allclose(f(x, x + 0.005), exp(-0.25), atol=1e-4)

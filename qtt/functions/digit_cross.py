@@ -21,7 +21,7 @@ from qtt.network.network import Network
 from qtt.spaces.quadrature import collocation
 from qtt.spaces.space import Space
 
-MOST_SWEEPS, MOST_FREE = 12, 16
+MOST_RETURNS, MOST_FREE = 6, 16
 RANDOM_COLUMNS, GUIDED_COLUMNS = 8, 32
 ROUNDING = 2e-15
 
@@ -50,16 +50,13 @@ class DigitCross:
         self.steps = [self._steps(leaf) for leaf in range(len(space.sizes))]
         hinted, guided, order = self._choices(hints), self._choices(guides), list(self.order)
         pivots, ranks = [np.zeros((1, 2 * count + 1))] * len(order), [0]
-        for sweep in range(MOST_SWEEPS):
+        for sweep in range(2 * MOST_RETURNS + 1):  # The last one runs forwards.
             drawn = self.rng.integers(space.sizes, size=(RANDOM_COLUMNS, len(space.sizes)))
             seeds = np.vstack([hinted, self.rng.permutation(guided)[:GUIDED_COLUMNS], drawn])
-            cores, pivots = self._sweep(order, pivots[::-1], seeds)
+            cores, pivots = self._sweep(order[:: (-1) ** sweep], pivots[::-1], seeds)
             ranks.append(sum(map(len, pivots)))
             if sweep % 2 == 0 and sweep and (self.is_full or ranks[-1] <= 1.02 * ranks[-2]):
                 break
-            order.reverse()
-        if order != list(self.order):
-            cores, order = [core.T for core in reversed(cores)], order[::-1]
         cores = [core / space.gain(leaf) for leaf, core in zip(order, cores, strict=True)]
         local = {own[-1]: matrix for own, matrix in zip(space.leaves, to_coefficients, strict=True)}
         return Function(space, Network.from_cores(cores, order).transformed(local))
