@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.ndimage import gaussian_filter1d
+from scipy.signal import lfilter
 
 import qtt
 from qtt.data import source
@@ -242,9 +243,22 @@ def test_a_long_rounded_curve_is_no_staircase():
 
 
 def test_the_band_of_a_long_series_covers_the_trend_under_correlated_noise():
-    from scipy.signal import lfilter
-
     x = np.linspace(0, 1, 8000)
     noise = lfilter([0.05], [1, -0.9], np.random.default_rng(0).normal(size=8000))
     low, high = qtt.fit_select(x, np.sin(5 * x) + noise).interval(x)
     assert np.mean((low < np.sin(5 * x)) & (np.sin(5 * x) < high)) > 0.88
+
+
+def test_heavy_tails_are_found_among_many_rows():
+    rng = np.random.default_rng(0)
+    x = rng.random(30_000)
+    fit = qtt.fit_select(x, np.sin(6 * x) + 0.1 * rng.standard_t(2.5, len(x)))
+    assert "student" in str(fit) and np.mean((fit(x) - np.sin(6 * x)) ** 2) < 2e-5
+
+
+def test_correlated_noise_can_be_removed_from_many_rows():
+    x, noise = np.linspace(0, 1, 30_000), np.random.default_rng(0).normal(size=30_000)
+    y = np.sin(6 * x) + 0.2 * lfilter([np.sqrt(0.19)], [1, -0.9], noise)
+    fit = qtt.fit_select(x, y, noise="correlated")
+    assert np.mean((fit(x) - np.sin(6 * x)) ** 2) < 6e-4
+    assert fit.risk == pytest.approx(0.04, rel=0.15)

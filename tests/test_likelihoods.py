@@ -9,6 +9,7 @@ from scipy import optimize, signal, special, stats
 
 import qtt
 from qtt.inference.likelihoods import Bernoulli, Gamma, Normal, Poisson, Student
+from qtt.inference.tails import Tails
 
 T = np.linspace(0.02, 0.98, 200)
 PEERS = [
@@ -171,3 +172,37 @@ def test_noise_may_follow_an_input_that_the_mean_does_not():
 def test_a_likelihood_that_cannot_hold_is_refused(y, options, message):
     with pytest.raises(ValueError, match=message):
         qtt.fit_select(np.arange(20), y, **options)
+
+
+def test_the_long_tail_of_skewed_noise_raises_no_spikes():
+    rng, ratios = np.random.default_rng(0), []
+    for x in rng.random((3, 2000)):
+        y = wave(x) - 2 + 0.2 * (rng.lognormal(size=2000) - np.exp(0.5))
+        fit, plain = qtt.fit_select(x, y), qtt.fit_select(x, y, noise="normal")
+        ratios.append(rmse(fit, lambda t: wave(t) - 2) / rmse(plain, lambda t: wave(t) - 2))
+        assert abs(np.mean(fit(x) - y)) < 0.01
+    assert max(ratios) < 1.1 and np.mean(ratios) < 0.7
+
+
+def test_symmetric_tails_end_equally_far_out():
+    scores = np.random.default_rng(0).standard_t(3, (500, 1))
+    low, high = Tails.of(scores, scores).limits[:, 0] - np.median(scores)
+    assert -low == pytest.approx(high) and high > stats.t(3).isf(0.005)
+
+
+def test_the_risk_of_a_trend_is_that_of_one_sample():
+    rng, x = np.random.default_rng(0), np.linspace(0, 1, 4000)
+    y = wave(x) + 0.2 * signal.lfilter([0.6], [1, -0.8], rng.normal(size=4000))
+    assert qtt.fit_select(x, y, noise="correlated").risk == pytest.approx(0.04, rel=0.2)
+
+
+def test_the_stated_error_allows_for_a_peak_in_an_empty_corner():
+    def peak(x):
+        return (1 + x @ np.linspace(0.3, 0.9, 4)) ** -5
+
+    rng, ratios = np.random.default_rng(0), []
+    query = rng.random((20_000, 4))
+    for x in rng.random((3, 80, 4)):
+        fit = qtt.fit_select(x, peak(x), domain=[(0, 1)] * 4)
+        ratios.append(rmse(fit, peak, query) / np.sqrt(fit.risk))
+    assert 0.3 < np.median(ratios) < 3

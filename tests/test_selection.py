@@ -1,7 +1,7 @@
 """The slope heuristics on bare tables, and each option of a selection on a real one."""
 
 from dataclasses import replace
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose
 
 import qtt
 from qtt.inference.estimates import CandidateTable, Estimate
+from qtt.models.spline import Wave
+from qtt.models.spline.steps import Steps
 from qtt.selection import weights
 from qtt.selection.criterion import Pilot, select
 from qtt.selection.slope import path
@@ -153,6 +155,26 @@ def test_the_codes_satisfy_krafts_inequality():
 def test_the_weights_of_a_search_over_networks_sum_to_at_most_one(fit):
     assert len(fit.candidates) > 50
     assert sum(np.exp(-candidate.weight) for candidate in fit.candidates) <= 1
+
+
+def test_the_codes_of_a_splines_steps_and_waves_have_bounded_sums():
+    edges = np.r_[0, np.sort(np.random.default_rng(0).random(9)), 1]
+    ramps = [(edges[k : k + 2], np.array([0.0, 1.0])) for k in range(10)]
+    steps = [Steps(own) for count in range(1, 11) for own in combinations(ramps, count)]
+    assert np.exp(-2) < sum(np.exp(-each.model_weight) for each in steps) < 0.2
+    assert sum(np.exp(-Wave(k, 1, (0, 1)).model_weight) for k in range(10_000)) < 0.14
+
+
+@pytest.mark.parametrize("shape", [(12, 1), (500, 1), (20, 3), (300, 3)])
+def test_the_defaults_terms_are_never_negative_and_its_weights_are_codes(shape):
+    rng = np.random.default_rng(0)
+    x = rng.random(shape)
+    y = np.sin(3 * x.sum(axis=1)) + (x[:, 0] > 0.4) + 0.02 * rng.normal(size=len(x))
+    sums = {}
+    for candidate in qtt.fit_select(x, y).candidates:
+        assert min(candidate.terms.values()) >= 0 and candidate.weight >= 0
+        sums[candidate.family] = sums.get(candidate.family, 0) + np.exp(-candidate.weight)
+    assert max(sums.values()) <= 1 + 1e-12
 
 
 def test_the_sparse_complexity_counts_a_models_own_coefficients(fit):

@@ -40,6 +40,12 @@ def with_margins(
     )
 
 
+def are_independent(points: Array) -> bool:
+    """Whether chance explains the rank correlations between the columns."""
+    ranks = [np.searchsorted(np.sort(column), column) for column in points.T]
+    return not any(_dependences(np.array(ranks, float)))
+
+
 def _is_uniform(variable: Variable, values: Array, masses: Array, middles: Array, n: float) -> bool:
     """By Kuiper's test. An even design of three levels or more stands for its whole range."""
     if variable.categories:

@@ -146,6 +146,7 @@ FINDINGS = {
         risk=Field(least=0),
         inflation=Field(least=0),
         rounding=Field(default=None),
+        overshoot=Field(default=None),
         unnoticed=Field(least=0, default=0.0),
     ),
     "trend": Kind("inference.checks.Trend", "correlation function variance"),

@@ -24,7 +24,6 @@ from qtt.search.large.working import Working
 from qtt.search.likelihood import explained
 from qtt.search.outputs import side_by_side
 from qtt.search.regression import explore
-from qtt.selection.criterion import ROUNDING_RISK
 
 MOST_ASIDE = 500  # That a plot shows.
 
@@ -114,20 +113,13 @@ def _charged(table: CandidateTable, weight: float) -> CandidateTable:
 
 def _findings(fit: Regression) -> Findings:
     found: dict[str, Any] = {}
-    seen, table, best, likelihood = fit.seen, fit.table, fit.best, fit.likelihood
-    residuals = (seen.y - likelihood.mean(fit.latent)) / table.scale
-    with np.errstate(over="ignore"):
-        risk = np.average(seen.weights[:, None] * residuals**2, axis=0, weights=seen.counts)
-    # Where the fit all but interpolates, both risks are rounding errors.
-    is_plain = fit.likelihood == Normal() and not fit.shows_noise()
-    working = np.maximum(best.risk, likelihood.has_link * best.noise * (1 - best.dof / table.n))
-    excess = 1.0 if is_plain else (risk + ROUNDING_RISK) / (working + ROUNDING_RISK)
+    seen, table, likelihood = fit.seen, fit.table, fit.likelihood
     if seen.sigma:
-        found["chi_square"] = float(table.n * np.mean(risk * (table.scale / seen.sigma) ** 2))
+        found["chi_square"] = float(table.n * np.mean(fit.risk * (table.scale / seen.sigma) ** 2))
     if likelihood.has_link:
         deviations = likelihood.deviation(likelihood.mean(fit.latent)) * fit.scales
         found["deviation"] = float(np.hypot.reduce(deviations[:, 0]) / np.sqrt(len(seen)))
-    return Findings(likelihood, excess, is_blind=len(seen) == 1 and not seen.sigma, **found)
+    return Findings(likelihood, fit.excess, is_blind=len(seen) == 1 and not seen.sigma, **found)
 
 
 def _explored_later(plan: Plan, samples: Samples) -> CandidateTable:

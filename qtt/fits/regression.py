@@ -361,13 +361,14 @@ class Fit(Answers):
         estimate, n = self.table.estimates[row], self.table.n
         best = self.table.estimates[self.pilot.row]
         unexplained = np.maximum(*(residual_variance(e.risk, e.dof, n) for e in (estimate, best)))
-        unexplained = np.maximum(unexplained, estimate.noise)
+        noise = np.maximum(unexplained, estimate.noise / self.findings.likelihood.persistence)
         # Choices made from the data (the charge) fit some of the noise too.
         inflation = max(estimate.inflation(), estimate.dof / n) + estimate.charge / n
+        doubt = inflation * np.maximum(unexplained, estimate.noise)
         # The inflation assumes the prior, and so misses peaks between the samples. Errors measured
         # on left-out rows are a floor.
         shown = np.maximum(estimate.left_out, self.checks().risk)
-        risk = self.findings.excess * np.maximum(unexplained * (1 + inflation), shown)
+        risk = self.findings.excess * np.maximum(noise + doubt, shown)
         # A likelihood may imply more noise than these samples happened to show.
         return np.maximum(
             risk, (self.findings.deviation / self.table.scale) ** 2 * (1 + estimate.dof / n)

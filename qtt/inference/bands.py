@@ -66,8 +66,8 @@ class Bands:
         table, shape = self.table, (len(points), len(self.table.scale))
         centre = table.estimates[self.row].function().values(points).reshape(shape)
         variance = np.full(shape, ROUNDING_VARIANCE + self.checks.unnoticed)
-        if rounding := self.checks.rounding:
-            variance += rounding(points, centre)[:, None]
+        for allowance in filter(None, [self.checks.rounding, self.checks.overshoot]):
+            variance += allowance(points, centre)[:, None]
         # The candidates that might as well have been chosen have a say, with their disagreement.
         for place, share in table.plausible():
             rival = table.estimates[place]

@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from qtt.data.margins import are_independent
 from qtt.data.samples import Samples
 from qtt.execution.blas import one_blas_thread
 from qtt.functions.function import Function
 from qtt.inference.correlation import bends, correlation_of, is_rough
 from qtt.inference.estimates import Estimate, Variance
+from qtt.inference.likelihoods import Correlated, Normal
 from qtt.inference.noise import Factor
 from qtt.inference.reweighting import Regression, Solver
 from qtt.inference.ties import lattice_step
@@ -20,6 +22,9 @@ FOLDS, MOST_FOLDS = 6, 20  # On few rows, a refit without a sixth of them would 
 HELD_OUT = 600  # More would cost refits, and sharpen the estimate little.
 SHUFFLED = 8000  # Points that mix the inputs of different rows. More would reach rarer corners.
 FEWEST, MOST = 12, 20_000
+EXTREME = 12  # One row in so many is held out at each end of the values. Fewer reach less far.
+GROWTH = 3  # As of a Taylor remainder. A lower power understates the error at a peak in a corner.
+PRECISE = 1e-4  # Below this score, misfit may pass for noise. A higher one would cost refits.
 MISFIT = 0.5  # With a larger inflation, the error is misfit more than noise.
 PURITY = 8  # With noise that moves one sample in ten, under half of the rounding error stays.
 UNNOTICED = 4.0  # In degrees of freedom. More would widen the bands about a true line or constant.
@@ -47,6 +52,8 @@ class Checks:
         The factor on the function's variance that those errors call for.
     rounding
         The variance that rounded values add to the function's, by its fitted value.
+    overshoot
+        That which it gains where its value lies past all those at the samples.
     unnoticed
         The variance of signal too faint to be found, which is likely where noise dominates.
     """
@@ -56,6 +63,7 @@ class Checks:
     trend: Trend | None = None
     rounding: Factor | None = None
     unnoticed: float = 0.0
+    overshoot: Factor | None = None
 
     @staticmethod
     def of(fit: Regression, solve: Solver, held: Samples | None = None) -> Checks:
@@ -63,15 +71,18 @@ class Checks:
         table, best, outputs = fit.table, fit.best, fit.seen.y.shape[1]
         noise = min(float(np.mean(best.risk)), 1.0)
         room = max(1 - best.dof / outputs / (fit.seen.rows[-1] + 1), 0.0)  # At the distinct inputs.
-        found = Checks(unnoticed=UNNOTICED * room * noise**2 * outputs / table.n)
+        # Noise that was cut from the targets still moves their mean.
+        cut = max(float(np.mean(fit.excess)) - 1, 0) * noise * (fit.likelihood == Normal())
+        found = Checks(unnoticed=(UNNOTICED * room * noise**2 + cut) * outputs / table.n)
         if outputs > 1 or len(fit.seen) < FEWEST or (held and fit.likelihood.has_link):
             return found
         with one_blas_thread():
             samples = held.in_units(table.scale, table.offset) if held else fit.samples()
             found = replace(found, rounding=_rounding(fit))
             if len(samples.variables) == 1:
-                return replace(found, trend=None if fit.sigma else _trend(best, samples, solve))
-            is_misfit = best.inflation() > MISFIT or not fit.shows_noise()
+                is_open = not (fit.sigma or isinstance(fit.likelihood, Correlated))
+                return replace(found, trend=_trend(best, samples, solve) if is_open else None)
+            is_misfit = best.inflation() > MISFIT or not fit.shows_noise(PRECISE)
             is_image = samples.grid and len(samples.x) > HELD_OUT
             if (
                 is_misfit
@@ -79,13 +90,12 @@ class Checks:
                 and FEWEST <= len(samples.x) <= MOST
                 and not (is_image or held)
             ):
-                risk, inflation = _cross_validated(fit, samples)
-                return replace(found, risk=risk, inflation=inflation)
+                return _cross_validated(found, fit, samples)
         return found
 
 
-def _cross_validated(fit: Regression, samples: Samples) -> tuple[float, float]:
-    """The `risk` and `inflation`. Formulas take the model as given, though it was adapted."""
+def _cross_validated(found: Checks, fit: Regression, samples: Samples) -> Checks:
+    """With the errors of refits. Formulas take the model as given, though it was adapted."""
     best, rows, rng = fit.best, len(samples.x), np.random.default_rng(0)
     assert best.refit
     count = min(max(2 * HELD_OUT // rows, FOLDS), MOST_FOLDS, rows)
@@ -100,19 +110,38 @@ def _cross_validated(fit: Regression, samples: Samples) -> tuple[float, float]:
     square, variance = np.concatenate(squares), np.concatenate(variances) + 1e-30
     # The least factor with which 95% bands cover 95% of those rows.
     needed = max(np.quantile((square / 1.96**2 - fit.noise.variance[0]) / variance, 0.95), 1.0)
-    risk = square.mean()
-    if fit.likelihood.has_link and not fit.shows_noise():
-        # The mean's error lies where it is largest, which may be a corner that holds no sample.
-        points = rng.permuted(samples.x[rng.integers(rows, size=SHUFFLED)], axis=0)
-        moves = np.array([f.values(points) for f in functions]) - best.function().values(points)
-        doubt = np.maximum(needed * best.variance()(points), count * np.mean(moves**2, axis=0))
-        slopes = (
-            fit.likelihood.slope(fit.likelihood.mean(fit.predictor.latent(x)))
-            for x in (points, samples.x)
-        )
-        there, here = (np.square(own / np.abs(fit.seen.y).max())[:, 0] for own in slopes)
-        risk = max(risk, np.mean(there * doubt) / np.mean(here))
-    return float(risk), float(needed)
+    overshoot = _overshoot(fit, samples)
+    found = replace(found, risk=square.mean(), inflation=needed, overshoot=overshoot)
+    if not are_independent(samples.x):
+        return found
+
+    # The error may lie in a corner that holds no sample, and a link magnifies it there.
+    points = rng.permuted(samples.x[rng.integers(rows, size=SHUFFLED)], axis=0)
+    values = best.function().values(points)
+    doubt = overshoot(points, values[:, None])
+    if fit.likelihood.has_link and not fit.shows_noise(PRECISE):
+        moves = np.array([f.values(points) for f in functions]) - values
+        doubt += np.maximum(needed * best.variance()(points), count * np.mean(moves**2, axis=0))
+    slopes = fit.likelihood.slope(fit.likelihood.mean(fit.predictor.latent(points)))[:, 0]
+    return replace(found, risk=max(found.risk, np.mean(slopes**2 * doubt / fit.excess)))
+
+
+def _overshoot(fit: Regression, samples: Samples) -> Factor:
+    """Past each end of the fitted values, an error of c·distance^GROWTH, up to the distance.
+
+    Random folds seldom extrapolate. So c is measured by a refit without the rows at that end.
+    """
+    assert fit.best.refit
+    values, count = fit.best.fitted(samples.x)[:, 0], max(len(samples.x) // EXTREME, 2)
+    distances, places, errors = np.ptp(values) * np.linspace(0, 1.5, 25) ** 2, [], []
+    for sign in (-1, 1):
+        inner, outer = np.split(np.argsort(sign * values), [-count])
+        again = fit.best.refit(samples.taken(np.sort(inner))).function()
+        miss = np.linalg.norm(values[outer] - again.values(samples.x[outer]))
+        rate = miss / (np.linalg.norm(np.abs(values[outer] - values[inner[-1]]) ** GROWTH) + 1e-30)
+        places.append((values[outer[-1]] + sign * distances)[::sign])
+        errors.append(np.minimum(rate * distances**GROWTH, distances)[::sign])
+    return Factor(0, -1, np.concatenate(places), np.concatenate(errors) ** 2)
 
 
 def _rounding(fit: Regression) -> Factor | None:

@@ -41,7 +41,10 @@ class Correlation(NamedTuple):
     def whitened(self, samples: Samples) -> Samples:
         """The samples under the white noise that hides as much of a trend."""
         noise = self.long_run * float(samples.weights.mean())
-        return replace(samples, noise=noise) if self.neighbours else samples
+        # Merged rows may be correlated within, though their means are not.
+        return (
+            replace(samples, noise=noise) if self.neighbours or samples.scatter.any() else samples
+        )
 
 
 def is_rough(x: Array, y: Array) -> bool:

@@ -46,7 +46,7 @@ class Estimate:
         The effective complexity: the trace of the linearised hat matrix.
     model_weight
         The model weight x: the length in nats of a code that names it within its family. Over all
-        the models that a family could yield, Σ exp(−x) is at most 1 (Kraft's inequality).
+        the models that a family could yield, Σ exp(−x) is bounded (Kraft's inequality).
     inflation
         Gives the mean variance at new points over the noise variance: about dof/n if well posed.
     function, variance
@@ -56,7 +56,8 @@ class Estimate:
     left_out
         The risk of predicting each observation from the others, shaped like `risk`; 0 if unknown.
     surcharge
-        The nats that it pays beyond its weight, where its risk is known to flatter it.
+        The nats that it pays beyond its weight: one for each setting that was tuned, and more
+        where its risk is known to flatter it.
     parts
         Gives pieces that add up to `function`, or none if it is one piece.
     periods, jumps
@@ -109,11 +110,17 @@ class Estimate:
 
     @staticmethod
     def without_bands(
-        family: str, risk: float, dof: float, model_weight: float, function: Callable[[], Function]
+        family: str,
+        risk: float,
+        dof: float,
+        model_weight: float,
+        function: Callable[[], Function],
+        surcharge: float = 0.0,
     ) -> Estimate:
         """An estimate under a contrast that has no guard and no error bands."""
         no_variance: Any = None
-        return Estimate(family, risk, dof, model_weight, float, function, lambda: no_variance)
+        parts = float, function, lambda: no_variance
+        return Estimate(family, risk, dof, model_weight, *parts, surcharge=surcharge)
 
     @property
     def charge(self) -> float:

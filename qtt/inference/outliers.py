@@ -16,6 +16,7 @@ from qtt.inference.estimates import Variance
 from qtt.inference.noise import Noise
 from qtt.inference.observations import Observations
 from qtt.inference.reweighting import Predictor, Regression, Solver
+from qtt.inference.tails import Tails
 from qtt.kernels.compiler import Array
 
 FEWEST = 8  # Among fewer observations, none is out of line.
@@ -27,8 +28,6 @@ EXACT = 1e-12  # A fit with a lower score has no noise to judge by.
 APART = 10.0  # In median deviations of the neighbours. Lower would cost the tips of poles.
 NEIGHBOURS = 4  # If half of them stray the same way, a value belongs to a peak.
 FEWEST_KEPT = 0.75  # If more are out of line, they are part of the noise.
-SHARES, NORMAL_SCORES = (0.75, 0.9), (0.674, 1.282)
-FARTHEST = 6.5  # In deviations of normal noise. Lower would cost the tails of other noise.
 DOUBT = 2.0  # A factor on the fit's own deviation, whose tails are far heavier than the noise's.
 BENT = 0.98  # If more of an error stays in its residual, the residual shows it.
 SPIKE = 4.0  # How many times the changes around it a spike is.
@@ -85,7 +84,7 @@ def _suspects(fit: Regression) -> tuple[Array, bool]:
     """Those with extreme values or residuals, and whether the fit bent to hide any of them."""
     y = fit.seen.y
     usual = np.median(y, axis=0)
-    is_odd = _beyond(y, _limits(y, y))
+    is_odd = Tails.of(y, y).passed(y)
     if fit.seen.x.shape[1] == 1:
         usual, is_odd = _spikes(y)
     missed = np.abs(y - fit.likelihood.mean(fit.left_out))
@@ -96,7 +95,7 @@ def _suspects(fit: Regression) -> tuple[Array, bool]:
     if fit.best.leverages is not None and not _dominate(fit, np.sum(is_odd, axis=1) > 0):
         is_odd &= fit.kept < BENT
     is_odd |= _specks(fit.seen)
-    is_beyond = _beyond(fit.scores, _limits(fit.scores, y)) & (
+    is_beyond = Tails.of(fit.scores, y).passed(fit.scores) & (
         missed > ROUNDING * np.ptp(y / 2, axis=0)
     )
     suspects = np.sum(is_odd | is_beyond, axis=1) > 0
@@ -142,8 +141,8 @@ class Screen:
 
     Attributes
     ----------
-    limits
-        The least and the greatest studentised residual that its noise explains: (2, outputs).
+    tails
+        Those of its studentised residuals.
     unit
         The weight, as the user gave it, that is 1 in the fit.
     """
@@ -151,17 +150,17 @@ class Screen:
     predictor: Predictor
     variance: Variance
     noise: Noise
-    limits: Array
+    tails: Tails
     unit: float = 1.0
 
     @staticmethod
     def of(fit: Regression) -> Screen:
-        limits = _limits(fit.scores, fit.seen.y)
-        return Screen(fit.predictor, fit.best.variance(), fit.noise, limits)
+        tails = Tails.of(fit.scores, fit.seen.y)
+        return Screen(fit.predictor, fit.best.variance(), fit.noise, tails)
 
     def suspects(self, rows: Observations) -> Array:
         """Which rows would be past the limits, were the fit exact."""
-        return np.sum(_beyond(self._scores(rows, 0.0)[0], self.limits), axis=1) > 0
+        return np.sum(self.tails.passed(self._scores(rows, 0.0)[0]), axis=1) > 0
 
     def gross(self, rows: Observations, suspects: Array) -> Array:
         """Which of the suspects are past the limits, and unlike their neighbours."""
@@ -169,7 +168,7 @@ class Screen:
             return suspects[:0]
         own = rows.taken(suspects)
         scores, residuals = self._scores(own, self.variance(own.x).reshape(own.y.shape))
-        if not (is_beyond := _beyond(scores, self.limits)).any():
+        if not (is_beyond := self.tails.unexplained(scores, len(rows))).any():
             return np.zeros(len(own), bool)
         around = rows.taken(_neighbours(rows, np.flatnonzero(suspects)).ravel())
         shape, sizes = (len(own), NEIGHBOURS, -1), np.abs(residuals)
@@ -217,36 +216,6 @@ def _neighbours(rows: Observations, chosen: Array) -> Array:
     found = KDTree(places, balanced_tree=False).query(places[chosen], NEIGHBOURS + 1)[1]
     others = np.argsort(found == chosen[:, None], axis=1, kind="stable")[:, :NEIGHBOURS]
     return np.take_along_axis(found, others, axis=1)
-
-
-def _limits(scores: Array, y: Array) -> Array:
-    """Where each column's two tails end, were they a power of the normal scores: (2, columns)."""
-    limits = []
-    for column, values in zip(scores.T, y.T, strict=True):
-        distinct, counts = np.unique(values, return_counts=True)
-        # A value that most samples share, such as 0, says nothing of how far the others stray.
-        if counts.max() > len(values) / 4:
-            column = column[values != distinct[counts.argmax()]]
-        limits.append([-_tail_end(-column), _tail_end(column)])
-    return np.transpose(limits)
-
-
-def _tail_end(values: Array) -> float:
-    if len(values) < FEWEST:
-        return np.inf
-    middle = np.median(values)
-    near, far = np.quantile(values, SHARES, method="lower") - middle
-    # A few values can crowd one side by chance, so the spread of both counts too.
-    spread = np.median(np.abs(values - middle))
-    near, far = max(near, spread), max(far, spread * NORMAL_SCORES[1] / NORMAL_SCORES[0])
-    if not near:
-        return np.inf
-    power = np.clip(np.log(far / near) / np.log(NORMAL_SCORES[1] / NORMAL_SCORES[0]), 1, 2)
-    return float(middle + far * (FARTHEST / NORMAL_SCORES[1]) ** power * (1 + 8 / len(values)))
-
-
-def _beyond(values: Array, limits: Array) -> Array:
-    return (values < limits[0]) | (values > limits[1])
 
 
 def _spikes(y: Array) -> tuple[Array, Array]:

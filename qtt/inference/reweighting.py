@@ -13,7 +13,7 @@ from qtt.data.samples import Samples
 from qtt.functions.function import Function
 from qtt.inference.estimates import CandidateTable, Estimate
 from qtt.inference.leave_one_out import freedoms
-from qtt.inference.likelihoods import Likelihood
+from qtt.inference.likelihoods import Likelihood, Normal
 from qtt.inference.noise import ROUNDING_VARIANCE, Noise
 from qtt.inference.observations import Observations
 from qtt.kernels.compiler import Array
@@ -106,7 +106,7 @@ class Regression:
             return found
         own = self.refit(found.samples()).estimates[0]
         estimates = [own, *found.table.estimates]
-        losses = [self._loss(replace(found.predictor, function=e.function())) for e in estimates]
+        losses = [self._loss(found.latent_of(e)) for e in estimates]
         nat = (
             2
             * (own.noise or criterion.residual_variance(own.risk, own.dof, found.table.n))
@@ -158,9 +158,13 @@ class Regression:
         samples = self.seen.samples(self.targets, self.precisions, self.sigma)
         return samples.in_units(self.table.scale, self.table.offset)
 
-    def _loss(self, predictor: Predictor) -> float:
+    def latent_of(self, estimate: Estimate) -> Array:
+        """A candidate's latent function at the observations."""
+        return self.table.scale * estimate.fitted(self.seen.x) + self.table.offset
+
+    def _loss(self, latent: Array) -> float:
         """Minus the log likelihood of another fit, at this one's dispersion."""
-        mean = self.likelihood.mean(predictor.latent(self.seen.x))
+        mean = self.likelihood.mean(latent)
         deviation = self.likelihood.deviation(mean) * self.scales
         with np.errstate(all="ignore"):  # A wild candidate's loss may overflow.
             loss = -self.seen.counts @ self.likelihood.log_density(self.seen.y, mean, deviation)
@@ -180,7 +184,7 @@ class Regression:
 
     @cached_property
     def latent(self) -> Array:
-        return self.table.scale * self.best.fitted(self.seen.x) + self.table.offset
+        return self.latent_of(self.best)
 
     @cached_property
     def kept(self) -> Array:
@@ -202,6 +206,23 @@ class Regression:
         return np.sqrt(self.seen.weights)[:, None] * self.predictor.pearson(
             self.seen.y, self.latent
         )
+
+    @cached_property
+    def risk(self) -> Array:
+        """The mean square of y − μ for each output, over the square of the scale."""
+        seen = self.seen
+        residuals = (seen.y - self.likelihood.mean(self.latent)) / self.table.scale
+        with np.errstate(over="ignore"):
+            return np.average(seen.weights[:, None] * residuals**2, axis=0, weights=seen.counts)
+
+    @cached_property
+    def excess(self) -> Array | float:
+        """The `risk` over that of the least-squares problem."""
+        if self.likelihood == Normal() and not self.shows_noise():
+            return 1.0  # Where the fit all but interpolates, both risks are rounding errors.
+        best, floor = self.best, criterion.ROUNDING_RISK
+        implied = self.likelihood.has_link * best.noise * (1 - best.dof / self.table.n)
+        return (self.risk + floor) / (np.maximum(best.risk, implied) + floor)
 
     @cached_property
     def dispersions(self) -> Array:

@@ -48,6 +48,8 @@ class Smoothed:
         The sum of the leverages over all samples.
     tuned
         The number of settings that were fitted in the penalty.
+    model_weight
+        The nats that name what was chosen from a list.
     """
 
     samples: Samples
@@ -55,6 +57,7 @@ class Smoothed:
     leverages: Array
     dof: float
     tuned: float
+    model_weight: float = 0.0
 
     @cached_property
     def risks(self) -> tuple[float, float]:
@@ -91,16 +94,18 @@ class Smoothed:
         # times that of a sample left out, which tells how much freedom remains.
         dof = min(self.dof, n * (1 - np.sqrt(risk / left_out)))
         inflation = float(left_out / residual_variance(risk, dof, n) - 1)
-        # Leaving a sample out does not undo its part in the tuning: the model weight pays for that.
-        freedom = max(n - 5 - self.tuned, (n - 3) / 2, 0.5)
-        widening = float(np.exp(2 * (self.tuned + 1) / max(freedom, n / 2)))
+        # Leaving a sample out does not undo its part in the tuning: the surcharge pays for that.
+        charge = self.model_weight + self.tuned
+        freedom = max(n - 5 - charge, (n - 3) / 2, 0.5)
+        widening = float(np.exp(2 * (charge + 1) / max(freedom, n / 2)))
         parts = (lambda: inflation), function, (lambda: WidenedVariance(variance(), widening))
         return Estimate(
             family,
             risk,
             dof,
-            self.tuned,
+            self.model_weight,
             *parts,
             freedom=freedom,
+            surcharge=self.tuned,
             leverages=self.leverages if is_whole else None,
         )

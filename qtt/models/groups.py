@@ -54,10 +54,11 @@ def estimate(space: Space, column: int, samples: Samples) -> Estimate:
         "random effects",
         risk,
         dof,
-        1.0,
+        0.0,
         lambda: dof / max(samples.n - dof, TINY),
         partial(_function, space, column, effects),
         partial(GroupVariance, space, column, noise / precisions),
+        surcharge=1.0,  # One variance was tuned.
         refit=partial(estimate, space, column),
         at_rows=partial(_read, effects, column),
     )

@@ -73,13 +73,8 @@ def _path(
         dof = fit.optimism(rows.are_whole)
         function = partial(nystrom.function, fit.coefficients.T, typical, ERROR)
         risk = fit.loss / rows.samples.n
-        yield akaike.estimate(
-            f"Gaussian process, {name} prior",
-            risk,
-            dof,
-            rows.copies * (determined + prior.names),
-            function,
-        )
+        family, weight = f"Gaussian process, {name} prior", rows.copies * prior.names
+        yield akaike.estimate(family, risk, dof, weight, function, rows.copies * determined)
         if fit.loss + dof > best and not search.exhaustive:
             return
         best = fit.loss + dof - rows.copies * GAIN

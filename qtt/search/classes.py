@@ -75,6 +75,7 @@ def _in_given_spaces(
     for row, estimate in enumerate(table.estimates):
         function = table.function(row)
         risk = softmax.log_loss(function.values(samples.x).T, counts.T) / samples.n
+        numbers = risk, estimate.dof, estimate.model_weight
         yield akaike.estimate(
-            estimate.family, risk, estimate.dof, estimate.charge, partial(replace, function)
+            estimate.family, *numbers, partial(replace, function), estimate.surcharge
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from operator import attrgetter
 
@@ -100,8 +100,8 @@ def explore(samples: Samples, histogram: Histogram, plan: Plan, executor: Execut
     best, pairs = max(fit.score for fit in fits), []
     for fit in fits:
         family, function = _described(fit.mixture, tree)
-        estimate = akaike.estimate(family, fit.risk, fit.dof, 0.0, function)
-        pairs.append((replace(estimate, surcharge=n * (best - fit.score)), fit.mixture))
+        estimate = akaike.estimate(family, fit.risk, fit.dof, 0.0, function, n * (best - fit.score))
+        pairs.append((estimate, fit.mixture))
     log_unit = sum(np.log(factors.margin.gram()[0, 0] / factors.width) for factors in chosen)
     return Found.of(pairs, histogram.n, repeats, float(np.exp(np.clip(log_unit, -700, 700))))
 

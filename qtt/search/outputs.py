@@ -136,11 +136,12 @@ def side_by_side(tables: Sequence[CandidateTable]) -> CandidateTable:
         "each output apart",
         np.hstack([each.risk for each in best]),
         sum(each.dof for each in best),
-        sum(each.charge for each in best),
+        sum(each.model_weight for each in best),
         lambda: float(np.mean([each.inflation() for each in best])),
         partial(summed, functions, tuple(loadings)),
         variance,
         left_out=np.hstack([each.left_out for each in best]),
+        surcharge=sum(each.surcharge for each in best),
         periods=tuple(sorted({period for each in best for period in each.periods})),
     )
     scale, offset = np.hstack([(own.scale, own.offset) for own in tables])
@@ -189,7 +190,7 @@ def _summed(family: str, samples: Samples, parts: list[Component], turning: int)
         family,
         risk,
         sum(estimate.dof for estimate in estimates) + turning,
-        sum(estimate.charge for estimate in estimates) + of_count(len(parts)),
+        sum(estimate.model_weight for estimate in estimates) + of_count(len(parts)),
         lambda: (
             sum(estimate.inflation() for estimate in estimates) / loadings.shape[1] + turning / n
         ),
@@ -197,5 +198,6 @@ def _summed(family: str, samples: Samples, parts: list[Component], turning: int)
         variance,
         sum(estimate.freedom for estimate in estimates),
         np.array([estimate.left_out for estimate in estimates]) @ loadings**2,
+        sum(estimate.surcharge for estimate in estimates),
         periods=tuple(sorted({period for each in estimates for period in each.periods})),
     )

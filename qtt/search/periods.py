@@ -42,7 +42,7 @@ def estimates(
     if samples.is_image and rival and rival.dof < SMALL and plan.smooths and not known:
         return  # So small a model beat the filters, and holds the pattern already.
     residuals = less(samples, rival).y if rival else samples.y
-    cost = rival.dof + rival.model_weight if rival else np.inf
+    cost = rival.dof + rival.charge if rival else np.inf
     if not (found := periodic.estimate(samples, residuals[:, 0], known, cost)):
         return
     yield found.whole

@@ -8,6 +8,7 @@ from qtt.inference.likelihoods.normal import Normal
 from qtt.inference.likelihoods.poisson import Poisson
 from qtt.inference.likelihoods.several import Several
 from qtt.inference.likelihoods.student import Student
+from qtt.inference.likelihoods.winsorised import Winsorised
 
 BY_NAME = {
     each.name: each for each in (Normal(), Student(), Poisson(), Bernoulli(), Gamma(), Correlated())
@@ -23,4 +24,5 @@ __all__ = [
     "Poisson",
     "Several",
     "Student",
+    "Winsorised",
 ]

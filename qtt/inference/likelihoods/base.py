@@ -44,6 +44,11 @@ class Likelihood(ABC):
         """What a squared residual is worth, against one that is independent of the others."""
         return 1.0
 
+    @property
+    def persistence(self) -> float:
+        """The variance of a long mean, over what it would be were the samples independent."""
+        return 1.0
+
     def describe(self) -> str:
         return self.name
 

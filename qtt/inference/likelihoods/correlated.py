@@ -18,5 +18,9 @@ class Correlated(Normal):
     def independence(self) -> float:
         return (1 - self.neighbours**2) / (1 + self.neighbours**2)
 
+    @property
+    def persistence(self) -> float:
+        return (1 + self.neighbours) / (1 - self.neighbours)
+
     def describe(self) -> str:
         return f"correlated, by {self.neighbours:.2f} between neighbours"

@@ -55,7 +55,7 @@ def estimates(
             heights = np.maximum(np.sqrt(axis.grid.count) * coefficients, 1 / n)
             lag = max(float(rival - n * masses @ np.log(heights) + dof), 0.0)
         function = partial(Function, space, cut.scaled(1 / np.ptp(axis.variable.domain)))
-        estimate = akaike.estimate("projection", risk, dof, model_weight, function)
-        yield replace(estimate, surcharge=lag, is_network=True)
+        estimate = akaike.estimate("projection", risk, dof, model_weight, function, lag)
+        yield replace(estimate, is_network=True)
         if rank >= min(most_rank, max(map(len, spectra.values()), default=1)):
             return

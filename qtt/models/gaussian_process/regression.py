@@ -72,7 +72,7 @@ class Solution:
 def estimate(samples: Samples, tree: Tree | None) -> Estimate:
     """The fit under the most likely prior, on a binary `tree` or on one that suits it."""
     prior, determined = tune(samples)
-    return _under(prior, determined + prior.names, samples, tree, False)
+    return _under(prior, determined, samples, tree, False)
 
 
 def _from_blocks(
@@ -81,9 +81,8 @@ def _from_blocks(
     """The fit to so many `rows`, of which some are `drawn`. Its risk is yet unknown."""
     found = solve_sparsely(prior, drawn, rows, total)
     function = found.function(TRUNCATION * np.sqrt(prior.noise * found.dof / rows), tree)
-    return Estimate(
-        FAMILY, np.nan, found.dof, tuned, lambda: 0.0, lambda: function, found.posterior
-    )
+    parts = (lambda: 0.0), (lambda: function), found.posterior
+    return Estimate(FAMILY, np.nan, found.dof, prior.names, *parts, surcharge=tuned)
 
 
 def most_inducing(rows: int) -> int:
@@ -99,7 +98,7 @@ def _under(
     prior: Prior, tuned: float, samples: Samples, tree: Tree | None, is_lazy: bool
 ) -> Estimate:
     found = _solved(prior, samples)
-    smoothed = Smoothed(found.rows, found.residuals, found.leverages, found.dof, tuned)
+    smoothed = Smoothed(found.rows, found.residuals, found.leverages, found.dof, tuned, prior.names)
     function = partial(found.function, smoothed.tolerance, tree)
     fitted = smoothed.estimate(FAMILY, samples, function, found.posterior, is_lazy)
     if samples.n <= FEW and not samples.noise:
@@ -128,7 +127,7 @@ def _inducing(prior: Prior, few: Samples, n: float, most: int) -> tuple[Nystrom,
 
 
 def _credited(fitted: Estimate, odds: float, samples: Samples) -> Estimate:
-    """With its toll for luck cut, as far as the evidence for it over pure noise warrants.
+    """With its surcharge cut, as far as the evidence for it over pure noise warrants.
 
     The marginal likelihood predicts each sample from those before it, and has paid for the tuning.
     So the score need not pass the mean's times exp(−2·odds/n).
@@ -137,7 +136,7 @@ def _credited(fitted: Estimate, odds: float, samples: Samples) -> Estimate:
     mean = samples.risk(np.zeros(len(samples.x)))[0] * (n + 1) / max(n - 1, 1e-3)
     excess = np.log(fitted.score(n) / mean) + 2 * odds / n
     credit = max(n - fitted.dof, fitted.freedom) / 2 * excess if odds > 0 else 0
-    return replace(fitted, surcharge=-float(np.clip(credit, 0, fitted.model_weight + 1)))
+    return replace(fitted, surcharge=float(np.clip(fitted.surcharge - credit, 0, fitted.surcharge)))
 
 
 def solve_exactly(prior: Prior, samples: Samples) -> Solution:

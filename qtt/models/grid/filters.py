@@ -80,7 +80,7 @@ def thresholded(values: Array, weights: Array, variances: Array, smooth: Filtere
     fitted, leverages = ((shares @ each).reshape(values.shape) for each in (design, leverages))
     used = float(np.clip(leverages[variances > 0].mean(), 0, 1))
     support = SUPPORT * np.count_nonzero(variances) * used * (1 - used) ** 2
-    return Filtered(fitted, leverages, len(found), support)
+    return Filtered(fitted, leverages, 0.0, len(found) + support)
 
 
 def _thresholded(images: Array, variances: Array, side: int) -> Array:

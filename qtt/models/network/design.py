@@ -10,6 +10,7 @@ from math import ceil
 import numpy as np
 from scipy.linalg import lapack
 
+from qtt.data.margins import are_independent
 from qtt.kernels import chain
 from qtt.kernels.compiler import Array, plain
 from qtt.models.gaps import gap_inflation, gap_points
@@ -88,6 +89,14 @@ class Design:
     def in_gaps(self) -> Design:
         """The design where a fit would first explode."""
         return Design(self.space, gap_points(self.points, self.space.variables), self.mixing)
+
+    @cached_property
+    def is_filled(self) -> bool:
+        """Whether new points may fall wherever the measure of the leaves' features has mass."""
+        space = self.space
+        if space.is_tensorized:
+            return all(axis.grid.domain == axis.variable.domain for axis in space.axes)
+        return len(space.axes) == 1 or are_independent(self.points)
 
     @cached_property
     def swings(self) -> dict[int, Array]:

@@ -75,7 +75,7 @@ def _is_faithful(samples: Samples, rival: Estimate) -> bool:
     """Whether a fit errs by its noise alone. A sketch of one that does not keeps its errors."""
     is_smooth = rival.dof < max(len(samples.x) / ROWS_PER_DOF, FEW_DOF)
     # Knots that cost more than the coefficients mark kinks, which few rows leave misplaced.
-    may_misplace = rival.model_weight > rival.dof > len(samples.x) / KINKED_ROWS
+    may_misplace = rival.charge > rival.dof > len(samples.x) / KINKED_ROWS
     return is_smooth and not may_misplace and rival.score(samples.n) > PRECISE
 
 

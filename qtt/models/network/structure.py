@@ -69,7 +69,7 @@ def halved(samples: Samples, plan: Plan, plain: Estimate, rival: Estimate) -> It
 def _searches(samples: Samples, plan: Plan, rival: Estimate, whole: Samples) -> list[DigitSearch]:
     """A search in each layout on the grids with the strongest peaks, the strongest first."""
     ahead = Rival(rival.score(whole.n), rival.dof)
-    is_costly = rival.dof + rival.model_weight > min(COSTLY, len(samples.x) / 4)
+    is_costly = rival.dof + rival.charge > min(COSTLY, len(samples.x) / 4)
     # Every image is costly, and its truncated SVD has tried the digits already.
     is_shaped = is_costly and len(samples.variables) <= MOST_SHAPED and not whole.is_image
     is_precise = ahead.score < PRECISE

@@ -83,14 +83,16 @@ class Linearised:
         posterior = self._posterior(tangent)
         leverages = self._leverages(tangent, posterior)
         result = (leverages / freedoms(leverages, problem.counts)).sum() / problem.counts.sum()
-        is_filled = all(axis.grid.domain == axis.variable.domain for axis in space.axes)
         limit = UNDETERMINED
-        if is_filled if space.is_tensorized else len(space.axes) == 1:
+        if problem.design.is_filled:
             # The constant is held: the network may be able to trade places with it unseen.
             own = posterior.root[: tangent.size, : tangent.size]
             integral = np.square(own * tangent.lengths).sum()
-            result = max(result, integral / space.outputs)
-        else:
+            # The risk is weighted, and the variance is least where the weight is most.
+            weighting = leverages.sum() / np.sum(leverages * problem.counts / problem.weights)
+            result = max(result, integral / space.outputs * min(weighting, 1))
+        # Whitened features span only the samples' own values, and so miss the gaps.
+        if not (problem.design.is_filled and (space.is_tensorized or len(space.axes) == 1)):
             gaps = problem.design.in_gaps
             features, ones = gaps.features_for(tangent.network), np.ones(gaps.count)
             variances = posterior.forms(tangent.jacobian(features, ones, problem.fits_offset))

@@ -50,6 +50,10 @@ class Average:
     def model_weight(self) -> float:
         return float(self.shares @ [fit.model_weight for fit in self.fits])
 
+    @property
+    def tuned(self) -> float:
+        return float(self.shares @ [fit.tuned for fit in self.fits])
+
     @cached_property
     def leverages(self) -> Array:
         return self.shares @ [fit.leverages for fit in self.fits]

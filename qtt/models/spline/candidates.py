@@ -28,7 +28,7 @@ from qtt.spaces.tensorization import largest_level
 HOPELESS = 100.0  # In nats.
 PINNED = 1 - 1e-6  # Past this leverage, rounding hides the error of leaving a sample out.
 WILD = 30.0  # A lower ratio would drop fits that follow a kink.
-FEW = 30  # With fewer samples, the score's toll on choices would undo the evidence's verdict.
+FEW = 30  # With fewer samples, the score's toll on tuning would undo the evidence's verdict.
 
 
 def estimates(samples: Samples, plan: Plan, shape: Shape | None = None) -> Iterator[Estimate]:
@@ -129,7 +129,7 @@ def _estimate(
     inflation = max(inflation, min(usual, 1 + 2 * dof / series.n)) - 1
 
     # The posterior takes as known what was adapted to the samples; the score's toll widens it.
-    widening = np.exp(min(4 * average.model_weight / series.n, 1))
+    widening = np.exp(min(4 * (average.model_weight + average.tuned) / series.n, 1))
     # Leaving a sample out keeps the roughness that was tuned to it, the more so the closer the fit.
     optimism = widening ** (dof / series.n) if series.n >= FEW else 1.0
     members = tuple(fit.random_curve(widening * fit.noise) for fit in average.fits)
@@ -141,12 +141,13 @@ def _estimate(
         best.family,
         risk,
         dof,
-        average.model_weight * min(series.n / FEW, 1) ** 2 + toll,
+        average.model_weight + toll,
         lambda: inflation,
         partial(posterior.mean, level),
         lambda: posterior,
         (series.n - 1) / 2,
         made * optimism + _unseen_risk(average, members[0]),
+        average.tuned * min(series.n / FEW, 1) ** 2,
         parts=posterior.parts,
         jumps=tuple(low + (high - low) * at for at in jumps),
         refit=partial(_refitted, average, level, toll, shape),

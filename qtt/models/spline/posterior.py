@@ -166,9 +166,13 @@ class Posterior:
 
     @property
     def model_weight(self) -> float:
-        """The nats that name the parts, and one for each degree of freedom of the walks."""
-        weights = sum(map(Penalty.freedom, self.penalties, self.usages)) + bool(self.splines.warp)
-        return weights + sum(part.model_weight for part in self.parts)
+        """The nats that name the warp and the parts."""
+        return bool(self.splines.warp) + sum(part.model_weight for part in self.parts)
+
+    @property
+    def tuned(self) -> float:
+        """The degrees of freedom of the penalties' walks."""
+        return sum(map(Penalty.freedom, self.penalties, self.usages))
 
     @cached_property
     def evidence(self) -> float:

@@ -7,20 +7,26 @@ import numpy as np
 
 from qtt.data.dataset import Dataset, Rows
 from qtt.execution.executor import Executor
-from qtt.inference.likelihoods import Correlated, Likelihood, Normal
+from qtt.inference.correlation import correlation_of
+from qtt.inference.likelihoods import Correlated, Likelihood, Normal, Winsorised
 from qtt.inference.noise import ROUNDING_VARIANCE
 from qtt.inference.observations import Observations
 from qtt.inference.outliers import Screen
-from qtt.inference.reweighting import Regression
+from qtt.inference.reweighting import Regression, Solver
 from qtt.inference.ties import is_rounded
+from qtt.inference.trends import trends
 from qtt.models.plan import Plan
 from qtt.search import regression
+from qtt.search.large import boxes
 from qtt.search.large import regression as large
 from qtt.search.large.working import Working
-from qtt.search.likelihood import explained
+from qtt.search.likelihood import explained, robust_loss
 from qtt.selection import criterion
 
 PILOT_ROWS, JUDGED_ROWS = 2000, 2**16  # More would cost time, and seldom change a verdict.
+# In deviations. A first fit under skewed noise leaves out lone values past this, and so has no
+# spikes. A lower limit would make more rows slow to screen.
+SPIKE = 4.0
 
 
 def are_redundant(dataset: Dataset) -> bool:
@@ -41,27 +47,48 @@ def explained_in_blocks(
     dataset: Dataset, likelihood: Likelihood | None, plan: Plan, executor: Executor
 ) -> tuple[Regression, Working]:
     """The fit with some rows to judge it on, and what made its targets."""
-    if isinstance(likelihood, Correlated):
-        raise ValueError(
-            f'noise="correlated" takes up to {large.MANY_ROWS} rows, not {dataset.rows}. '
-            "Average neighbouring rows first."
-        )
     solve = partial(regression.explore, plan=plan, executor=executor)
     few, unit = _drawn(dataset, dataset.held, PILOT_ROWS)
     pilot = explained(few, likelihood, solve, plan.reads_noise)[0]
-    working = Working(replace(Screen.of(pilot), unit=unit), drops=likelihood != Normal())
+    working = Working(
+        replace(Screen.of(pilot), unit=unit), drops=not isinstance(likelihood, Normal)
+    )
     working = replace(working, drops=_has_gross_errors(dataset, working))
-    # On so many rows, heavy tails cost least squares too little to pay for a second search.
-    found = pilot.likelihood if likelihood or pilot.likelihood.has_link else Normal()
-    kept = dataset.adjusted(working) if working.drops or found.has_link else dataset
-    sigma = pilot.sigma * np.sqrt(unit) if found.has_link else float(dataset.layout.has_sigma)
-    table = large.explore(kept, plan, executor, sigma)
-    if found != Normal():
-        mean = table.function(criterion.pilot(table)[0])
-        table = large.explore(dataset.adjusted(replace(working, mean=mean)), plan, executor, sigma)
-    seen = _drawn(dataset, dataset.held.adjusted(working.without_gross)[0], JUDGED_ROWS)[0]
-    sigma = pilot.sigma if found.has_link else seen.sigma
-    return Regression(seen, found, seen.y, seen.weights, sigma, table), working
+    seen, seen_unit = _drawn(dataset, dataset.held.adjusted(working.without_gross)[0], JUDGED_ROWS)
+    if isinstance(likelihood, Correlated):
+        return _trend(dataset, pilot, seen, solve), working
+    has_link, first = pilot.likelihood.has_link, working
+    is_open = not has_link and (likelihood or plan.reads_noise) and seen.y.shape[1] == 1
+    if is_skewed := is_open and robust_loss(pilot, likelihood) == Winsorised():
+        first = Working(replace(working.screen, tails=working.screen.tails.within(SPIKE)), True)
+    kept = dataset.adjusted(first) if first.drops or has_link else dataset
+    sigma = pilot.sigma if has_link else seen.sigma
+    absolute = pilot.sigma * np.sqrt(unit) if has_link else float(dataset.layout.has_sigma)
+    table = large.explore(kept, plan, executor, absolute)
+    fit = Regression(seen, Normal(), seen.y, seen.weights, sigma, table)
+    # The pilot cannot tell heavy tails from detail that only all the rows show.
+    if has_link:
+        fit = fit.under(pilot.likelihood)
+    elif loss := Winsorised() if is_skewed else is_open and robust_loss(fit, likelihood):
+        fit = fit.under(loss)
+        working = replace(working, screen=replace(Screen.of(fit), unit=seen_unit))
+    else:
+        return fit, working
+    stepped = dataset.adjusted(replace(working, mean=table.function(criterion.pilot(table)[0])))
+    fit = fit.under(Normal()) if fit.likelihood == Winsorised() else fit
+    return replace(fit, table=large.explore(stepped, plan, executor, absolute)), working
+
+
+def _trend(dataset: Dataset, pilot: Regression, seen: Observations, solve: Solver) -> Regression:
+    """Under correlated noise, from the means of runs of neighbouring rows.
+
+    They show the long-run variance, which is (1 + ρ)/(1 − ρ) times that of one row.
+    """
+    means = boxes.reduced(dataset, dataset.drawn(PILOT_ROWS), pilot.table)
+    found, table = trends(means, correlation_of(means.x[:, 0], means.y[:, 0]), solve)
+    best = table.estimates[criterion.pilot(table)[0]]
+    ratio = max(found.whitened(means).noise / float(np.mean(best.risk) + ROUNDING_VARIANCE), 1.0)
+    return Regression(seen, Correlated((ratio - 1) / (ratio + 1)), seen.y, seen.weights, 0.0, table)
 
 
 def _drawn(dataset: Dataset, held: Rows, rows: int) -> tuple[Observations, float]:

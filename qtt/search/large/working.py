@@ -39,8 +39,11 @@ class Working:
             highest = np.maximum(likelihood.mean(latent + 1), mean * likelihood.admits(2 * mean))
             mean = np.clip(mean, likelihood.mean(latent - 1), highest)
         variances = pilot.dispersions(self.screen.noise, x, latent) * self.screen.unit
-        scales = pilot.scale * np.sqrt(variances / (weights[:, None] + (weights[:, None] == 0)))
-        targets, factors = likelihood.working(y, likelihood.link(mean), scales)
+        targets, factors, kept = y.copy(), np.zeros(y.shape), weights > 0
+        if kept.any():
+            scales = pilot.scale * np.sqrt(variances[kept] / weights[kept, None])
+            step = likelihood.working(y[kept], likelihood.link(mean[kept]), scales)
+            targets[kept], factors[kept] = step
         return targets, weights * factors[:, 0]
 
     def without_gross(self, x: Array, y: Array, weights: Array) -> tuple[Array, Array]:
