@@ -27,6 +27,8 @@ RULES = {
     "exp": np.exp,
     "abs": abs,
     "phase": lambda f: np.exp(3j * f),
+    "angle": lambda f: np.angle(f + 2j, deg=True),
+    "clip": lambda f: np.clip(f, None, 0.7),
     "reciprocal": lambda f: 1 / (2 + f * f),
     "quotient": lambda f: f / (5 + f),
     "powers": lambda f: (5 + f) ** -1.5 + 2**f,

@@ -308,6 +308,9 @@ class Function:
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
         return _maps().by_ufunc(ufunc, method, operands, options)
 
+    def __array_function__(self, call: Any, types: Any, operands: Any, options: Any) -> Any:
+        return _maps().by_function(call, operands, options)
+
     def with_network(
         self, network: Network, axes: dict[int, Axis] | None = None, loose: bool = False
     ) -> Function:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -43,6 +44,7 @@ EXACT: dict[np.ufunc, Callable[..., Any]] = {
     np.square: lambda f: f * f,
     np.conjugate: lambda f: f.conj(),
 }
+ELEMENTWISE = (np.angle, np.clip, np.i0, np.sinc)
 FINEST = 1e-12
 UNSTATED = (1e-10, 1e-6)  # For operands of no stated precision: of up to 2 variables, and more.
 LEEWAY = 10  # A tighter aim would spend its ranks on the operands' own errors.
@@ -58,6 +60,17 @@ def by_ufunc(ufunc: np.ufunc, method: str, operands: Sequence[Any], options: dic
     if ufunc.nout > 1:
         return tuple(mapped(lambda *x, k=k: ufunc(*x)[k], operands) for k in range(ufunc.nout))
     return mapped(ufunc, operands)
+
+
+def by_function(call: Any, operands: Sequence[Any], options: dict[str, Any]) -> Any:
+    """NumPy's elementwise functions that are no ufuncs are maps too. The rest run as usual."""
+    if call not in ELEMENTWISE:
+        return call.__wrapped__(*operands, **options)
+    given = inspect.signature(call).bind(*operands, **options).arguments
+    functions = {name: x for name, x in given.items() if isinstance(x, Function)}
+    return mapped(
+        lambda *x: call(**given | dict(zip(functions, x, strict=True))), [*functions.values()]
+    )
 
 
 @interruptible()
