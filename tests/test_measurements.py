@@ -209,3 +209,22 @@ def test_a_peak_in_a_corner_is_fitted_on_the_scale_of_its_logarithm():
     x, new = (np.random.default_rng(seed).random((n, 5)) for seed, n in enumerate((100, 5000)))
     fit, truth = qtt.fit_select(x, (1 + x.sum(1)) ** -6, domain=(0, 1)), (1 + new.sum(1)) ** -6
     assert fit.likelihood == "gamma" and np.std(fit(new) - truth) < 0.1 * truth.std()
+
+
+def test_a_run_of_failed_readings_goes_with_the_lone_ones():
+    rng, x = np.random.default_rng(0), np.arange(1000.0)
+    y = 20 + 3 * np.sin(x / 80) + 0.2 * rng.normal(size=1000)
+    y[rng.random(1000) < 0.05] = y[500:504] = 0
+    fit = qtt.fit_select(x, y)
+    assert np.array_equal(fit.outliers, y == 0)
+    assert abs(fit(x) - 20 - 3 * np.sin(x / 80)).max() < 0.2
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_values_over_many_decades_keep_their_relative_precision(seed):
+    def pressure(x):
+        return np.exp(18 - 4000 / (x - 40))
+
+    x, query = np.linspace(250, 600, 15), np.linspace(250, 600, 99)
+    fit = qtt.fit_select(x, pressure(x) * np.random.default_rng(seed).normal(1, 0.01, 15))
+    assert np.std(fit(query) / pressure(query)) < 0.015

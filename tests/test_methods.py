@@ -150,3 +150,11 @@ def test_the_tent_is_found_where_a_spline_misplaces_a_kink(n, seed):
     tent = paper.ONE_VARIABLE[2]
     fit = qtt.fit_select(*tent.sample(n, seed), domain=(0, 1), workers=1)
     assert tent.excess_risk(fit) < 5e-8
+
+
+@pytest.mark.parametrize("method", ["auto", "tensor"])
+def test_a_network_tells_its_jumps(method):
+    rng, x = np.random.default_rng(0), np.arange(2048.0)
+    steps = np.repeat(rng.integers(0, 4, 16), 128)
+    fit = qtt.fit_select(x, steps + 0.1 * rng.normal(size=2048), domain=(0, 2048), method=method)
+    assert_allclose(fit.jumps, np.flatnonzero(np.diff(steps)) + 0.5, atol=0.6)

@@ -11,6 +11,7 @@ from qtt.models import periodic
 from qtt.models.periodic import spectrum, train
 from qtt.models.periodic.atoms import BUMP, JUMP, POLYNOMIAL, WAVE, Coordinate
 from qtt.models.periodic.expansion import PINNED, Expansion
+from qtt.models.periodic.spectrum import _sparse_power
 from qtt.spaces.variables import Variable
 
 TAU = 2 * np.pi
@@ -241,3 +242,11 @@ def test_exact_teeth_jump_on_the_edges_of_cells():
     x, y = sampled(lambda x: 64 * x % 1, 1000, 0)
     fit, points = qtt.fit_select(x[:, 0], y, domain=(0, 1)), np.random.default_rng(1).random(5000)
     assert fit(points) == pytest.approx(64 * points % 1, abs=1e-9)
+
+
+def test_the_sparse_periodogram_is_the_direct_sum():
+    rng = np.random.default_rng(0)
+    x, values = rng.integers(65, size=40) / 64, rng.normal(size=40)
+    direct = np.abs(np.exp(-1j * np.pi * np.outer(np.arange(241), x)) @ values) ** 2
+    # For 120 cycles there are 1024 bins, and each of these points is the middle of one.
+    np.testing.assert_allclose(_sparse_power(x, values, 120), direct, atol=1e-3)

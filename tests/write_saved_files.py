@@ -49,6 +49,7 @@ def models():
             x, x**2 + 0.01 * noise, search=networks, selection=qtt.Selection(model_weights=np.sqrt)
         ),
         "table": lambda: fit(table, surface),
+        "linear": lambda: fit(table, table @ [2, -1] + 0.1 * noise[:60]),
         "laws": lambda: fit(table, surface, domain=[stats.beta(2, 2), (0, 1)]),
         "scores": lambda: fit(
             np.exp(noise[:40]), noise[:40] ** 2 + 0.01 * x[:40], domain=stats.lognorm(1)

@@ -182,7 +182,19 @@ def _standardise(y: Array, weights: Array) -> tuple[Array, Array, Array]:
     return y / deviation, unit * deviation, unit * mean
 
 
+def is_increasing(x: Array) -> bool:
+    """Whether the rows are distinct and in lexical order, as those of a grid come."""
+    is_tied = np.ones(len(x[1:]), bool)
+    for column in x.T:
+        if (is_tied & (column[1:] < column[:-1])).any():
+            return False
+        is_tied &= column[1:] == column[:-1]
+    return not is_tied.any()
+
+
 def lexical_order(x: Array) -> Array:
+    if is_increasing(x):
+        return np.arange(len(x))
     order = np.argsort(x[:, 0])
     if x.shape[1] > 1 and not np.diff(x[order, 0]).all():
         return np.lexsort(x.T[::-1])

@@ -252,6 +252,7 @@ VARIANCES = {
         "models.groups.GroupVariance", "space", column=Field(least=0), variances=Field("k", 0)
     ),
     "blind variance": Kind("search.grouped.BlindVariance", "inner space"),
+    "linear variance": Kind("models.linear.LinearVariance", "space", root=Field("kr")),
     "constant variance": Kind("models.constant.ConstantVariance", "space", variance=Field(least=0)),
     "score variance": Kind("search.scores.ScoreVariance", "in_scores", variables=Field("V")),
     "sum variance": Kind(

@@ -14,6 +14,7 @@ from qtt.fits.findings import Findings, Rows
 from qtt.functions.complex_values import from_pairs
 from qtt.functions.extension import with_departures
 from qtt.functions.function import Function
+from qtt.functions.ppoly import jumps_of
 from qtt.inference.bands import Bands
 from qtt.inference.checks import Checks
 from qtt.inference.estimates import Part
@@ -21,9 +22,12 @@ from qtt.inference.noise import Noise
 from qtt.kernels.compiler import Array
 from qtt.selection.criterion import Pilot, pilot, residual_variance
 from qtt.spaces.checks import one_of, whole_number
+from qtt.spaces.dates import duration
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+LEAST_JUMP = 1e-6  # In deviations of y. Smaller steps between cells are errors of an exact fit.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -179,12 +183,17 @@ class Fit(Answers):
         periods = self.table.estimates[self.index].periods
         if not all(variable.dates for variable in self.latent.variables):
             return periods
-        return tuple(np.timedelta64(round(1e6 * period), "us") for period in periods)
+        return tuple(map(duration, periods))
 
     @property
     def jumps(self) -> tuple[Any, ...]:
         """The places where a fit of one variable jumps."""
-        jumps = self.latent.variables[0].shown(self.table.estimates[self.index].jumps)
+        estimate, (variable, *others) = self.table.estimates[self.index], self.latent.variables
+        places: Any = estimate.jumps
+        if estimate.is_network and not (others or variable.categories or self.latent.outputs > 1):
+            noise = estimate.noise or residual_variance(estimate.risk, estimate.dof, self.table.n)
+            places = jumps_of(estimate.function(), max(2 * np.sqrt(noise).item(), LEAST_JUMP))
+        jumps = variable.shown(places)
         return tuple(jumps if jumps.dtype.kind == "M" else jumps.tolist())
 
     def interval(

@@ -28,6 +28,8 @@ from qtt.spaces.tree import Tree
 if TYPE_CHECKING:
     from qtt.functions.function import Function
 
+WIDE = 128  # Past this rank, a constant adds too little to be worth rounding away.
+
 
 def add(f: Function, g: Function, sign: float = 1.0) -> Function:
     f, g = aligned(tidy(f), tidy(g))
@@ -126,5 +128,8 @@ def rescaled(f: Function, scale: Array, offset: Array) -> Function:
         units = np.hypot(np.linalg.norm(leaf, axis=1), offset / scale)
         units[units == 0] = 1
     total = _plus_constant(scaled(f, 1 / units), offset / scale / units)
-    total = rounding.truncate(total, rounding.ROUNDING_ERROR)
+    if total.largest_rank > WIDE:
+        total = rounding.admissible(total)
+    else:
+        total = rounding.truncate(total, rounding.ROUNDING_ERROR)
     return scaled(replace(f, network=total), scale * units)

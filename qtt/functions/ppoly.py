@@ -109,3 +109,12 @@ def _parts(cores: list[Array]) -> list[tuple[Array, Array]]:
         smooth = fine @ basis.T
         parts.append((smooth, qr(np.hstack([fine - smooth @ basis, rough]).T)[1].T))
     return parts[::-1]
+
+
+def jumps_of(f: Function, least: float) -> Array:
+    """Where a function of one variable jumps by more than `least`."""
+    if not f.space.axes[0].grid.level:
+        return np.empty(0)
+    edges = to_ppoly(f).x[1:-1]
+    after, before = (f.values(x[:, None]) for x in (edges, np.nextafter(edges, -np.inf)))
+    return edges[np.abs(after - before) > least]

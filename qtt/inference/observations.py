@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from qtt.data.samples import LEAST_WEIGHT, Samples, lexical_order
+from qtt.data.samples import LEAST_WEIGHT, Samples, is_increasing, lexical_order
 from qtt.kernels.compiler import Array
 from qtt.spaces.variables import Variable
 
@@ -56,6 +56,8 @@ class Observations:
         If the rows have error bars σ, their weights are 1/σ².
         """
         order, is_first = _alike(np.column_stack([x, y]))
+        if is_first.all() and is_increasing(x):  # Then nothing is left to sort.
+            order = np.arange(len(x))
         sigma = float(weights.max() ** -0.5) * has_sigma
         starts, weights = (
             np.flatnonzero(is_first),
@@ -83,6 +85,8 @@ class Observations:
 
     def taken(self, kept: Array) -> Observations:
         """Some of them, with their weights unchanged."""
+        if kept.dtype == bool and kept.all():
+            return self
         x, y, weights, counts = (own[kept] for own in (self.x, self.y, self.weights, self.counts))
         return replace(self, x=x, y=y, weights=weights, counts=counts)
 

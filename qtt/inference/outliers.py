@@ -30,6 +30,7 @@ NEIGHBOURS = 4  # If half of them stray the same way, a value belongs to a peak.
 FEWEST_KEPT = 0.75  # If more are out of line, they are part of the noise.
 DOUBT = 2.0  # A factor on the fit's own deviation, whose tails are far heavier than the noise's.
 BENT = 0.98  # If more of an error stays in its residual, the residual shows it.
+SAMPLED = 4096  # The pixels that show how far one usually is from its neighbours.
 SPIKE = 4.0  # How many times the changes around it a spike is.
 ROUNDING = 1e-7  # Of the outputs' range. No smaller error is gross.
 
@@ -56,7 +57,19 @@ def without_gross_errors(
             break
         is_searched = (is_swayed and (kept > wanted).any()) or not fit.best.refit
         kept, fit = wanted, fit.moved(everything.taken(wanted), solve if is_searched else fit.refit)
+    if (coded := kept & _share_a_code(everything.y, ~kept)).any():
+        return kept & ~coded, fit.moved(everything.taken(kept & ~coded), solve)
     return kept, fit
+
+
+def _share_a_code(y: Array, aside: Array) -> Array:
+    """The rows with a value that is mostly set aside, such as a 0 for each reading that failed."""
+    found = np.zeros(len(y), bool)
+    for column in y.T:
+        values, counts = np.unique(column[aside], return_counts=True)
+        for value, count in zip(values[counts > 2], counts[counts > 2], strict=True):
+            found |= (is_same := column == value) & (is_same.sum() < 2 * count)
+    return found
 
 
 def sentinels(y: Array) -> Array:
@@ -107,20 +120,22 @@ def _suspects(fit: Regression) -> tuple[Array, bool]:
 
 def _specks(rows: Observations) -> Array:
     """On a full grid, the values far from all their neighbours. A sparse filter follows them."""
-    from scipy.ndimage import rank_filter
-
     axes = [np.unique(column) for column in rows.x.T[:4]]
     shape = [*map(len, axes)]
     if not 1 < len(shape) < 4 or prod(shape) != len(rows) or min(shape) < FEWEST:
         return np.zeros(rows.y.shape, bool)
     image, around = rows.y.reshape(*shape, -1), [3] * len(shape) + [1]
-    middle = rank_filter(image, prod(around) // 2, around, mode="mirror")
-    changes = np.abs(image - middle)
-    limit = 1.5 * SPIKE * np.quantile(changes[changes > 0], 0.75) if changes.any() else np.inf
-    is_apart = changes > limit
-    # At an edge, two neighbours or more are alike.
     padded = np.pad(image, [(side // 2,) for side in around], "reflect")
-    near = np.sort(sliding_window_view(padded, around)[is_apart].reshape(-1, prod(around)))
+    windows = sliding_window_view(padded, around)
+    some = np.unravel_index(
+        np.random.default_rng(0).integers(image.size, size=SAMPLED), image.shape
+    )
+    changes = np.abs(image[some] - np.median(windows[some].reshape(SAMPLED, -1), axis=1))
+    limit = 1.5 * SPIKE * np.quantile(changes[changes > 0], 0.75) if changes.any() else np.inf
+    is_step = np.abs(np.diff(image, axis=0, prepend=image[1:2], append=image[-2:-1])) > limit
+    is_apart = is_step[1:] | is_step[:-1]
+    # At an edge, two neighbours or more are alike.
+    near = np.sort(windows[is_apart].reshape(-1, prod(around)))
     is_apart[is_apart] = (
         np.maximum(image[is_apart] - near[:, -3], near[:, 2] - image[is_apart]) > limit
     )
@@ -220,10 +235,10 @@ def _neighbours(rows: Observations, chosen: Array) -> Array:
 
 def _spikes(y: Array) -> tuple[Array, Array]:
     """Hampel's filter: a running median, and the values that stand out from it."""
+    from scipy.ndimage import median_filter
 
     def running_median(values: Array, width: int) -> Array:
-        padded = np.pad(values, [(width // 2,), (0,)], "reflect")
-        return np.median(sliding_window_view(padded, width, axis=0), axis=-1)
+        return np.transpose([median_filter(own, width, mode="mirror") for own in values.T])
 
     usual, changes = running_median(y, 5), np.abs(np.diff(y, axis=0, prepend=y[1:2]))
     least = np.maximum(running_median(changes, 11), np.quantile(changes, 0.75, axis=0))

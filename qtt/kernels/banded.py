@@ -127,15 +127,19 @@ def variances(starts: Array, band: Array, factor: Array) -> Array:
 @kernel
 def spline_values(knots: Array, degree: int, cells: Array, points: Array) -> Array:
     """The band of B-splines that are not zero at each point, by Cox and de Boor's recurrence."""
-    values = np.empty((len(points), degree + 1))
+    values, slopes = np.empty((len(points), degree + 1)), np.empty((degree + 1, degree + 1))
     for row in range(len(points)):
         point, after = points[row], cells[row] + degree + 1
+        if not row or cells[row] != cells[row - 1]:  # Sorted points share their divisions.
+            for reached in range(1, degree + 1):
+                for k in range(reached):
+                    slopes[reached, k] = 1 / (knots[after + k] - knots[after + k - reached])
         values[row, 0] = 1.0
         for reached in range(1, degree + 1):
             carried = 0.0
             for k in range(reached):
                 left, right = knots[after + k - reached], knots[after + k]
-                share = values[row, k] / (right - left)
+                share = values[row, k] * slopes[reached, k]
                 values[row, k] = carried + share * (right - point)
                 carried = share * (point - left)
             values[row, reached] = carried

@@ -1,4 +1,4 @@
-"""The two passes over all samples and atoms that a periodic fit spends its time in."""
+"""The passes over all samples and atoms that a periodic fit spends its time in."""
 
 import numpy as np
 
@@ -19,6 +19,20 @@ def waves(cosines: Array, sines: Array, indices: Array, rows: Array, values: Arr
         source, target = imaginary if indices[atom] % 2 else real, values[rows[atom]]
         for i in range(len(real)):
             target[i] = source[i]
+
+
+@kernel
+def bumps(t: Array, centres: Array, counts: Array, wraps: float) -> Array:
+    """Cubic B-splines with knots 1/count apart. `wraps` is 1 on a circle, and 0 on a line."""
+    values = np.empty((len(centres), len(t)))
+    for atom in range(len(centres)):
+        target, centre, count = values[atom], centres[atom], counts[atom]
+        for i in range(len(t)):
+            offset = t[i] - centre
+            distance = abs(offset - wraps * np.rint(offset)) * count
+            outer, inner = max(2 - distance, 0.0), max(1 - distance, 0.0)
+            target[i] = (outer * outer * outer - 4 * inner * inner * inner) / 6
+    return values
 
 
 @kernel

@@ -58,8 +58,9 @@ class Lattice:
         filled = prod(len(edges) - 1 for edges in self._edges) / prod(
             a.grid.count for a in self.axes
         )
-        tol = error / 2 * np.sqrt(filled) / (rounding.norm(function.network) or 1)
-        return Function(function.space, rounding.truncate(function.network, tol))
+        network = rounding.orthogonalise(function.network)
+        tol = error / 2 * np.sqrt(filled) / (np.linalg.norm(network.tensors[-1]) or 1)
+        return Function(function.space, rounding.cut(network, tol))
 
     def ripple(self, column: int, like: Function) -> Function:
         """sin πt, for t the steps along one variable, on the tree of a function of the lattice."""

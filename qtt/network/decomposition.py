@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from qtt.kernels.compiler import Array
-from qtt.network.factors import least_squares, needed, qr, singular_basis
+from qtt.network.factors import gram_basis, least_squares, needed, qr, singular_basis
 from qtt.network.waiting import stoppable
 
 NARROW = 16  # A pass over the data for fewer columns than this costs more than it saves.
@@ -54,9 +54,9 @@ def row_space(matrix: Array, error: float) -> Array:
     if min(matrix.shape) >= NARROW and 1e-100 < COARSE * size < min(error, 1e100):
         if is_wide := len(matrix) < matrix.shape[1]:
             matrix = matrix.conj().T
-        squares, vectors = np.linalg.eigh(matrix.conj().T @ matrix)
-        kept = vectors[:, ::-1][:, : needed(np.sqrt(np.abs(squares[::-1])), error)]
-        return (qr(matrix @ kept)[0] if is_wide else kept).conj().T.copy()
+        values, vectors = gram_basis(matrix[:, :, None])
+        kept = vectors[: needed(values, error)]
+        return qr(matrix @ kept.conj().T)[0].conj().T.copy() if is_wide else kept
     values, vectors = singular_basis(_shortened(matrix)[:, :, None])
     return vectors[: needed(values, error)]
 

@@ -35,6 +35,14 @@ def singular_basis(tensor: Array) -> tuple[Array, Array]:
 
 
 @stoppable
+def gram_basis(tensor: Array) -> tuple[Array, Array]:
+    """As `singular_basis`, in a third of the time, but only down to 1e-7 of the largest value."""
+    matrix = unfolded(tensor)
+    squares, vectors = np.linalg.eigh(matrix.conj().T @ matrix)
+    return np.sqrt(squares[::-1].clip(0)), vectors.conj().T[::-1].copy()
+
+
+@stoppable
 def qr(matrix: Array) -> tuple[Array, Array]:
     """The thin QR factorisation, at a fraction of the cost of SciPy's call on a small matrix."""
     rank, work = min(matrix.shape), 32 * matrix.shape[1]

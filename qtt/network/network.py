@@ -153,7 +153,8 @@ class Network:
         parts: list[Array] = []
         for tensor, family in zip(self.tensors, self.tree.children, strict=True):
             for leg, child in enumerate(family):
-                tensor = apply(parts[child], tensor, leg)
+                if child not in self.bare:
+                    tensor = apply(parts[child], tensor, leg)
             parts.append(tensor.reshape(-1, tensor.shape[-1]))
         leaves = self.tree.leaves
         return (

@@ -9,7 +9,7 @@ import scipy.linalg
 
 from qtt.kernels.compiler import Array
 from qtt.kernels.shift import orthogonalise_pair
-from qtt.network.factors import exceeds, qr, singular_basis, unfolded
+from qtt.network.factors import exceeds, gram_basis, qr, singular_basis, unfolded
 from qtt.network.limits import check_finite
 from qtt.network.network import Network, apply, around, numeric
 from qtt.network.pivoting import graded_basis, row_basis
@@ -100,9 +100,12 @@ def canonical(network: Network) -> tuple[Network, dict[int, Array]]:
 
 
 def _in_singular_bases(
-    network: Network, negligible: float | None = None
+    network: Network, negligible: float | None = None, is_coarse: bool = False
 ) -> tuple[Network, dict[int, Array]]:
-    """From the root down. Given a `negligible` error, wide edges get `graded_basis` instead."""
+    """From the root down. Given a `negligible` error, wide edges get `graded_basis` instead.
+
+    If the cut `is_coarse`, Gram matrices are precise enough for them.
+    """
     tensors, tree = list(network.tensors), network.tree
     spectra: dict[int, Array] = {}
     weights = {tree.root: np.ones(1)}  # Roots of Gram matrices, or their diagonals.
@@ -118,7 +121,8 @@ def _in_singular_bases(
             if negligible is not None and weighted.shape[1] > NARROW and not network.is_complex:
                 spectra[child], weights[child], rotation = graded_basis(_rows(weighted), negligible)
             else:
-                spectra[child], rotation = singular_basis(weighted)
+                is_quick = is_coarse and weighted.shape[1] > NARROW
+                spectra[child], rotation = (gram_basis if is_quick else singular_basis)(weighted)
                 weights[child] = spectra[child]
             tensors[node] = apply(rotation.conj(), tensor, leg)
             tensors[child] = apply(rotation, below, below.ndim - 1)
@@ -162,7 +166,7 @@ def cut(network: Network, tol: float, max_rank: int | None = None) -> Network:
         return network
     # Only singular values that fall steeply can reach a tight tolerance.
     early = tol / 10 if tol <= TIGHT and max_rank is None else 0.0
-    unit, spectra = _in_singular_bases(unit, early / len(unit.tensors) ** 0.5 or None)
+    unit, spectra = _in_singular_bases(unit, early / len(unit.tensors) ** 0.5 or None, tol > TIGHT)
     kept = ranks_within([*spectra.values()], (tol**2 - early**2) ** 0.5)
     ranks = {node: min(rank, max_rank or rank) for node, rank in zip(spectra, kept, strict=True)}
     return admissible(leading(unit, ranks)).scaled(size)

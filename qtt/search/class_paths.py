@@ -1,4 +1,4 @@
-"""Gaussian process classification: the scores' posterior mode, under ever wider priors."""
+"""Logistic regression and Gaussian processes: the posterior mode under ever wider priors."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -10,6 +10,8 @@ import numpy as np
 from qtt.inference import akaike
 from qtt.inference.estimates import Estimate
 from qtt.inference.multinomial import Multinomial
+from qtt.kernels.compiler import Array
+from qtt.models import linear
 from qtt.models.gaussian_process import Kernel, Nystrom, Prior, tune
 from qtt.models.plan import Search
 from qtt.search.class_rows import Rows
@@ -49,6 +51,8 @@ def jobs(rows: Rows, search: Search) -> list[Iterator[Estimate]]:
         *_, pilot, _ = _path("pilot", tuned, 0, rows.rebalanced(FEW_ROWS), Search())
         rows = rows.surprising(pilot.function().values(rows.x).T, room)
     paths = [_path(*prior, rows, search) for prior in priors]
+    if linear.is_affordable(rows.samples.variables):
+        paths.append(_logistic(rows, search))
     return paths if search.exhaustive else [*map(_last, paths)]
 
 
@@ -68,13 +72,29 @@ def _path(
         features[some] = block.T
     typical = rows.rebalanced(TYPICAL_ROWS).x
 
+    family, weight = f"Gaussian process, {name} prior", rows.copies * prior.names
+    for risk, dof, coefficients in _widening(features, rows, search):
+        function = partial(nystrom.function, coefficients, typical, ERROR)
+        yield akaike.estimate(family, risk, dof, weight, function, rows.copies * determined)
+
+
+def _logistic(rows: Rows, search: Search) -> Iterator[Estimate]:
+    """Multinomial logistic regression."""
+    count = len(rows.samples.variables)
+    lines = linear.Lines.of(rows.samples.thinned(FEW_ROWS), np.zeros(count, bool))
+    scales = np.r_[1, np.full(lines.mixing.shape[1] - 1, count**-0.5)]  # As in the process's prior.
+    features = np.ascontiguousarray(lines(rows.x).T * scales, np.float32)
+    for risk, dof, coefficients in _widening(features, rows, search):
+        function = partial(lines.function, scales[:, None] * coefficients)
+        yield akaike.estimate("linear", risk, dof, 0.0, function)
+
+
+def _widening(features: Array, rows: Rows, search: Search) -> Iterator[tuple[float, float, Array]]:
+    """The risk, freedom and coefficients under ever wider priors, until just past the best."""
     ridges, best = rows.copies * RIDGES[: search.steps], np.inf
     for fit in Multinomial.path(features, rows.counts, ridges):
         dof = fit.optimism(rows.are_whole)
-        function = partial(nystrom.function, fit.coefficients.T, typical, ERROR)
-        risk = fit.loss / rows.samples.n
-        family, weight = f"Gaussian process, {name} prior", rows.copies * prior.names
-        yield akaike.estimate(family, risk, dof, weight, function, rows.copies * determined)
+        yield fit.loss / rows.samples.n, dof, fit.coefficients.T
         if fit.loss + dof > best and not search.exhaustive:
             return
         best = fit.loss + dof - rows.copies * GAIN

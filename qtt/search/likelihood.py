@@ -24,7 +24,7 @@ from qtt.inference.ties import is_staircase, solved_with_ties
 from qtt.inference.trends import trends
 from qtt.kernels.compiler import Array
 
-FEW = 40  # On fewer, the first fit may be too coarse to show how the noise grows.
+FEW = 100  # On fewer, the first fit may be too coarse to show how the noise grows.
 FEWEST = 10  # Fewer observations cannot show which likelihood they follow.
 QUIETEST = 0.01  # Added to each variance over the mean, so that no sample takes all the weight.
 WIDE, DECADES = 3.0, 100.0  # Ratios of means at which a log link may pay: with noise, and without.
@@ -33,6 +33,7 @@ PEAKED = 5.0  # The greatest value over the median. Less would fit more tables a
 REFITS = 2  # Before a search with residuals cut. With fewer, spikes outlast it.
 STARTS = 2  # More would cost time, and seldom change where Student's steps end.
 KURTOSIS = 3.0  # That of normal noise.
+DECISIVE = 1.0  # In nats a sample. Less would give up the largest values for the smallest.
 SKEWED = 2.0  # In standard errors.
 
 
@@ -112,7 +113,7 @@ def _promising_link(fit: Regression) -> Likelihood | None:
     logs, sizes = np.log(mean), np.log(np.abs(fit.residuals / fit.kept)[:, 0] + 1e-12)
     logs -= logs.mean()
     grows = np.ptp(logs) > np.log(WIDE) and logs @ sizes > 0.5 * logs @ logs
-    return Gamma() if grows or (len(seen) < FEW and y.max() / WIDE**2 > y.min()) else None
+    return Gamma() if grows or (len(seen) < FEW and y.max() / WIDE > y.min()) else None
 
 
 def _dispersion(fit: Regression, likelihood: Likelihood) -> float:
@@ -152,10 +153,11 @@ def _linked(
 def _is_better(linked: Regression, plain: Regression) -> bool:
     """Whether a link describes the samples in fewer nats, and predicts them about as well.
 
-    Counts that scatter as Poisson's do need only one of the two.
+    Counts that scatter as Poisson's do need only one of the two, and so does a decisive gain.
     """
     tests = linked.cost < plain.cost, _predicts_as_well(linked, plain, 2.5)
-    return any(tests) if linked.sigma else all(tests)
+    is_decisive = linked.cost < plain.cost - DECISIVE * plain.seen.n
+    return any(tests) if linked.sigma or is_decisive else all(tests)
 
 
 def _gains_by(fit: Regression, variances: Array) -> bool:

@@ -12,7 +12,7 @@ from qtt.data.samples import Samples
 from qtt.execution.executor import Executor
 from qtt.inference.estimates import CandidateTable, Estimate
 from qtt.inference.ties import solved_with_ties
-from qtt.models import network, spline
+from qtt.models import linear, network, spline
 from qtt.models.plan import Plan
 from qtt.search import periods, scores, series, surfaces
 from qtt.search.outputs import Splitter
@@ -21,6 +21,7 @@ from qtt.selection.criterion import pilot
 # From the samples, the plan and the candidates so far, to jobs that are independent of each other.
 Stage: TypeAlias = Callable[[Samples, Plan, CandidateTable], list[Iterable[Estimate]]]
 
+BENT = 16  # A spline with more degrees of freedom follows more than a line or a logarithm.
 PRECISE = 1e-7  # No other family improves on a small network with this score.
 
 
@@ -85,7 +86,10 @@ def _networks(samples: Samples, plan: Plan, table: CandidateTable) -> list[Itera
 
 def _smoothed(samples: Samples, plan: Plan) -> Iterator[Estimate]:
     if plan.smooths and len(samples.variables) == 1:
-        yield from spline.estimates(samples, plan, plan.shape)
+        yield from (splines := list(spline.estimates(samples, plan, plan.shape)))
+        is_open = splines and plan.is_free and not plan.shape
+        if is_open and _leader(_table(samples, splines)).dof < BENT:
+            yield linear.estimate(samples)
     elif plan.smooths:
         yield from surfaces.estimates(samples, plan)
 

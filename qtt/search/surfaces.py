@@ -6,7 +6,7 @@ import numpy as np
 
 from qtt.data.samples import LARGE_GRID, Samples
 from qtt.inference.estimates import Estimate
-from qtt.models import constant, gaussian_process, grid
+from qtt.models import constant, gaussian_process, grid, linear
 from qtt.models.lattice import MOST_AXES, Lattice
 from qtt.models.plan import Plan, Setting
 from qtt.search import grouped
@@ -62,6 +62,8 @@ def _as_table(samples: Samples, plan: Plan) -> Iterator[Estimate]:
         yield grouped.estimate(samples, space)
     elif plan.tree in ("auto", "adaptive"):
         yield gaussian_process.estimate(samples, None)
+        if linear.is_affordable(samples.variables):
+            yield linear.estimate(samples)
     elif max(map(len, tree.children)) == 2:
         yield gaussian_process.estimate(samples, tree)
     yield constant.estimate(samples, space, tree)

@@ -82,3 +82,12 @@ def _parsed(value: Any) -> Any:
 def _converted(array: Array, convert: Callable[[Any], Any], dtype: str) -> Array:
     entries = (None if is_missing(value) else convert(value) for value in array.flat)
     return np.fromiter(entries, dtype, array.size).reshape(array.shape)
+
+
+def duration(seconds: float) -> np.timedelta64:
+    """In the longest unit that holds it to seven digits."""
+    units: dict[Any, float] = {"D": 86400, "h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6}
+    for unit, length in units.items():
+        if abs(round(seconds / length) * length - seconds) < 1e-7 * seconds:
+            return np.timedelta64(round(seconds / length), unit)
+    return np.timedelta64(round(1e9 * seconds), "ns")

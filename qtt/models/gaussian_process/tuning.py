@@ -8,16 +8,15 @@ import numpy as np
 
 from qtt.data.samples import Samples
 from qtt.inference.marginal_likelihood import most_likely
+from qtt.inference.ridge import likeliest_ratio
 from qtt.models.gaussian_process.evidence import blocks, evidence
 from qtt.models.gaussian_process.inputs import Input, with_trends
 from qtt.models.gaussian_process.jumps import Jump, found_jumps, is_sharp
 from qtt.models.gaussian_process.prior import Prior, covariances
 from qtt.models.gaussian_process.screening import FEW_INPUTS, major_inputs
-from qtt.network.factors import svd
 
 ROUNDS = ((600, 2), (1100, 3), (2400, 14))  # The most rows and steps of each.
 SIZES = (16, 24, 40, 64, 112)  # The numbers of features on offer to an input.
-RATIOS = np.geomspace(1e-4, 1e8, 25)  # Of a slope's variance to the noise's.
 ROWS_PER_NAT = 500  # A gain of one nat in so many rows is not worth a step of tuning.
 MINOR_SIZE = 10
 KNOT_ROWS = 5000
@@ -66,12 +65,9 @@ def _started(prior: Prior, samples: Samples) -> Prior:
     """
     roots, rows = np.sqrt(samples.weights), len(samples.x)
     lines = np.array([own.read_off(own.line, samples.x) for own in prior.inputs + prior.minor])
-    left, sizes, _ = svd((lines * roots).T)
-    y, odds = roots * samples.y[:, 0], 1 + np.outer(RATIOS, sizes**2)
-    shown = y @ left
-    noises = (np.sum(shown**2 / odds, axis=1) + np.sum((y - left @ shown) ** 2)) / rows + 1e-12
-    best = np.argmin(rows * np.log(noises) + np.log(odds).sum(axis=1))
-    steepness = np.log(RATIOS[best] * noises[best] * len(lines)) - 1
+    lines, y = lines * roots, roots * samples.y[:, 0]
+    ratio, noise = likeliest_ratio(lines @ lines.T, lines @ y, y @ y, rows)
+    steepness = np.log(ratio * noise * len(lines)) - 1
     return prior.steeper(steepness) if steepness > 0 else prior
 
 

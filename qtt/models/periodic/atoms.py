@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.polynomial import legendre
 
-from qtt.kernels.compiler import Array
-from qtt.kernels.periodic import waves
+from qtt.kernels.compiler import Array, plain
+from qtt.kernels.periodic import bumps, waves
 
 # An atom is a kind and an index:
 # POLYNOMIAL  the Legendre polynomial of degree k. A phase has only k = 0.
@@ -82,11 +82,9 @@ class Coordinate:
         return values[degrees] * np.sqrt(2 * degrees + 1)[:, None]
 
     def _bumps(self, t: Array, indices: Array) -> Array:
-        centres, counts = bump_places(indices)
-        offsets = (t if self.periodic else t.clip(0, 1)) - centres[:, None]
-        distances = np.abs(wrapped(offsets) if self.periodic else offsets) * counts[:, None]
-        outer, inner = np.maximum(2 - distances, 0), np.maximum(1 - distances, 0)
-        return (outer * outer * outer - 4 * inner * inner * inner) / 6
+        t = t if self.periodic else t.clip(0, 1)
+        centres, counts = map(plain, bump_places(indices))
+        return bumps(plain(t), centres, counts, float(self.periodic))
 
     def _jumps(self, t: Array, indices: Array) -> Array:
         values = np.empty((len(indices), len(t)))

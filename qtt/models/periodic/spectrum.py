@@ -18,6 +18,7 @@ FEWEST_CYCLES = 3
 FEWEST_ROWS = 20
 OVERSAMPLING = 2  # Frequencies for each cycle over the span.
 BINS_PER_CYCLE = 4  # Moving points to the nearest bin then costs the fastest wave 19% of its power.
+FOLDS = 32
 GUARD, WINDOW = 2, 48  # In cycles: the stretch beside a line that its background is read from.
 MOST_DIVISOR = 5
 OCTAVES = 5  # Of harmonics in a comb.
@@ -173,7 +174,7 @@ def _fast_line(x: Array, values: Array, low: float, high: float) -> Line:
     run = np.argsort(x)[max(len(x) - FAST_ROWS, 0) // 2 :][:FAST_ROWS]
     length = np.ptp(x[run]) or 1.0
     most = min(high * length, CYCLES_PER_ROW * len(run))
-    power = _power((x[run, None] - x[run[0]]) / length, values[run], [most])
+    power = _sparse_power((x[run] - x[run[0]]) / length, values[run], most)
     first = min(int(OVERSAMPLING * low * length), len(power) - 1)
     top, reach = first + int(power[first:].argmax()), OVERSAMPLING * (GUARD + WINDOW + 1)
     start = max(top - reach, 0)
@@ -202,6 +203,27 @@ def _power(x: Array, values: Array, limits: list[float]) -> Array:
     for most in others:
         transform = fft.fft(transform, axis=0)[np.arange(-most, most + 1)]
     return transform.real**2 + transform.imag**2
+
+
+def _sparse_power(x: Array, values: Array, limit: float) -> Array:
+    """As `_power` in one variable, where most bins are empty.
+
+    Cooley and Tukey's first step is taken on the points alone. Frequency FOLDS·m + r is then term m
+    of the r-th of some short transforms, which run side by side and stay in the cache.
+    """
+    size = fft.next_fast_len(int(OVERSAMPLING * BINS_PER_CYCLE * limit / FOLDS) + 2)
+    bins, folds = np.rint(x * size * FOLDS / OVERSAMPLING), np.arange(FOLDS // 2 + 1)[:, None]
+    angles = (-2 * np.pi / (size * FOLDS) * folds * bins).astype(np.float32)
+    turned = values.astype(np.float32) * (np.cos(angles) + 1j * np.sin(angles))
+    spread = np.zeros(len(folds) * size, np.complex64)
+    np.add.at(spread, (folds * size + bins.astype(int) % size).ravel(), turned.ravel())
+    terms, count = (
+        fft.fft(spread.reshape(-1, size), overwrite_x=True),
+        int(OVERSAMPLING * limit) + 1,
+    )
+    rows = count // FOLDS + 1
+    terms = np.vstack([terms[:, :rows], terms[-2:0:-1, : -rows - 1 : -1]])  # The values are real.
+    return (terms.real**2 + terms.imag**2).T.ravel()[:count]
 
 
 def _over_background(power: Array, bins: Array) -> Array:

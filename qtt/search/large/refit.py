@@ -24,8 +24,8 @@ def table(dataset: Dataset, drawn: Samples, pilot: CandidateTable, plan: Plan) -
     ranked = sorted(pilot.estimates, key=lambda estimate: estimate.score(pilot.n))
     least = ranked[0].score(pilot.n)
     hopeful = [e for e in ranked if e.score(pilot.n) <= least * (1 + HOPE * e.dof / pilot.n)]
-    # The best of those with sums of their own, and the best of the others.
-    leaders = {estimate.from_blocks is None: estimate for estimate in reversed(hopeful)}
+    # The best of each family with sums of its own, and the best of the others.
+    leaders = {e.from_blocks and e.family: e for e in reversed(hopeful)}
     found = [ranked[0]]
     for leader in leaders.values():
         found += _refitted(leader, dataset, drawn, plan)
