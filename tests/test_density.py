@@ -373,3 +373,27 @@ def test_the_cdf_follows_awkward_samples(name):
 def test_many_independent_variables_get_few_products():
     fit = qtt.fit_density(np.random.default_rng(0).normal(size=(300, 15)))
     assert len(fit.mixture.weights) <= 2
+
+
+def test_two_spellings_of_a_rounded_value_count_as_one():
+    rng = np.random.default_rng(0)
+    x = np.round(rng.normal(0, 9, 2000)) + 0.44 + 1e-4 * (rng.random(2000) < 0.9)
+    density = qtt.fit_density(x)
+    assert density.complexity < 12 and abs(density.cdf(5.0) - np.mean(x < 5)) < 0.02
+
+
+def test_sparse_whole_numbers_keep_to_their_values():
+    x = np.random.default_rng(0).poisson(14, 2000) ** 2
+    density = qtt.fit_density(x)
+    assert np.isin(density.sample(1000, rng=0), np.arange(60) ** 2).mean() > 0.98
+    assert abs(density.cdf(196) - np.mean(x <= 196)) < 0.03
+
+
+def test_heaped_scores_are_not_flattened_as_copies():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(52, 10, 200)
+    x = np.where(rng.random(200) < 0.92, 5 * np.round(scores / 5) + 1, np.round(scores))
+    assert (
+        abs(qtt.fit_density(x).cdf([38, 53, 63]) - np.mean(x[:, None] <= [38, 53, 63], 0)).max()
+        < 0.1
+    )

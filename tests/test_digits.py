@@ -8,9 +8,12 @@ from numpy.testing import assert_allclose
 from scipy.linalg import hadamard
 
 import qtt
+from qtt.inference.sums import _added
 from qtt.models.network.levels import coarsened
 from qtt.models.network.walsh import Probe, characters, transform
+from qtt.spaces.space import Axis
 from qtt.spaces.tensorization import Tensorization
+from tests.networks import random_function
 
 
 def digit(x, place, base=2):
@@ -128,3 +131,16 @@ def test_a_probe_may_have_too_few_digits_to_give_each_variable_one():
     probe = Probe(x, np.ones(150), grids, 1000)
     assert 0 in probe.levels[-1].values()
     assert probe.peaks(characters(10)[1, (10 * x[:, 3]).astype(int)])[0].factors == {3: (1,)}
+
+
+def test_a_trend_with_knots_is_added_to_decimal_digits():
+    rng = np.random.default_rng(0)
+    x = rng.random((200, 2))
+    trend = qtt.fit_select(
+        x, np.sin(5 * x[:, 0]) * x[:, 1] + rng.normal(0, 0.1, 200), domain=(0, 1)
+    )
+    trend = next(each for each in trend.candidates if each.family == "Gaussian process").function
+    axes = [Axis.polynomial(variable, 4, 1, base=10) for variable in trend.variables]
+    digits = random_function(axes, rng, linear=True)
+    total = _added([trend, digits])
+    np.testing.assert_allclose(total(x), trend(x) + digits(x), atol=1e-6)

@@ -228,3 +228,42 @@ def test_a_few_values_over_many_decades_keep_their_relative_precision(seed):
     x, query = np.linspace(250, 600, 15), np.linspace(250, 600, 99)
     fit = qtt.fit_select(x, pressure(x) * np.random.default_rng(seed).normal(1, 0.01, 15))
     assert np.std(fit(query) / pressure(query)) < 0.015
+
+
+@pytest.mark.parametrize("n", [20, 50, 200])
+def test_a_broken_line_in_whole_numbers_is_not_taken_as_rounded(n):
+    x = np.arange(n)
+    for y in (abs(x - n // 3), np.maximum(x - n // 3, 0)):
+        assert abs(qtt.fit_select(x, y)(x) - y).max() < 0.01
+
+
+def test_a_few_growing_counts_are_not_followed_one_by_one():
+    rng, x = np.random.default_rng(0), np.linspace(0, 1, 15)
+    rate = 3 * np.exp(6 * x)
+    errors = [np.mean((qtt.fit_select(x, rng.poisson(rate))(x) - rate) ** 2 / rate) for _ in x]
+    assert np.mean(errors) < 0.3  # Interpolation has 1, and the true model 2/15.
+
+
+def test_a_far_input_does_not_multiply_a_mean_without_end():
+    rng = np.random.default_rng(0)
+    x = rng.random((300, 3))
+    y = rng.poisson(np.exp(1 + 3 * x[:, 0]))
+    fit = qtt.fit_select(x, y, outside="extend")
+    near, far = fit([[1.05, 0.5, 0.5], [500, 0.5, 0.5]])
+    assert near == pytest.approx(np.exp(4.15), rel=0.2) and near < far < 3.01 * y.max()
+
+
+def test_a_precise_table_with_long_tailed_inputs_keeps_its_rows():
+    rng = np.random.default_rng(0)
+    x, query = np.exp(np.cumsum(rng.normal(0, [1.5, 0.1, 0.1], (2, 400, 3)), axis=2))
+    fit = qtt.fit_select(x, np.sqrt(x[:, 0] * x[:, 1]) - x[:, 2] / 2, outside="clip")
+    errors = fit(query) - np.sqrt(query[:, 0] * query[:, 1]) + query[:, 2] / 2
+    assert not fit.outliers.any() and np.median(abs(errors)) < 1e-3
+
+
+def test_inputs_that_crowd_within_rounding_of_their_range_are_fitted():
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.normal(0, 1e-30, 150), 10.0 ** rng.uniform(-20, 40, 50), -1e12]
+    for inputs in (x, np.c_[x, rng.permutation(x)]):
+        fit = qtt.fit_select(inputs, rng.normal(size=201))
+        assert abs(fit(inputs)).max() < 3

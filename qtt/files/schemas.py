@@ -92,7 +92,15 @@ FITS = {
         function=LAZY,
         variance=LAZY,
         parts=LAZY,
-        dropped=("left_out", "at_rows", "leverages", "refit", "from_blocks", "weighs_noise"),
+        dropped=(
+            "left_out",
+            "at_rows",
+            "leverages",
+            "residuals",
+            "refit",
+            "from_blocks",
+            "weighs_noise",
+        ),
     ),
     "part": Kind("inference.estimates.Part", "name function"),
     "selection": Kind(

@@ -3,18 +3,23 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from qtt.data.dataset import Dataset
 from qtt.data.reading import read_source
+from qtt.data.samples import Samples
 from qtt.execution.executor import running
 from qtt.fits.learning import learned
 from qtt.fits.options import read_likelihood, read_shape
 from qtt.fits.regression import Fit
+from qtt.inference.likelihoods.base import Likelihood, LogLink
 from qtt.models.plan import Search, default_selection, read_plan
-from qtt.models.spline import Shape
 from qtt.search.large import regression as large
 from qtt.selection.criterion import Selection
 from qtt.spaces.checks import one_of
 from qtt.spaces.variables import OUTSIDE
+
+MOST_GROWTH = 3.0  # Over the largest y. More follows a true power law further, and a false one too.
 
 
 def fit_select(
@@ -149,7 +154,14 @@ def fit_select(
             layout.outputs,
             *found[1:],
             layout.is_complex,
-            (plan.shape or Shape(0, None, None)).bounds,
+            plan.shape.bounds if plan.shape else _ceiling(found.findings.likelihood, samples),
         )
         _ = fit.latent  # Choose now, so that any error comes from this call.
     return fit
+
+
+def _ceiling(likelihood: Likelihood, samples: Samples) -> tuple[float, float]:
+    """The latent bounds past the domain. Under a log link, one far input would multiply a mean."""
+    if isinstance(likelihood, LogLink) and len(samples.variables) > 1:
+        return -np.inf, float(np.log(MOST_GROWTH) + np.log(max(samples.observed.max(), 1e-300)))
+    return -np.inf, np.inf

@@ -117,10 +117,10 @@ def _bounded(function: Function, edge: Array, values: Array) -> Array:
     low, high = function.bounds
     if (low, high) == (-np.inf, np.inf):
         return values
-    gain = values - edge
-    room = np.where(gain > 0, high - edge, edge - low).clip(1e-300, 1e300)
+    gain, top = values - edge, np.maximum(high, edge)
+    room = np.where(gain > 0, top - edge, edge - low).clip(1e-300, 1e300)
     with np.errstate(over="ignore"):
-        return np.clip(edge + room * np.tanh(gain / room), low, high)
+        return np.clip(edge + room * np.tanh(gain / room), low, top)
 
 
 def _at_points(function: Function, compute: Values, x: Sequence[Any], outside: str | None) -> Any:

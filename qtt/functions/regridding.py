@@ -24,6 +24,7 @@ from qtt.network.operators import Operator, operate
 from qtt.network.regraft import regraft
 from qtt.network.surgery import Node, assembled, branch_of, hanging, span, without
 from qtt.spaces.bases import Hermite, Legendre, Piecewise, refinement
+from qtt.spaces.knots import KnotSplines
 from qtt.spaces.quadrature import collocation
 from qtt.spaces.space import Axis, Space
 from qtt.spaces.tensorization import Tensorization
@@ -140,7 +141,8 @@ def resampled(f: Function, column: int, like: Axis) -> Function:
     """The piecewise polynomials that match the function at the Gauss nodes of other cells."""
     axis, grid = f.space.axes[column], like.grid
     f, node, fibres = centred_on(f, column)
-    count, basis = fibres.tensors[-1].shape[-1], max(axis.basis, like.basis, key=lambda b: b.size)
+    bases = [each for each in (axis.basis, like.basis) if not isinstance(each, KnotSplines)]
+    count, basis = fibres.tensors[-1].shape[-1], max(bases, key=lambda b: b.size)
     if count * grid.count * basis.size > MAX_SAMPLES:
         raise ValueError(
             f"The functions' cells along {axis.variable.name} do not line up, and are too many to "

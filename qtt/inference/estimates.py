@@ -72,6 +72,8 @@ class Estimate:
         Gives its values at rows of its samples, if that is far quicker than `function`.
     leverages
         For each row that it was fitted to, how much the fit there moves with y; if that is known.
+    residuals
+        For the same rows, y minus the fit before its ranks were cut, if they were.
     weighs_noise
         Whether it tested for uneven noise itself, and weighted the samples by any that it found.
     noise
@@ -99,6 +101,7 @@ class Estimate:
     from_blocks: Callable[[Samples, int, Any], Estimate] | None = None
     at_rows: Callable[[Array], Array] | None = None
     leverages: Array | None = None
+    residuals: Array | None = None
     weighs_noise: bool = False
     noise: float = 0.0
     is_network: bool = False

@@ -187,6 +187,17 @@ class Regression:
         return self.latent_of(self.best)
 
     @cached_property
+    def uncut(self) -> Array:
+        """The same before ranks were cut. Their error, over a small `kept`, would be gross."""
+        seen, residuals = self.seen, self.best.residuals
+        if self.best.leverages is None or residuals is None or len(residuals) != seen.rows[-1] + 1:
+            return self.latent
+        return (
+            self.table.scale * (self.samples().y - residuals[:, None])[seen.rows]
+            + self.table.offset
+        )
+
+    @cached_property
     def kept(self) -> Array:
         """The share of a measurement's error that stays in its residual: 1 − leverage."""
         seen, leverages = self.seen, self.best.leverages
@@ -198,14 +209,12 @@ class Regression:
     @cached_property
     def left_out(self) -> Array:
         """The latent function at each measurement, had that been left out."""
-        return self.targets - (self.targets - self.latent) / self.kept
+        return self.targets - (self.targets - self.uncut) / self.kept
 
     @cached_property
     def residuals(self) -> Array:
         """Pearson's, at weight 1."""
-        return np.sqrt(self.seen.weights)[:, None] * self.predictor.pearson(
-            self.seen.y, self.latent
-        )
+        return np.sqrt(self.seen.weights)[:, None] * self.predictor.pearson(self.seen.y, self.uncut)
 
     @cached_property
     def risk(self) -> Array:

@@ -108,4 +108,5 @@ class Smoothed:
             freedom=freedom,
             surcharge=self.tuned,
             leverages=self.leverages if is_whole else None,
+            residuals=self.residuals if is_whole else None,
         )

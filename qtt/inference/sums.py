@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from math import log
 from operator import add, methodcaller
 
 import numpy as np
@@ -10,11 +11,15 @@ import numpy as np
 from qtt.data.samples import Samples
 from qtt.functions.arguments import quietly
 from qtt.functions.function import Function
+from qtt.functions.regridding import resampled
 from qtt.inference.estimates import Estimate, Part, Variance
 from qtt.kernels.compiler import Array
+from qtt.spaces.bases import Legendre
+from qtt.spaces.knots import KnotSplines
 from qtt.spaces.variables import Variable
 
 MOST_ROUNDS = 4
+CELLS = 2**14  # More would place a trend's own jumps better, and slow each sum.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +39,18 @@ class AddedVariance:
 
 @quietly()
 def _added(functions: Sequence[Function]) -> Function:
-    """Digits in another base make the trend be resampled, on cells finer than it resolves."""
-    return reduce(add, functions)
+    return reduce(lambda trend, other: _in_base_of(other, trend) + other, functions)
+
+
+def _in_base_of(digits: Function, trend: Function) -> Function:
+    """A trend whose knots no cells of another base can follow, resampled on fine ones."""
+    for column, (own, like) in enumerate(zip(trend.space.axes, digits.space.axes, strict=True)):
+        is_fine = own.grid.count > CELLS or isinstance(own.basis, KnotSplines)
+        if is_fine and like.grid.level and like.grid.base != own.grid.base:
+            level = max(like.grid.level, int(log(CELLS, like.grid.base)))
+            cells = replace(like, grid=replace(like.grid, level=level), basis=Legendre(3))
+            trend = resampled(trend, column, cells)
+    return trend
 
 
 def confined(function: Function, variables: Sequence[Variable]) -> Function:

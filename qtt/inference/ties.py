@@ -17,13 +17,14 @@ from qtt.selection import criterion
 LONG_RUN = 3
 TIED = 0.05  # A smaller share of rows in long runs cannot hide the noise.
 FEWEST_FREE = 10
+KINKED = 0.3  # Bends for each change of value. A rounded curve has from 0.5 to 2.
 SMOOTH = 20.0  # If the variogram grows faster, it shows the function's bends and no noise.
 FEWEST_LEVELS, FEWEST_DECIMAL_LEVELS = 20, 8  # Fewer are more likely the steps of a staircase.
 
 
 def solved_with_ties(solve: Solver, samples: Samples) -> CandidateTable:
     """The candidates, with tied values taken as no more precise than they can be."""
-    if samples.x.shape[1] > 1 or samples.outputs > 1 or samples.noise:
+    if samples.x.shape[1] > 1 or samples.outputs > 1 or samples.noise or _is_broken_line(samples):
         return solve(samples)
     y = samples.y[:, 0]
     starts = _run_starts(y)
@@ -46,7 +47,17 @@ def solved_with_ties(solve: Solver, samples: Samples) -> CandidateTable:
 def is_rounded(samples: Samples) -> bool:
     """Whether they trace a smooth curve in steps, with no other noise."""
     y, is_curve = samples.y[:, 0], samples.x.shape[1] == samples.outputs == 1
-    return is_curve and bool(_rounding_step(y[_run_starts(y)], samples.scale[0]))
+    is_stepped = is_curve and bool(_rounding_step(y[_run_starts(y)], samples.scale[0]))
+    return is_stepped and not _is_broken_line(samples)
+
+
+def _is_broken_line(samples: Samples) -> bool:
+    """Whether the values rise and fall along exact lines, which rounding would bend."""
+    x, y = samples.x[:, 0], samples.y[:, 0]
+    if len(x) < FEWEST_FREE:
+        return False
+    kinks = np.count_nonzero(np.abs(bends(x, y, 1)) > 1e-10)
+    return bool(kinks < KINKED * np.count_nonzero(np.diff(y)))
 
 
 def _run_starts(y: Array) -> Array:

@@ -33,6 +33,7 @@ from qtt.spaces.variables import Variable
 MOST_COLUMNS = 200  # More would make a file large, and their penalty matters more than any bend.
 MOST_LOGS, COMPARED_ROWS = 20, 1000
 NARROWEST, WIDEST = 2.0, 1e9  # Ratios of an input's ends. On less, its logarithm is nearly a line.
+FLOOR = 4.0  # How far below the samples it is followed. Further, its pole would dominate.
 KNOTS = 3  # For each factor of e. They hold a logarithm to 1e-4.
 
 Sums = tuple[Array, Array, float, float]  # ΦᵀWΦ, ΦᵀWy, yᵀWy and the number of observations.
@@ -68,7 +69,7 @@ class Lines:
         """Of each input, or of its logarithm where `logs` says so."""
         axes, blocks = [], []
         for variable, x, is_log in zip(samples.variables, samples.x.T, logs, strict=True):
-            axis, block = _logarithm(variable, x.min() / 10) if is_log else _plain(variable)
+            axis, block = _logarithm(variable, x.min() / FLOOR) if is_log else _plain(variable)
             values = block.T @ axis.features(x, 0)
             block[0] -= (means := np.average(values, 1, samples.weights))
             if not variable.categories:

@@ -26,6 +26,7 @@ ELIGIBLE, MOST_INDUCING = 800, 500  # The rows that may become inducing points, 
 TYPICAL_ROWS = 200  # Where the error of storing a fit as a network is measured.
 ERROR = 0.02  # The error allowed there, in the scores.
 NEGLIGIBLE = 1e-5  # The share of the prior variance that the inducing points may miss.
+DOUBT = 3.0  # The nats by which straight log odds must lead. On real tables, ties go to bends.
 GAIN = 0.1  # The nats that a wider prior must save.
 
 
@@ -85,8 +86,10 @@ def _logistic(rows: Rows, search: Search) -> Iterator[Estimate]:
     scales = np.r_[1, np.full(lines.mixing.shape[1] - 1, count**-0.5)]  # As in the process's prior.
     features = np.ascontiguousarray(lines(rows.x).T * scales, np.float32)
     for risk, dof, coefficients in _widening(features, rows, search):
+        if dof > risk * rows.samples.n / 2:
+            return  # Among classes that a plane all but separates, its error is underestimated.
         function = partial(lines.function, scales[:, None] * coefficients)
-        yield akaike.estimate("linear", risk, dof, 0.0, function)
+        yield akaike.estimate("linear", risk, dof, 0.0, function, rows.copies * DOUBT)
 
 
 def _widening(features: Array, rows: Rows, search: Search) -> Iterator[tuple[float, float, Array]]:

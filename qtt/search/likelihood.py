@@ -68,7 +68,9 @@ def explained(
                 kept, fit = without_gross_errors(everything, kept, other, solve)
         variances = _uneven(fit)
         if not fit.likelihood.has_link and (loss := robust_loss(fit, likelihood)):
-            return _robust(fit, loss, solve, variances), kept
+            other = _robust(fit, loss, solve, variances)
+            if likelihood or _predicts_as_well(other, fit, 2.5):
+                return other, kept
     # A model that weighs the noise itself is charged for that, and so is best left to it.
     if variances is not None and (fit.best.weighs_noise or not _gains_by(fit, variances)):
         variances = None
@@ -97,7 +99,9 @@ def _promising_link(fit: Regression) -> Likelihood | None:
     if not (y % 1).any() and y.max() < 2**53 and not np.ptp(seen.weights):
         # Least squares follows the loudest counts and so shows too little, and neighbours too much.
         least, most = _dispersion(fit, Poisson()), np.mean(np.diff(y[:, 0]) ** 2) / (2 * y.mean())
-        if most > 0.5 and least > 0.1 and (least < 2 or not y.all()):
+        # A fit that all but interpolates shows none, but still misses the samples left out.
+        missed = np.median((y - fit.left_out) ** 2 / np.maximum(y, 1))
+        if most > 0.5 and max(least, missed) > 0.1 and (least < 2 or not y.all()):
             return Poisson()
     if not Gamma().admits(y).all():
         return None
@@ -130,7 +134,7 @@ def _known_sigma(fit: Regression, likelihood: Likelihood) -> float:
         return 0.0
     mean = np.maximum(fit.likelihood.mean(fit.latent), 1e-9)
     error = np.sqrt(np.sum(2 * mean**2 + mean)) / mean.sum()
-    least = 0.5 if fit.likelihood == likelihood else 0.0
+    least = min(0.5, np.exp(-3 * error)) if fit.likelihood == likelihood else 0.0
     return float(least < _dispersion(fit, likelihood) < 1.1 + 3 * error)
 
 
@@ -156,6 +160,8 @@ def _is_better(linked: Regression, plain: Regression) -> bool:
     Counts that scatter as Poisson's do need only one of the two, and so does a decisive gain.
     """
     tests = linked.cost < plain.cost, _predicts_as_well(linked, plain, 2.5)
+    if linked.sigma and linked.shows_noise() and not plain.shows_noise():
+        return True  # The plain fit follows that scatter, and its tuning flatters it.
     is_decisive = linked.cost < plain.cost - DECISIVE * plain.seen.n
     return any(tests) if linked.sigma or is_decisive else all(tests)
 
@@ -212,9 +218,10 @@ def _robust(
     if isinstance(loss, Student):
         fit = _as_student(_as_student(fit).converged(variances))
         return _as_student(fit.searched(solve, variances))
+    y = fit.seen.y
     for step in reversed(range(1 + REFITS * bool(fit.best.refit))):
         # A spike hides its sample from the residuals, but not from the fit without that sample.
-        own, centre = fit.refit if step else solve, fit.left_out
+        own, centre = fit.refit if step else solve, fit.left_out.clip(y.min(), y.max())
         fit = Regression.step(fit.seen, loss, own, centre, 0.0, variances, fit.scales)
     return fit.under(Normal())
 

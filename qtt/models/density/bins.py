@@ -10,7 +10,14 @@ import numpy as np
 from qtt.kernels.compiler import Array, plain
 from qtt.kernels.mixture import count_in_cells, find_cells
 from qtt.models.density.support import clusters, interquartile, support
-from qtt.models.density.ties import Ties, are_rounded, cells_around, distinct, without_atoms
+from qtt.models.density.ties import (
+    Ties,
+    are_rounded,
+    cells_around,
+    copies_of_each,
+    distinct,
+    without_atoms,
+)
 from qtt.models.spline import Splines
 from qtt.spaces.tensorization import largest_level
 from qtt.spaces.variables import Variable
@@ -81,7 +88,7 @@ class Bins:
         intervals = np.sort(np.column_stack([from_unit(variable, ends), values[atoms]]))
         intervals[:, 1] = values[atoms]
         ties = Ties.of(values, counts, around[rounded], intervals)
-        repeats = 1.0 if rounded.any() else max(float(counts @ counts / counts.sum()), 1.0)
+        repeats = 1.0 if rounded.any() else copies_of_each(counts)
         rounding = to_unit(variable, around[rounded, ::2]).clip(0, 1)
         if len(values) == 1:
             cells = np.union1d([0, 1], rounding)

@@ -21,6 +21,8 @@ from qtt.models.spline import Posterior, Series, Warp, Wave, first_fit, refit, w
 
 POISSON = Poisson()
 ROUNDS, SETTLED = 6, 0.3  # Reweighting stops when the evidence changes by fewer nats.
+NODES = np.array([-1, 1]) / 12**0.5  # Gauss's, about the middle of a cell.
+DIVERGED = 1e3  # With so many times the samples' mass, the evidence is lost in rounding.
 FIRST_DEGREE, OTHER_DEGREES = 2, (1, 3)
 NEGLIGIBLE = 7.0  # A fit whose evidence is so many nats below the best is left out of the mean.
 PATIENCE = 5  # A new step or wave must close 1/PATIENCE of the gap to the best evidence.
@@ -86,7 +88,12 @@ class LogCurve:
     @cached_property
     def evidence(self) -> float:
         """Laplace's approximation: that of the least squares, with Poisson's likelihood put in."""
-        fit, means = self.fit, self.data.means(self.logs)
+        fit, data = self.fit, self.data
+        # The fit sees only the cells' middles, and could hide mass beside them.
+        logs = fit.curve((data.middles[:, None] + data.widths[:, None] * NODES).ravel())
+        means = np.mean([data.means(own) for own in logs.reshape(-1, len(NODES)).T], axis=0)
+        if means.sum() > DIVERGED * data.counts.sum():
+            return -np.inf
         gaussian = -fit.series.weights @ fit.residuals**2 / 2
         return float(fit.evidence - gaussian + self.data.counts @ np.log(means) - means.sum())
 
@@ -113,7 +120,7 @@ class LogCurve:
         """The density, up to a factor."""
         data = self.data
         at = np.r_[places, data.extremes]
-        logs = self.fit.curve(data.warp(at)).clip(-100, self.logs.max() + 1)
+        logs = self.fit.curve(data.warp(at)).clip(-100, min(self.logs.max() + 1, 100))
         values, ends = np.split(
             np.exp(logs) / np.hypot(1, (at - data.warp.place) / data.warp.width), [-2]
         )
@@ -147,7 +154,7 @@ def log_spline(edges: Array, counts: Array, cells: Array, fading: tuple[float, f
         pair = enriched, enriched.settled(local=True)
         curves += [*pair, *map(max(pair, key=evidence).settled, OTHER_DEGREES)]
     most = max(map(evidence, curves))
-    curves = [curve for curve in curves if curve.evidence > most - NEGLIGIBLE]
+    curves = [curve for curve in curves if curve.evidence >= most - NEGLIGIBLE]
     evidences = np.array([curve.evidence for curve in curves])
     shares = np.exp(evidences - most)
     shares /= shares.sum()

@@ -14,8 +14,9 @@ FEW_VALUES = 20
 NEIGHBOURS, DWARFING = 8, 8
 REPEATED = 4  # A few values seen so often on average are all that the variable takes.
 CONSTANT_WIDTH = 1e-4  # Relative. Samples that are all equal show no scale of their own.
+UNEVEN = 2.0  # Over the median count. More would smooth over real ties, and less follow copies.
 SIDE = 5  # The step of rounding is the least of so many gaps on one side.
-ROUNDOFF = 1e-12
+ROUNDOFF, TWINS = 1e-12, 0.15  # The second is a share of the gaps on both sides.
 NO_CHANCE = 10  # So many whole numbers do not share a divisor by chance.
 
 
@@ -38,10 +39,11 @@ class Ties:
     @staticmethod
     def of(values: Array, counts: Array, rounding: Array, spikes: Array) -> Ties:
         """Those of sorted values, given rows like `atoms` for the rounded ones and the spikes."""
-        is_discrete = len(values) < FEW_VALUES and counts.mean() >= REPEATED
+        is_whole = np.abs(values).max() <= 2**52 and not (values % 1).any()
+        is_discrete = (is_whole or len(values) < FEW_VALUES) and counts.mean() >= REPEATED
         atoms = np.vstack([spikes, rounding]) if is_discrete or len(values) == 1 else spikes
         atoms = atoms[atoms[:, 1].argsort()]
-        if len(values) == 1 or np.abs(values).max() > 2**52 or (values % 1).any():
+        if len(values) == 1 or not is_whole:
             return Ties(atoms=atoms)
         is_shown = is_discrete or len(values) >= NO_CHANCE
         step = np.gcd.reduce(np.diff(values).astype(np.int64)) if is_shown else 1
@@ -74,7 +76,12 @@ class Ties:
 def distinct(values: Array, counts: Array) -> tuple[Array, Array]:
     """The sorted values and their total counts. Those like 0.3 and 0.1 + 0.2 count as one."""
     values, rows = np.unique(values, return_inverse=True)
-    is_new = np.diff(values) > ROUNDOFF * np.minimum(np.abs(values[1:]), np.ptp(values))
+    gaps = np.diff(values)
+    is_new = gaps > ROUNDOFF * np.minimum(np.abs(values[1:]), np.ptp(values))
+    if FEW_VALUES <= len(values) <= counts.sum() / 2 and (values % 1).any():
+        # Among rounded values, so do two spellings of one, such as 0.64 and 0.65.
+        beside = np.pad(gaps, 1, "reflect")
+        is_new &= gaps > TWINS * np.minimum(beside[:-2], beside[2:])
     starts = np.flatnonzero(np.r_[True, is_new])
     return values[starts], np.add.reduceat(np.bincount(rows, counts), starts)
 
@@ -97,6 +104,11 @@ def without_atoms(counts: Array) -> Array:
     counts = counts.copy()
     counts[suspects[is_atom]] = np.where(is_among_single, 1, around.sum(axis=1) / known)[is_atom]
     return counts
+
+
+def copies_of_each(counts: Array) -> float:
+    """Kish's design effect. Copying is nearly even, so far larger counts are mass of their own."""
+    return float(np.clip(counts @ counts / counts.sum(), 1, max(UNEVEN * np.median(counts), 1)))
 
 
 def are_rounded(values: Array, counts: Array) -> Array:

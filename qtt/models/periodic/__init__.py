@@ -35,6 +35,7 @@ FAMILY = "periodic network"
 TRAIN_ERROR, FINEST = 0.02, 1e-13  # Relative to the fit's own error, and to the function.
 SAME = 0.002, 0.1  # Relative, and in cycles over the samples.
 DURATIONS = {"d": 86400.0, "h": 3600.0, "min": 60.0, "s": 1.0}
+MOST_CYCLES = 2**36  # Among a few crowded samples, a period can shrink until x cannot resolve it.
 
 
 class Found(NamedTuple):
@@ -52,6 +53,10 @@ def estimate(
         search.on_known(samples, known) if known else search.on_found(samples, residuals, rival_dof)
     )
     if not fit or not fit.expansion.phases:
+        return None
+    widths = [np.ptp(variable.domain) for variable in samples.variables]
+    cycles = max(np.abs(own.frequency * widths).max() for own in fit.expansion.coordinates)
+    if not known and cycles > MOST_CYCLES:
         return None
     terms, _, kinds, indices = fit.expansion.atoms.T
     count = len(samples.variables)

@@ -70,4 +70,5 @@ def _stretched(x: Array, place: float, width: Array | float) -> Array:
 
 
 def _evenness(points: Array) -> Array:
-    return np.log(np.diff(points) / (points[..., -1:] - points[..., :1]) + 1e-300).mean(axis=-1)
+    spans = np.maximum(points[..., -1:] - points[..., :1], 1e-300)
+    return np.log(np.diff(points) / spans + 1e-300).mean(axis=-1)
