@@ -9,12 +9,17 @@ WIDE_GAPS = 3
 FEW_LEVELS = 64  # More would hide real periods in panels, whose rows share their times.
 
 
+def are_shared(values: int, rows: int) -> bool:
+    """Whether rows share so few distinct values that leaving one out shows nothing between them."""
+    return values <= rows / 2
+
+
 def are_few_levels(values: int, rows: int) -> bool:
     """Whether so many distinct values, if unevenly spaced, are too few to probe.
 
     Rows that share a value share its misfit, so some wave or digit fits them all by chance.
     """
-    return values < min(FEW_LEVELS, rows / 2)
+    return values < FEW_LEVELS and are_shared(values, rows)
 
 
 def gap_points(points: Array, variables: tuple[Variable, ...]) -> Array:

@@ -13,7 +13,7 @@ from scipy.linalg import lapack
 from qtt.data.margins import are_independent
 from qtt.kernels import chain
 from qtt.kernels.compiler import Array, plain
-from qtt.models.gaps import gap_inflation, gap_points
+from qtt.models.gaps import are_shared, gap_inflation, gap_points
 from qtt.models.network.walsh import characters
 from qtt.network import rounding
 from qtt.network.network import Network
@@ -103,12 +103,11 @@ class Design:
         """Runge's phenomenon, for the leaf of each variable whose values are shared by rows.
 
         That is each whitened feature's mean square mid-way between the values, over that at them.
-        Leaving out a row cannot show it, since other rows hold the same value.
         """
         found = {}
         for column, axis in enumerate(self.space.axes):
             values, leaf = np.unique(self.points[:, column]), self.space.leaves[column][-1]
-            is_shared = 1 < len(values) <= len(self.points) / 2
+            is_shared = len(values) > 1 and are_shared(len(values), len(self.points))
             if is_shared and leaf in self.mixing and not axis.variable.categories:
                 at, between = (
                     np.mean((self.mixing[leaf] @ axis.features(x, 0)[: self.sizes[leaf]]) ** 2, 1)

@@ -14,6 +14,7 @@ from qtt.data.samples import Samples
 from qtt.functions.function import Function
 from qtt.functions.regridding import refined
 from qtt.inference.estimates import Estimate
+from qtt.models.gaps import are_shared
 from qtt.models.network.growth import pruned
 from qtt.models.network.learner import Learner
 from qtt.models.network.levels import coarsened
@@ -112,7 +113,8 @@ class DigitSearch:
         Least squares on m equally spaced values is stable up to a degree of about 2√m.
         """
         count, base = len(np.unique(self.samples.x[:, column])), self.probe.base
-        return count > len(self.samples.x) / 2 or count / base**level >= (MOST_DEGREE / 2) ** 2
+        is_dense = count / base**level >= (MOST_DEGREE / 2) ** 2
+        return is_dense or not are_shared(count, len(self.samples.x))
 
     def _grown(self, step: Step) -> Iterator[Step]:
         """Go on until a step gains nothing and leaves no peak, or the rival is out of reach."""
