@@ -31,6 +31,7 @@ from qtt.spaces.tree import Tree
 from qtt.spaces.variables import Variable
 
 MOST_COLUMNS = 200  # More would make a file large, and their penalty matters more than any bend.
+DOUBT = 1.5  # More nats against slopes that are barely seen. Fewer would tilt pure noise.
 MOST_LOGS, COMPARED_ROWS = 20, 1000
 NARROWEST, WIDEST = 2.0, 1e9  # Ratios of an input's ends. On less, its logarithm is nearly a line.
 FLOOR = 4.0  # How far below the samples it is followed. Further, its pole would dominate.
@@ -159,9 +160,8 @@ def estimate(samples: Samples, logs: Array | None = None) -> Estimate:
     residuals = samples.y[:, 0] - posterior.solution @ columns
     leverages = samples.weights * posterior.forms(columns)
     family, weight = ("linear in logarithms", log(2)) if logs.any() else ("linear", 0.0)
-    tuned = 2 * (
-        1 - posterior.dofs[1:].mean()
-    )  # The part of the trace due to the penalty's change.
+    # The penalty's change with y adds to the trace twice the share that it shrinks away.
+    tuned = (2 + DOUBT) * (1 - posterior.dofs[1:].mean())
     smoothed = Smoothed(samples, residuals, leverages, float(leverages.sum()), tuned, weight)
     found = smoothed.estimate(family, samples, *_parts(lines, posterior, noise, samples.n), True)
     refit, from_blocks = partial(estimate, logs=logs), partial(_in_blocks, lines, family, weight)

@@ -159,7 +159,7 @@ def _is_better(linked: Regression, plain: Regression) -> bool:
 
     Counts that scatter as Poisson's do need only one of the two, and so does a decisive gain.
     """
-    tests = linked.cost < plain.cost, _predicts_as_well(linked, plain, 2.5)
+    tests = linked.cost < plain.cost, _predicts_as_well(linked, plain, 1.0)
     if linked.sigma and linked.shows_noise() and not plain.shows_noise():
         return True  # The plain fit follows that scatter, and its tuning flatters it.
     is_decisive = linked.cost < plain.cost - DECISIVE * plain.seen.n
