@@ -311,3 +311,11 @@ def test_a_steep_smooth_bump_on_few_rows_is_no_jump():
     for seed in range(4):
         x, new = np.random.default_rng(seed).random((2, 80, 2))
         assert rmse(best(x, f(x), domain=SQUARE)(new), f(new)) < 0.01
+
+
+def test_a_rough_surface_shows_its_noise():
+    rng, speeds = np.random.default_rng(0), np.geomspace(3, 150, 300)
+    waves, phases = rng.normal(size=(300, 2)) * speeds[:, None], 6.3 * rng.random(300)
+    x = rng.random((1500, 2))
+    fit = qtt.fit_select(x, np.cos(x @ waves.T + phases) @ (1 / speeds) + rng.normal(0, 0.1, 1500))
+    assert 0.075 < fit.noise < 0.125

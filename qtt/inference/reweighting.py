@@ -264,7 +264,9 @@ class Regression:
         seen, table, best = self.seen, self.table, self.best
         if self.sigma:
             return Noise((self.sigma / table.scale) ** 2, KNOWN), 0.0
-        squares, dof = (seen.counts[:, None] * own for own in (self.residuals**2, self.kept))
+        # The degrees of freedom are those of the fit as it was cut, so its residuals go with them.
+        squares = seen.weights[:, None] * self.predictor.pearson(seen.y, self.latent) ** 2
+        squares, dof = (seen.counts[:, None] * own for own in (squares, self.kept))
         variance = criterion.residual_variance(squares.sum(axis=0) / seen.n, best.dof, table.n)
         fitted = (self.latent - table.offset) / table.scale
         freedom = max(table.n - best.dof, best.freedom, 1.0)
