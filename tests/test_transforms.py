@@ -36,6 +36,23 @@ def test_dft_at_level_30_inverts_and_keeps_the_norm():
 
 
 @pytest.mark.parametrize("kind", KINDS)
+def test_dft_samples_any_function_at_a_level(kind):
+    f = complex_function([KINDS[kind]("u")], np.random.default_rng(0))
+    low, high = f.variables[0].domain
+    edges, step = np.linspace(low, high, 64, endpoint=False, retstep=True)
+    assert relative_error(f.dft(level=6)(edges + step / 2), np.fft.fft(f(edges + 1e-13))) < 1e-9
+
+
+def test_dft_takes_a_level_for_each_variable():
+    f = qtt.interpolate(lambda x, y: np.sqrt(x + 1) * np.cos(x * y), [(0, 2), (-1, 3)], 1e-12)
+    x, y = np.meshgrid(np.arange(8) / 4, np.arange(32) / 8 - 1, indexing="ij")
+    expected = np.fft.fft2(f(x, y))
+    assert relative_error(f.dft(level=[3, 5])(x + 0.1, y + 0.05), expected) < 1e-10
+    along_y = f.dft(over=1, level=5)(x, y + 0.05)
+    assert relative_error(along_y, np.fft.fft(f(x, y))) < 1e-10
+
+
+@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(("band", "inverse"), [((-2, 2), False), ((0.7, 1.9), True)])
 def test_fourier_is_the_integral(kind, band, inverse):
     rng = np.random.default_rng(0)

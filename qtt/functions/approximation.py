@@ -217,8 +217,10 @@ class Approximation:
         return self.max_rank == max(f.ranks.values())
 
     def _remedy(self, result: Function) -> str:
-        if self.sampler.is_spent:
-            return "Raise budget or tol."
+        if self.evidence.is_cut_short or self.sampler.is_spent:
+            return (
+                "Raise budget or tol. A narrow feature that the budget left unseen would add to it."
+            )
         if self._is_capped(result):
             return "Raise max_rank or tol."
         return (

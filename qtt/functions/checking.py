@@ -109,7 +109,7 @@ class Evidence:
     def widen(self) -> bool:
         """Add what points a budget has left over, up to those wanted, and say if it had any."""
         count = self.sampler.affordable(self.wanted - len(self.even), 2 / 3)
-        if self.checks == self.wanted or count < FEWEST_CHECKS:
+        if not self.is_cut_short or count < FEWEST_CHECKS:
             return False
         self.sampler.at(x := spread(count, self.variables, self.rng))
         self.even = np.vstack([self.even, x])
@@ -216,6 +216,11 @@ class Evidence:
             sides = nearness(len(x), self.variables, self.rng)
             probes += [self.spots, reflected(x + sides * self.rng.uniform(-0.5, 0.5, x.shape))]
         return probes
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether a budget paid for fewer checks than were wanted."""
+        return self.checks < self.wanted
 
     @property
     def may_hide_wells(self) -> bool:

@@ -45,8 +45,7 @@ def to_cores(f: Function, order: str, digits: str, level: Any) -> Cores:
     result = Cores()
     result.order, result.digits = one_of(order, "order", ORDERS), read_digits(digits) or "grouped"
     if level is not None:
-        for column, each in enumerate(_for_each(level, names(f), "level")):
-            f = _sampled(f, column, each)
+        f = sampled(f, range(len(f.variables)), level)
     space = result.space = f.space
     leaves = _leaf_order(space, order, digits)
     if len(space.sizes) == len(space.leaves[0]) and order == "lsb":  # Then no SVD is needed.
@@ -91,8 +90,15 @@ def read_cores(
     return space, Network.from_cores(complete, leaves)
 
 
-def _sampled(f: Function, column: int, level: int) -> Function:
-    """The staircase of the values at the left edges of 2^level cells."""
+def sampled(f: Function, columns: Sequence[int], level: Any) -> Function:
+    """The staircase of the values at the left edges of 2^level cells along some variables."""
+    levels = _for_each(level, [names(f)[column] for column in columns], "level")
+    for column, each in zip(columns, levels, strict=True):
+        f = _staircase(f, column, each)
+    return f
+
+
+def _staircase(f: Function, column: int, level: int) -> Function:
     axis = (f := in_binary(f, column, "train of binary cores")).space.axes[column]
     if axis.basis.size > 1 and not is_plain(axis):  # A staircase keeps the cells of its grid.
         f = moved(f, column, axis.variable.domain) or f

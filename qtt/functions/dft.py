@@ -39,8 +39,8 @@ def dft(f: Function, columns: Sequence[int], tol: float, inverse: bool) -> Funct
     for axis in axes:
         if axis.basis != Legendre(0):
             raise ValueError(
-                f"dft needs constant cells along {axis.variable.name}, as compress gives at degree "
-                "0. For any other function, use f.fourier()."
+                f"The cells along {axis.variable.name} have no single value for dft to take. Pass "
+                "level= to sample 2^level of them, or use f.fourier() for the Fourier integral."
             )
     f = replace(tidy(f), precision=max(f.precision, tol))
     for column, axis in zip(columns, axes, strict=True):

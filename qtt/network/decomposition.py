@@ -12,6 +12,8 @@ from qtt.network.waiting import stoppable
 NARROW = 16  # A pass over the data for fewer columns than this costs more than it saves.
 BLOCK_ROWS = 256  # A narrow block of this many rows stays in the processor's cache.
 COARSE = 1e-6  # A relative error above this shows in a Gram matrix, which is quicker than an SVD.
+SAMPLED = 8  # Rows tried for each column. More span the rest more often, and take longer.
+GOLDEN = (5**0.5 - 1) / 2
 PREDICTORS = 12  # The fewest numbers that a padding block is predicted from.
 
 
@@ -57,6 +59,14 @@ def row_space(matrix: Array, error: float) -> Array:
         values, vectors = gram_basis(matrix[:, :, None])
         kept = vectors[: needed(values, error)]
         return qr(matrix @ kept.conj().T)[0].conj().T.copy() if is_wide else kept
+    if error and (count := SAMPLED * matrix.shape[1]) < len(matrix) / 4:
+        # A few rows span the rest, unless some are unlike all others. Weyl's sequence picks them.
+        rows = (np.arange(count) * GOLDEN % 1 * len(matrix)).astype(int)
+        values, vectors = singular_basis(matrix[rows, :, None])
+        rank = needed(values, error * np.sqrt(count / len(matrix)) / 2)
+        left_out = matrix @ vectors[rank:].conj().T
+        if left_out.size and scipy.linalg.norm(left_out.ravel(), check_finite=False) <= error:
+            return vectors[:rank]
     values, vectors = singular_basis(_shortened(matrix)[:, :, None])
     return vectors[: needed(values, error)]
 

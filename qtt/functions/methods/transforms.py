@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from qtt.functions import convolution
 from qtt.functions.arguments import columns_of, tolerance
+from qtt.functions.cores import sampled
 from qtt.functions.dft import dft as _dft
 from qtt.functions.fourier import fourier as _fourier
 from qtt.functions.methods.algebra import operand
@@ -14,8 +15,15 @@ if TYPE_CHECKING:
     from qtt.functions.function import Function
 
 
-def dft(self: Function, tol: float = 1e-12, inverse: bool = False, *, over: Any = None) -> Function:
-    """The discrete Fourier transform of a staircase's values.
+def dft(
+    self: Function,
+    tol: float = 1e-12,
+    inverse: bool = False,
+    *,
+    over: Any = None,
+    level: Any = None,
+) -> Function:
+    """The discrete Fourier transform of the values on a grid.
 
     Parameters
     ----------
@@ -25,6 +33,9 @@ def dft(self: Function, tol: float = 1e-12, inverse: bool = False, *, over: Any 
         Whether to follow `numpy.fft.ifftn` and not `numpy.fft.fftn`.
     over
         A variable or several, by name or position. By default, all.
+    level
+        Take the values at the left edges of 2^level cells: a number, or one for each variable
+        that is transformed. A staircase needs none, as its own cells have one value each.
 
     Returns
     -------
@@ -39,7 +50,9 @@ def dft(self: Function, tol: float = 1e-12, inverse: bool = False, *, over: Any 
     >>> print(f"{f.dft()(0.25):.3f}")
     -2.000+2.000j
     """
-    return _dft(self, columns_of(self.variables, over), tolerance(tol), inverse)
+    columns = columns_of(self.variables, over)
+    staircase = self if level is None else sampled(self, columns, level)
+    return _dft(staircase, columns, tolerance(tol), inverse)
 
 
 def fourier(
