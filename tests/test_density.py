@@ -397,3 +397,18 @@ def test_heaped_scores_are_not_flattened_as_copies():
         abs(qtt.fit_density(x).cdf([38, 53, 63]) - np.mean(x[:, None] <= [38, 53, 63], 0)).max()
         < 0.1
     )
+
+
+def test_values_that_are_mostly_round_numbers_keep_their_heaps():
+    rng = np.random.default_rng(0)
+    x = rng.normal(66, 4, 1500)
+    x = np.where(rng.random(1500) < 0.96, x.round(), x.round(1))
+    at = np.arange(60.0, 73)
+    assert np.abs(qtt.fit_density(x).cdf(at) - (x[:, None] <= at).mean(axis=0)).max() < 0.025
+
+
+def test_repeated_whole_numbers_with_uneven_gaps_are_no_copies():
+    rng = np.random.default_rng(0)
+    days = np.sort(rng.choice(90, 25, replace=False))
+    found = qtt.fit_density(days.repeat(16)).cdf(days)
+    assert np.abs(found - np.arange(1, 26) / 25).max() < 0.05

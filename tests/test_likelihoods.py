@@ -206,3 +206,45 @@ def test_the_stated_error_allows_for_a_peak_in_an_empty_corner():
         fit = qtt.fit_select(x, peak(x), domain=[(0, 1)] * 4)
         ratios.append(rmse(fit, peak, query) / np.sqrt(fit.risk))
     assert 0.3 < np.median(ratios) < 3
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("n", [40, 300])
+def test_shares_of_few_trials_are_not_taken_as_exact(seed, n):
+    rng, at = np.random.default_rng(seed), np.linspace(0.02, 0.98, 200)
+
+    def truth(x):
+        return 0.01 + 0.8 * np.exp(-(((x - 0.4) / 0.1) ** 2))
+
+    fit = qtt.fit_select(x := rng.random(n), rng.binomial(3, truth(x)) / 3, domain=(0, 1))
+    low, high = fit.interval(at)
+    assert fit.likelihood == "bernoulli" and np.std(fit(at) - truth(at)) < 1.2 / np.sqrt(n)
+    assert np.mean((low < truth(at)) & (truth(at) < high)) > 0.7
+
+
+def test_shares_with_no_link_stay_from_0_to_1():
+    rng, at = np.random.default_rng(1), np.linspace(0, 1, 500)
+    x = rng.random(300)
+    fit = qtt.fit_select(x, rng.binomial(20, 0.5 + 0.499 * np.sin(7 * x)) / 20, domain=(0, 1))
+    fit = pickle.loads(pickle.dumps(fit))
+    values = np.array([fit(at), *fit.interval(at), *fit.interval(at, kind="prediction")])
+    assert fit.likelihood == "normal" and (values.min(), values.max()) == (0, 1)
+    assert np.allclose(fit.function(at), fit(at), 0, 1e-4)
+    assert np.allclose(sum(part.function(at) for part in fit.parts), fit(at), 0, 1e-4)
+    assert all(-1e-4 < f(at).min() < f(at).max() < 1 + 1e-4 for f in fit.draws(5, rng=0))
+
+
+def test_exact_fractions_of_the_digits_are_no_shares():
+    def mean_digit(x):
+        return sum(np.floor(x * 2**k) % 2 for k in range(1, 5)) / 4
+
+    x = np.random.default_rng(0).random(300)
+    fit = qtt.fit_select(x, mean_digit(x), domain=(0, 1))
+    assert fit.likelihood == "normal" and np.allclose(fit(x), mean_digit(x))
+
+
+def test_a_log_link_does_not_give_up_the_large_values_for_the_tiny_ones():
+    rng = np.random.default_rng(0)
+    mean = 0.01 + 0.8 * np.exp(-((((x := rng.random(40)) - 0.4) / 0.1) ** 2))
+    fit = qtt.fit_select(x, rng.beta(20 * mean + 1e-3, 20 * (1 - mean) + 1e-3), domain=(0, 1))
+    assert np.abs(fit(x) - mean).max() < 0.2

@@ -160,6 +160,7 @@ FINDINGS = {
     "trend": Kind("inference.checks.Trend", "correlation function variance"),
     "rows": Kind("fits.findings.Rows", "aside outliers", count=Field(least=1), table=LAZY),
     "bernoulli": Kind(f"{_LIKELIHOODS}.bernoulli.Bernoulli"),
+    "clipped": Kind(f"{_LIKELIHOODS}.clipped.Clipped", "noise is_share"),
     "correlated": Kind(f"{_LIKELIHOODS}.correlated.Correlated", "neighbours"),
     "gamma": Kind(f"{_LIKELIHOODS}.gamma.Gamma"),
     "normal": Kind(f"{_LIKELIHOODS}.normal.Normal"),

@@ -21,7 +21,7 @@ from qtt.models.plan import Plan
 from qtt.search.apart import each_explained
 from qtt.search.large.likelihood import are_redundant, explained_in_blocks
 from qtt.search.large.working import Working
-from qtt.search.likelihood import explained
+from qtt.search.likelihood import explained, within_limits
 from qtt.search.outputs import side_by_side
 from qtt.search.regression import explore
 
@@ -53,6 +53,8 @@ def learned(
     if len(fits) > 1:
         table, noise = side_by_side(tables), Noise.side_by_side([fit.noise for fit in fits])
         findings = Findings.side_by_side([*map(_findings, fits)])
+    elif not likelihood and plan.reads_noise and not plan.shape:
+        found["likelihood"] = within_limits(fits[0])
     findings, rows = replace(findings, **found), replace(rows, aside=aside)
     return Learned(table, noise, shown.thinned(KEPT_SAMPLES), findings, rows)
 

@@ -107,7 +107,7 @@ class Fit(Answers):
         mean = likelihood.mean_function(latent, error)
         ends = likelihood.mean(np.outer(self.bounds, np.ones(len(self.outputs))))
         low, high = float(ends.min()), float(ends.max())
-        return from_pairs(mean) if self.is_complex else replace(mean, bounds=(low, high))
+        return self._paired(replace(mean, bounds=(low, high)))
 
     def checks(self) -> Checks:
         return self.findings.checks()
@@ -172,10 +172,13 @@ class Fit(Answers):
             return (Part(estimate.family, self.function),)
         parts = estimate.parts() or (Part(estimate.family, estimate.function()),)
         offsets = [self.table.offset, *[0 * self.table.offset] * (len(parts) - 1)]
-        return tuple(
-            Part(name, self.mean_of(self._with_options(piece.rescaled(self.table.scale, offset))))
+        pieces = [
+            Part(name, self._paired(self._with_options(piece.rescaled(self.table.scale, offset))))
             for (name, piece), offset in zip(parts, offsets, strict=True)
-        )
+        ]
+        if not self.is_complex and self.function.network is not self.latent.network:
+            pieces.append(Part("cut at the limits", self.function - self.latent))
+        return tuple(pieces)
 
     @property
     def periods(self) -> tuple[Any, ...]:
@@ -351,6 +354,9 @@ class Fit(Answers):
             return values
         joined = np.ascontiguousarray(values).view(complex)
         return joined[..., 0][()] if joined.shape[-1] == 1 else joined
+
+    def _paired(self, function: Function) -> Function:
+        return from_pairs(function) if self.is_complex else function
 
     def _rows(self) -> Rows:
         if self.rows is None:

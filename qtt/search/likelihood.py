@@ -9,6 +9,7 @@ from qtt.inference.correlation import correlation_of
 from qtt.inference.estimates import Estimate
 from qtt.inference.likelihoods import (
     Bernoulli,
+    Clipped,
     Correlated,
     Gamma,
     Likelihood,
@@ -19,7 +20,7 @@ from qtt.inference.likelihoods import (
 )
 from qtt.inference.observations import Observations
 from qtt.inference.outliers import sentinels, without_gross_errors
-from qtt.inference.reweighting import QUIET, Regression, Solver
+from qtt.inference.reweighting import NOISY, QUIET, Regression, Solver
 from qtt.inference.ties import is_staircase, solved_with_ties
 from qtt.inference.trends import trends
 from qtt.kernels.compiler import Array
@@ -34,6 +35,10 @@ REFITS = 2  # Before a search with residuals cut. With fewer, spikes outlast it.
 STARTS = 2  # More would cost time, and seldom change where Student's steps end.
 KURTOSIS = 3.0  # That of normal noise.
 DECISIVE = 1.0  # In nats a sample. Less would give up the largest values for the smallest.
+NEAR = 0.1  # Shares that stay further from 1 are left to the log link.
+ASTRAY = 2.0  # A link with this many times the mean's risk serves only the smallest values.
+MOST_CUT = 60  # Degrees of freedom. A curve with more may be cut so often that calculus is slow.
+MOST_TRIALS = 9  # Shares of more have few ties, and could be values rounded to one decimal.
 SKEWED = 2.0  # In standard errors.
 
 
@@ -48,8 +53,7 @@ def explained(
     if likelihood is None and is_free and _are_outcomes(everything):
         likelihood = Bernoulli()
     if isinstance(likelihood, Bernoulli):
-        fit = _linked(everything, likelihood, solve)
-        return fit.searched(solve), kept
+        return _as_shares(everything, solve).searched(solve), kept
     if isinstance(likelihood, Correlated):
         return _trend(everything, solve), kept
     if likelihood != Normal():
@@ -63,7 +67,9 @@ def explained(
     if everything.y.shape[1] == 1 and (is_free or likelihood):
         link = likelihood or _promising_link(fit)
         if link and link.has_link:
-            other = _linked(fit.seen, link, solve, fit)
+            other = (
+                _as_shares(fit.seen, solve) if link == Bernoulli() else _linked(fit, link, solve)
+            )
             if likelihood or _is_better(other, fit):
                 kept, fit = without_gross_errors(everything, kept, other, solve)
         variances = _uneven(fit)
@@ -77,6 +83,21 @@ def explained(
     if fit.is_refit or variances is not None:
         fit = fit.searched(solve, variances)
     return fit, kept
+
+
+def within_limits(fit: Regression) -> Likelihood:
+    """The fit's likelihood, held to the range of counts or shares if it has no link to do that.
+
+    Only a smooth curve stays a small network when it is cut off.
+    """
+    y, best = fit.seen.y, fit.best
+    is_curve = fit.seen.x.shape[1] == y.shape[1] == 1 and not (best.is_network or best.periods)
+    if not is_curve or fit.likelihood.has_link or best.dof > MOST_CUT:
+        return fit.likelihood
+    if _are_shares(fit):
+        return Clipped(fit.likelihood, True)
+    are_counts = not (y % 1).any() and y.min() == 0 and np.sum(y == 0) > 1
+    return Clipped(fit.likelihood, False) if are_counts else fit.likelihood
 
 
 def _trend(seen: Observations, solve: Solver) -> Regression:
@@ -94,7 +115,11 @@ def _are_outcomes(seen: Observations) -> bool:
 
 def _promising_link(fit: Regression) -> Likelihood | None:
     seen, y = fit.seen, fit.seen.y
-    if seen.n < FEWEST or seen.sigma or y.min() < 0 or fit.best.score(fit.table.n) < PRECISE:
+    if seen.n < FEWEST or seen.sigma or y.min() < 0:
+        return None
+    if _are_shares(fit):
+        return Bernoulli()
+    if fit.best.score(fit.table.n) < PRECISE:
         return None
     if not (y % 1).any() and y.max() < 2**53 and not np.ptp(seen.weights):
         # Least squares follows the loudest counts and so shows too little, and neighbours too much.
@@ -105,7 +130,6 @@ def _promising_link(fit: Regression) -> Likelihood | None:
             return Poisson()
     if not Gamma().admits(y).all():
         return None
-    mean = np.maximum(fit.latent[:, 0], y.min())
     # In several variables, few samples fall on a peak, and its misfit may pass for even noise.
     is_peaked = seen.x.shape[1] > 1 and y.max() / PEAKED > np.median(y)
     if is_peaked and fit.best.score(fit.table.n) > QUIET:
@@ -113,11 +137,28 @@ def _promising_link(fit: Regression) -> Likelihood | None:
     if not fit.shows_noise():
         is_coarse = seen.x.shape[1] == 1 or fit.best.score(fit.table.n) > QUIET
         return Gamma() if is_coarse and y.max() / DECADES > y.min() else None
-    # Gamma noise gives log |residual| a slope of 1 on log mean, and even noise one of 0.
-    logs, sizes = np.log(mean), np.log(np.abs(fit.residuals / fit.kept)[:, 0] + 1e-12)
-    logs -= logs.mean()
-    grows = np.ptp(logs) > np.log(WIDE) and logs @ sizes > 0.5 * logs @ logs
+    grows = _follows(fit, Gamma(), np.maximum(fit.latent, y.min()))
     return Gamma() if grows or (len(seen) < FEW and y.max() / WIDE > y.min()) else None
+
+
+def _are_shares(fit: Regression) -> bool:
+    """Whether noisy values from 0 to 1 pile up at an end, or grow quiet towards both."""
+    y = fit.seen.y
+    if y.min() < 0 or y.max() > 1:
+        return False
+    if fit.best.score(fit.table.n) < QUIET:  # Runs of zeros can make chance look exact.
+        return fit.best.dof > NOISY * fit.table.n and _trials(fit.seen) > 1
+    if max(np.sum(y == 0), np.sum(y == 1)) > 1:  # Scaling to (0, 1) puts just one at each end.
+        return True
+    return y.max() > 1 - NEAR and _follows(fit, Bernoulli(), fit.latent.clip(NEAR**2, 1 - NEAR**2))
+
+
+def _follows(fit: Regression, likelihood: Likelihood, mean: Array) -> bool:
+    """Whether log |residual| has a slope nearer 1 than 0 on the log of a likelihood's deviation."""
+    logs = np.log(likelihood.deviation(mean)[:, 0])
+    sizes = np.log(np.abs(fit.residuals / fit.kept)[:, 0] + 1e-12)
+    logs -= logs.mean()
+    return bool(np.ptp(logs) > np.log(WIDE) and logs @ sizes > 0.5 * logs @ logs)
 
 
 def _dispersion(fit: Regression, likelihood: Likelihood) -> float:
@@ -138,20 +179,40 @@ def _known_sigma(fit: Regression, likelihood: Likelihood) -> float:
     return float(least < _dispersion(fit, likelihood) < 1.1 + 3 * error)
 
 
-def _linked(
-    seen: Observations, likelihood: Likelihood, solve: Solver, pilot: Regression | None = None
-) -> Regression:
+def _linked(pilot: Regression, likelihood: Likelihood, solve: Solver) -> Regression:
     """A search from a rough start, and then steps with its best model."""
-    latent = likelihood.start(seen.y)
-    sigma = _known_sigma(pilot, likelihood) if pilot else float(not (seen.y % 1).any())
-    if pilot and isinstance(likelihood, Poisson):  # The log of a small count says too little.
-        latent = likelihood.start(np.maximum(pilot.latent, 0))
-    # Far from the optimum, the working targets' variance is not yet the likelihood's own.
-    first = Regression.step(seen, likelihood, solve, latent, sigma if pilot else 0.0)
-    fit = replace(first, sigma=sigma).converged()
-    if pilot and (known := _known_sigma(fit, likelihood)) != sigma:
+    seen, sigma = pilot.seen, _known_sigma(pilot, likelihood)
+    # The log of a small count says too little.
+    start = np.maximum(pilot.latent, 0) if isinstance(likelihood, Poisson) else seen.y
+    fit = Regression.step(seen, likelihood, solve, likelihood.start(start), sigma).converged()
+    if (known := _known_sigma(fit, likelihood)) != sigma:
         return replace(fit, sigma=known).converged()
     return fit
+
+
+def _as_shares(seen: Observations, solve: Solver) -> Regression:
+    """The same under the logit link. The share of m trials has a dispersion of 1/m."""
+    likelihood, trials = Bernoulli(), _trials(seen)
+    # Far from the optimum, the working targets' variance is not yet the likelihood's own.
+    first = Regression.step(seen, likelihood, solve, likelihood.start(seen.y), 0.0)
+    fit = replace(first, sigma=trials**-0.5 if trials else 0.0).converged()
+    error = 3 * np.sqrt(2 / seen.n)
+    if trials > 1 and not 0.5 - error < trials * _dispersion(fit, likelihood) < 1.1 + error:
+        return replace(fit, sigma=0.0).converged()
+    return fit
+
+
+def _trials(seen: Observations) -> int:
+    """The few trials that each value is a share of, or 0 if the values do not scatter like that."""
+    y = seen.y[:, 0]
+    if not (y % 1).any():
+        return 1
+    if np.ptp(seen.weights) or (seen.x.shape[1] == 1 and is_staircase(seen.y)):
+        return 0
+    counts = range(2, MOST_TRIALS + 1)
+    trials = next((m for m in counts if np.allclose(m * y, np.round(m * y), 0, 1e-3)), 0)
+    means = (y[1:] + y[:-1]) / 2
+    return trials if trials * np.sum(np.diff(y) ** 2) > means @ (1 - means) else 0
 
 
 def _is_better(linked: Regression, plain: Regression) -> bool:
@@ -159,9 +220,14 @@ def _is_better(linked: Regression, plain: Regression) -> bool:
 
     Counts that scatter as Poisson's do need only one of the two, and so does a decisive gain.
     """
-    tests = linked.cost < plain.cost, _predicts_as_well(linked, plain, 1.0)
     if linked.sigma and linked.shows_noise() and not plain.shows_noise():
         return True  # The plain fit follows that scatter, and its tuning flatters it.
+    if isinstance(linked.likelihood, Bernoulli):  # Shares have no density to compare.
+        # A curve that keeps no link is cut off at 0 and 1 instead.
+        return _predicts_as_well(linked, plain, float(plain.seen.x.shape[1] > 1))
+    if linked.risk[0] * linked.table.scale[0] ** 2 > ASTRAY * np.var(plain.seen.y):
+        return False
+    tests = linked.cost < plain.cost, _predicts_as_well(linked, plain, 1.0)
     is_decisive = linked.cost < plain.cost - DECISIVE * plain.seen.n
     return any(tests) if linked.sigma or is_decisive else all(tests)
 

@@ -2,6 +2,7 @@
 
 from qtt.inference.likelihoods.base import Likelihood
 from qtt.inference.likelihoods.bernoulli import Bernoulli
+from qtt.inference.likelihoods.clipped import Clipped
 from qtt.inference.likelihoods.correlated import Correlated
 from qtt.inference.likelihoods.gamma import Gamma
 from qtt.inference.likelihoods.normal import Normal
@@ -17,6 +18,7 @@ BY_NAME = {
 __all__ = [
     "BY_NAME",
     "Bernoulli",
+    "Clipped",
     "Correlated",
     "Gamma",
     "Likelihood",

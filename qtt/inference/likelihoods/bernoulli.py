@@ -38,7 +38,8 @@ class Bernoulli(Likelihood):
         return np.full(y.shape, np.log(successes / (len(y) + 1 - successes)))
 
     def log_density(self, y: Array, mean: Array, deviation: Array) -> Array:
-        return y * np.log(mean) + (1 - y) * np.log1p(-mean)
+        """For shares this is a quasi-likelihood (Wedderburn, 1974), which only compares means."""
+        return (y * np.log(mean) + (1 - y) * np.log1p(-mean)) * self.slope(mean) / deviation**2
 
     def quantile(self, chance: float, mean: Array, deviation: Array, freedom: float) -> Array:
         """That of the beta distribution with these moments. For one trial it is 0 or 1."""

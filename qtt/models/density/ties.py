@@ -12,6 +12,7 @@ from qtt.kernels.compiler import Array
 FEW_VALUES = 20
 # An atom is seen DWARFING times as often as any of its NEIGHBOURS on each side is repeated.
 NEIGHBOURS, DWARFING = 8, 8
+REST = 0.4  # The quantile of the neighbours' counts that is no heap. More would miss close heaps.
 REPEATED = 4  # A few values seen so often on average are all that the variable takes.
 CONSTANT_WIDTH = 1e-4  # Relative. Samples that are all equal show no scale of their own.
 UNEVEN = 2.0  # Over the median count. More would smooth over real ties, and less follow copies.
@@ -90,6 +91,8 @@ def without_atoms(counts: Array) -> Array:
     """The counts of sorted values, with each atom's lowered to the mean of its neighbours'."""
     windows = sliding_window_view(np.pad(counts, NEIGHBOURS), 2 * NEIGHBOURS + 1)
     suspects = np.flatnonzero(counts > 3)
+    if len(counts) < 2 or not len(suspects):
+        return counts
     around = np.delete(windows[suspects], NEIGHBOURS, axis=1)
     usual, known = (
         np.maximum(around.max(axis=1), 1),
@@ -98,11 +101,12 @@ def without_atoms(counts: Array) -> Array:
     # Among a few values that are all tied, as in counted things, none is special.
     is_continuous = (known >= 2) & ((usual < 2) | (len(counts) >= FEW_VALUES))
     is_atom = is_continuous & (counts[suspects] > 3 + DWARFING * (usual - 1))
-    # Among values that were each seen once, a few atoms may lie side by side.
-    is_among_single = (around == 1).sum(axis=1) >= np.maximum(known - 2, NEIGHBOURS - 2)
-    is_atom |= is_among_single & (counts[suspects] > 3 + DWARFING)
+    # Atoms may be many, as when most answers are round numbers. They still dwarf the rest.
+    rest = np.nanquantile(np.where(around > 0, around, np.nan), REST, axis=1, method="lower")
+    is_heap = (known >= NEIGHBOURS) & (counts[suspects] > 3 + DWARFING * np.maximum(rest, 1) ** 2)
     counts = counts.copy()
-    counts[suspects[is_atom]] = np.where(is_among_single, 1, around.sum(axis=1) / known)[is_atom]
+    lowered = np.where(is_heap, rest, around.sum(axis=1) / known)
+    counts[suspects[is_atom | is_heap]] = lowered[is_atom | is_heap]
     return counts
 
 
@@ -115,6 +119,8 @@ def are_rounded(values: Array, counts: Array) -> Array:
     """Which values stand for an interval. Rounding spaces values evenly, and copying does not."""
     if len(values) < FEW_VALUES:
         return (counts > 1) | (counts.mean() >= 2) | (len(values) == 1)
+    if counts.mean() >= REPEATED and not (values % 1).any() and np.ptp(values) < counts.sum():
+        return np.ones(len(values), bool)  # Copies of a measurement would spread further.
     gaps = np.diff(values)
     even = np.abs(np.diff(gaps)) < 0.1 * gaps[1:]
     is_lattice = np.average(even, weights=np.minimum(counts[:-2], counts[2:])) > 0.3
