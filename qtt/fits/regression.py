@@ -383,7 +383,9 @@ class Fit(Answers):
         # The inflation assumes the prior, and so misses peaks between the samples. Errors measured
         # on left-out rows are a floor.
         shown = np.maximum(estimate.left_out, self.checks().risk)
-        risk = self.findings.excess * np.maximum(noise + doubt, shown)
+        # Under a link the formula holds for η, whose errors may lie where y hardly feels them.
+        is_measured = self.findings.likelihood.has_link and self.checks().risk and estimate is best
+        risk = self.findings.excess * (shown if is_measured else np.maximum(noise + doubt, shown))
         # A likelihood may imply more noise than these samples happened to show.
         return np.maximum(
             risk, (self.findings.deviation / self.table.scale) ** 2 * (1 + estimate.dof / n)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 RANDOM_POINTS = 8192
 WALKERS, STEPS = 48, 24
 BEAM = 512
+MOST_CHOICES = 4096  # At a step, where every leaf has many. More would seldom find a higher peak.
 SEARCH_RANK = 32
 # How many standard deviations above its mean a region may reach, and whether the beam stays spread.
 SEARCHES = ((1.0, False), (3.0, False), (30.0, False), (30.0, True))
@@ -144,13 +145,14 @@ def _steps(f: Function, leaves: list[int], cores: list[Array]) -> list[_Step]:
 
 def _beam_search(f: Function, steps: list[_Step], reach: float, spread: bool) -> Array:
     states, places = np.ones((1, 1)), np.zeros((1, len(f.variables)))
+    width = min(BEAM, MOST_CHOICES // min(len(step.moves) for step in steps))
     for leaf, moves, matrices, mean, covariance in steps:
         column, states = f.space.places[leaf][0], (states @ matrices).reshape(-1, len(mean))
         variances = np.einsum("ia,ia->i", states @ covariance, states)
         scores = states @ mean + reach * np.sqrt(np.abs(variances))
         reached = (places[:, column, None] + moves).ravel()
         scores[_is_outside(f, leaf, reached, moves)] = -np.inf
-        rows = _leaders(scores, spread)
+        rows = _leaders(scores, spread, width)
         states, places = states[rows], places[rows // len(moves)]
         places[:, column] = reached[rows]
     return _points(f, places)
@@ -162,14 +164,14 @@ def _points(f: Function, places: Array) -> Array:
     return np.clip(points, *np.transpose([variable.domain for variable in f.variables]))
 
 
-def _leaders(scores: Array, spread: bool) -> Array:
+def _leaders(scores: Array, spread: bool, width: int) -> Array:
     """In order, the rows of the best finite scores: of all, or of each run of neighbours."""
     rows = np.isfinite(scores).nonzero()[0]
-    if len(rows) <= BEAM:
+    if len(rows) <= width:
         return rows
     if not spread:
-        return np.sort(np.argpartition(scores, -BEAM)[-BEAM:])
-    runs = np.arange(len(scores)) * BEAM // len(scores)
-    tops = np.maximum.reduceat(scores, runs.searchsorted(np.arange(BEAM)))
+        return np.sort(np.argpartition(scores, -width)[-width:])
+    runs = np.arange(len(scores)) * width // len(scores)
+    tops = np.maximum.reduceat(scores, runs.searchsorted(np.arange(width)))
     rows = rows[scores[rows] == tops[runs[rows]]]
     return rows[np.diff(runs[rows], prepend=-1) > 0]

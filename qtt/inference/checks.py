@@ -11,18 +11,20 @@ from qtt.data.samples import Samples
 from qtt.execution.blas import one_blas_thread
 from qtt.functions.function import Function
 from qtt.inference.correlation import bends, correlation_of, is_rough
-from qtt.inference.estimates import Estimate, Variance
+from qtt.inference.estimates import CandidateTable, Estimate, Variance
 from qtt.inference.likelihoods import Correlated, Normal
 from qtt.inference.noise import Factor
 from qtt.inference.reweighting import Regression, Solver
 from qtt.inference.ties import lattice_step
 from qtt.inference.trends import trends
+from qtt.kernels.compiler import Array
 
 FOLDS, MOST_FOLDS = 6, 20  # On few rows, a refit without a sixth of them would be far worse.
 HELD_OUT = 600  # More would cost refits, and sharpen the estimate little.
-SHUFFLED = 8000  # Points that mix the inputs of different rows. More would reach rarer corners.
+SHUFFLED = 16_000  # Points that mix the inputs of different rows. More would reach rarer corners.
 FEWEST, MOST = 12, 20_000
 EXTREME = 12  # One row in so many is held out at each end of the values. Fewer reach less far.
+RUNNERS_UP = 4  # More would steady their median, but are ever less like the best.
 GROWTH = 3  # As of a Taylor remainder. A lower power understates the error at a peak in a corner.
 PRECISE = 1e-4  # Below this score, misfit may pass for noise. A higher one would cost refits.
 MISFIT = 0.5  # With a larger inflation, the error is misfit more than noise.
@@ -100,30 +102,66 @@ def _cross_validated(found: Checks, fit: Regression, samples: Samples) -> Checks
     assert best.refit
     count = min(max(2 * HELD_OUT // rows, FOLDS), MOST_FOLDS, rows)
     folds = rng.permutation(rows) % count
-    squares, variances, functions = [], [], []
+    squares, variances, functions, places = [], [], [], []
     for fold in range(min(count, -(-HELD_OUT * count // rows))):
         rest, held = (samples.taken(np.flatnonzero(own)) for own in (folds != fold, folds == fold))
         functions.append((again := best.refit(rest)).function())
         misses = held.y[:, 0] - again.function().values(held.x)
         squares.append((held.weights * misses**2 + held.scatter[:, 0]) / held.counts)
         variances.append(again.variance()(held.x) * held.weights / held.counts)
+        places.append(held.x)
     square, variance = np.concatenate(squares), np.concatenate(variances) + 1e-30
     # The least factor with which 95% bands cover 95% of those rows.
     needed = max(np.quantile((square / 1.96**2 - fit.noise.variance[0]) / variance, 0.95), 1.0)
-    overshoot = _overshoot(fit, samples)
+    likelihood, overshoot = fit.likelihood, _overshoot(fit, samples)
+    if likelihood.has_link:  # In y, an error of η counts most where the mean is large.
+        deviations = likelihood.deviation(likelihood.mean(fit.predictor.latent(np.vstack(places))))
+        square = square * deviations[:, 0] ** 2 * fit.precisions.mean() / fit.excess
     found = replace(found, risk=square.mean(), inflation=needed, overshoot=overshoot)
     if not are_independent(samples.x):
         return found
 
     # The error may lie in a corner that holds no sample, and a link magnifies it there.
-    points = rng.permuted(samples.x[rng.integers(rows, size=SHUFFLED)], axis=0)
+    points = _shuffled(samples, rng)
     values = best.function().values(points)
-    doubt = overshoot(points, values[:, None])
-    if fit.likelihood.has_link and not fit.shows_noise(PRECISE):
-        moves = np.array([f.values(points) for f in functions]) - values
-        doubt += np.maximum(needed * best.variance()(points), count * np.mean(moves**2, axis=0))
-    slopes = fit.likelihood.slope(fit.likelihood.mean(fit.predictor.latent(points)))[:, 0]
-    return replace(found, risk=max(found.risk, np.mean(slopes**2 * doubt / fit.excess)))
+    doubts = [overshoot(points, values[:, None])]
+    if not fit.shows_noise(PRECISE):
+        if likelihood.has_link:
+            moves = np.mean((np.array([f.values(points) for f in functions]) - values) ** 2, axis=0)
+            doubts[0] += np.maximum(needed * best.variance()(points), count * moves)
+        doubts += _disagreements(fit.table, best, points, values)
+    slopes = likelihood.slope(likelihood.mean(fit.predictor.latent(points)))[:, 0]
+    own, *others = (np.mean(slopes**2 * doubt / fit.excess) for doubt in doubts)
+    return replace(found, risk=max(found.risk, own, np.median(others or 0)))
+
+
+def _shuffled(samples: Samples, rng: np.random.Generator) -> Array:
+    """Independent draws from each input's margin, which goes a gap past its outermost samples."""
+    columns = []
+    for variable, x in zip(samples.variables, np.sort(samples.x, axis=0).T, strict=True):
+        if variable.categories or not np.diff(x).all():
+            columns.append(rng.choice(x, SHUFFLED))
+            continue
+        ends = np.clip(x[[0, -1]] + (x[[0, -1]] - x[[4, -5]]) / 4, *variable.domain)
+        ranks = rng.uniform(0, len(x) + 1, SHUFFLED)
+        columns.append(np.interp(ranks, np.arange(len(x) + 2), np.r_[ends[0], x, ends[1]]))
+    return np.column_stack(columns)
+
+
+def _disagreements(
+    table: CandidateTable, best: Estimate, points: Array, values: Array
+) -> list[Array]:
+    """The best's squared error, were the truth midway to a runner-up that scored as well.
+
+    This shows errors between the samples that are far above those that the samples reveal.
+    """
+    others = sorted((e for e in table.estimates if e is not best), key=lambda e: e.score(table.n))
+    return [
+        ((each.function().values(points) - values) / 2) ** 2
+        * best.score(table.n)
+        / each.score(table.n)
+        for each in others[:RUNNERS_UP]
+    ]
 
 
 def _overshoot(fit: Regression, samples: Samples) -> Factor:

@@ -35,6 +35,7 @@ DOUBT = 1.5  # More nats against slopes that are barely seen. Fewer would tilt p
 MOST_LOGS, COMPARED_ROWS = 20, 1000
 NARROWEST, WIDEST = 2.0, 1e9  # Ratios of an input's ends. On less, its logarithm is nearly a line.
 FLOOR = 4.0  # How far below the samples it is followed. Further, its pole would dominate.
+BLOCK = 2**20  # The values of features that are held at once.
 KNOTS = 3  # For each factor of e. They hold a logarithm to 1e-4.
 
 Sums = tuple[Array, Array, float, float]  # ΦᵀWΦ, ΦᵀWy, yᵀWy and the number of observations.
@@ -52,7 +53,9 @@ class LinearVariance:
             raise ValueError("A linear model's variance needs a row for each feature.")
 
     def __call__(self, points: Array) -> Array:
-        return np.square(self.root.T @ _features(self.space, points)).sum(axis=0)
+        blocks = np.array_split(points, 1 + len(points) * len(self.root) // BLOCK)
+        spreads = (self.root.T @ _features(self.space, block) for block in blocks)
+        return np.concatenate([np.square(own).sum(axis=0) for own in spreads])
 
     def draw(self, rng: np.random.Generator) -> Function:
         return _function(self.space, self.root @ rng.normal(size=(self.root.shape[1], 1)))

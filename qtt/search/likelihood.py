@@ -39,6 +39,7 @@ NEAR = 0.1  # Shares that stay further from 1 are left to the log link.
 ASTRAY = 2.0  # A link with this many times the mean's risk serves only the smallest values.
 MOST_CUT = 60  # Degrees of freedom. A curve with more may be cut so often that calculus is slow.
 MOST_TRIALS = 9  # Shares of more have few ties, and could be values rounded to one decimal.
+LOW = 0.15  # The quantile that a span starts from: a curve that touches 0 spans no decades.
 SKEWED = 2.0  # In standard errors.
 
 
@@ -130,15 +131,17 @@ def _promising_link(fit: Regression) -> Likelihood | None:
             return Poisson()
     if not Gamma().admits(y).all():
         return None
+    low = np.quantile(y, LOW)
     # In several variables, few samples fall on a peak, and its misfit may pass for even noise.
     is_peaked = seen.x.shape[1] > 1 and y.max() / PEAKED > np.median(y)
     if is_peaked and fit.best.score(fit.table.n) > QUIET:
         return Gamma()
     if not fit.shows_noise():
         is_coarse = seen.x.shape[1] == 1 or fit.best.score(fit.table.n) > QUIET
-        return Gamma() if is_coarse and y.max() / DECADES > y.min() else None
+        widest = DECADES if seen.x.shape[1] == 1 else WIDE  # In a table, products become sums.
+        return Gamma() if is_coarse and y.max() / widest > low else None
     grows = _follows(fit, Gamma(), np.maximum(fit.latent, y.min()))
-    return Gamma() if grows or (len(seen) < FEW and y.max() / WIDE > y.min()) else None
+    return Gamma() if grows or (len(seen) < FEW and y.max() / WIDE > low) else None
 
 
 def _are_shares(fit: Regression) -> bool:
@@ -146,7 +149,7 @@ def _are_shares(fit: Regression) -> bool:
     y = fit.seen.y
     if y.min() < 0 or y.max() > 1:
         return False
-    if fit.best.score(fit.table.n) < QUIET:  # Runs of zeros can make chance look exact.
+    if not fit.shows_noise():  # Runs of zeros can make chance look exact.
         return fit.best.dof > NOISY * fit.table.n and _trials(fit.seen) > 1
     if max(np.sum(y == 0), np.sum(y == 1)) > 1:  # Scaling to (0, 1) puts just one at each end.
         return True

@@ -4,6 +4,7 @@ Some functions of low rank have a flat Walsh spectrum, such as the Rudin–Shapi
 entries of a Hadamard matrix. The samples that share a cell still give their level away.
 """
 
+from collections.abc import Sequence
 from math import prod
 
 import numpy as np
@@ -20,6 +21,7 @@ from qtt.spaces.tree import Tree
 COLLAPSE = 3  # A level cuts the variance within cells by base² on a smooth function, and no more.
 FEWEST_PAIRS = 30
 FIRST_RANK, TRUNCATION = 4, 0.1
+ALIGNED = 0.05  # The chance that jumps meet edges by luck. More would search plain steps in vain.
 
 
 def step_levels(samples: Samples, probe: Probe) -> list[int] | None:
@@ -53,3 +55,17 @@ def _means(samples: Samples, cells: Array, count: int) -> Array:
     """An empty cell gets 0, the mean of y."""
     totals = np.bincount(cells, samples.weights, count)
     return np.bincount(cells, samples.weights * samples.y[:, 0], count) / np.maximum(totals, 1e-300)
+
+
+def jump_level(samples: Samples, probe: Probe, jumps: Sequence[float]) -> int:
+    """The least level with an edge in each gap that holds a jump; 0 if that could be chance."""
+    if not jumps:
+        return 0
+    x, grid = samples.x[:, 0], probe.grids[0]
+    after = np.searchsorted(x, jumps).clip(1, len(x) - 1)
+    left, right = ((x[own] - grid.domain[0]) / np.ptp(grid.domain) for own in (after - 1, after))
+    for level in range(1, grid.level + 1):
+        cells = float(grid.base) ** level
+        if (np.floor(cells * left) < np.floor(cells * right)).all():
+            return level if np.prod(np.minimum(cells * (right - left), 1)) < ALIGNED else 0
+    return 0

@@ -14,7 +14,7 @@ from qtt.inference.estimates import Estimate
 from qtt.kernels.compiler import Array
 from qtt.models.network.digits import HIGH_DEGREE, DigitSearch, Step
 from qtt.models.network.grids import probes
-from qtt.models.network.means import step_levels
+from qtt.models.network.means import jump_level, step_levels
 from qtt.models.network.stopping import HOPEFUL, Rival
 from qtt.models.network.walsh import Peak, Probe
 from qtt.models.plan import Plan
@@ -73,22 +73,32 @@ def _searches(samples: Samples, plan: Plan, rival: Estimate, whole: Samples) -> 
     # Every image is costly, and its truncated SVD has tried the digits already.
     is_shaped = is_costly and len(samples.variables) <= MOST_SHAPED and not whole.is_image
     is_precise = ahead.score < PRECISE
-    if is_precise and len(rival.jumps) < FINE / 2:
+    if is_precise and not rival.jumps:
         return []
     offered, residuals, found = list(probes(samples, plan)), sums.less(samples, rival).y[:, 0], []
+    weight = log(2 * max(len(offered), 1))
+    if is_precise:  # It is exact at the samples, but not in the gaps that hold its jumps.
+        ahead = Rival(max(float(rival.left_out), ahead.score), rival.dof)
+    searches = [
+        DigitSearch(samples, plan, probe, [], ahead, weight, [level])
+        for probe in offered
+        if len(samples.variables) == 1 and (level := jump_level(samples, probe, rival.jumps))
+    ]
+    if is_precise and len(rival.jumps) < FINE / 2:
+        return searches
     for probe in offered:
         missed = [] if is_precise else _fine_peaks(probe, residuals)
         held = _fine_peaks(probe, samples.y[:, 0]) if is_shaped else []
         if missed or _share(held) > MATERIAL:
             found.append(((_share(missed), _share(held)), probe, missed + held))
     found.sort(key=lambda each: each[0], reverse=True)
-    searches = [
-        DigitSearch(samples, laid, probe, peaks, ahead, log(2 * len(offered)))
+    searches += [
+        DigitSearch(samples, laid, probe, peaks, ahead, weight)
         for _, probe, peaks in found[:MOST_PROBES]
         for laid in _layouts(plan, len({column for peak in peaks for column in peak.factors}))
     ]
     return searches + [
-        DigitSearch(samples, laid, probe, [], ahead, log(2 * len(offered)), levels)
+        DigitSearch(samples, laid, probe, [], ahead, weight, levels)
         for probe in offered
         if is_shaped and len(probe.grids) == len(samples.variables)
         if (levels := step_levels(samples, probe))
