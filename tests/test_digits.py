@@ -144,3 +144,17 @@ def test_a_trend_with_knots_is_added_to_decimal_digits():
     digits = random_function(axes, rng, linear=True)
     total = _added([trend, digits])
     np.testing.assert_allclose(total(x), trend(x) + digits(x), atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "target",
+    [
+        lambda x: np.floor(8 * x) ** 2,
+        lambda x: np.floor(9 * x) % 4 - 0.5,
+        lambda x: 2 * (np.floor(4 * x) % 2) * (np.floor(16 * x) % 2) - np.floor(8 * x) % 2,
+    ],
+)
+def test_exact_steps_on_the_digits_are_placed_exactly(target, seed):
+    x, at = np.random.default_rng(seed).random((2, 300))
+    assert np.allclose(qtt.fit_select(x, target(x), domain=(0, 1))(at), target(at))

@@ -248,3 +248,34 @@ def test_a_log_link_does_not_give_up_the_large_values_for_the_tiny_ones():
     mean = 0.01 + 0.8 * np.exp(-((((x := rng.random(40)) - 0.4) / 0.1) ** 2))
     fit = qtt.fit_select(x, rng.beta(20 * mean + 1e-3, 20 * (1 - mean) + 1e-3), domain=(0, 1))
     assert np.abs(fit(x) - mean).max() < 0.2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_exact_ramp_from_zero_is_no_share(seed):
+    def ramp(x):
+        return np.maximum(x - np.random.default_rng(seed).uniform(0.3, 0.7), 0) ** 1.5
+
+    x, at = np.linspace(0, 1, 15), np.linspace(0, 1, 500)
+    assert np.abs(qtt.fit_select(x, ramp(x))(at) - ramp(at)).max() < 0.02
+
+
+def test_rounding_of_small_values_does_not_swell_the_stated_error_under_a_link():
+    def drag(x):
+        return np.exp(7 * x[:, 0] - 3 + 0.3 * np.sin(3 * x[:, 1]) * x[:, 2])
+
+    x, at = np.random.default_rng(0).random((2, 250, 3))
+    fit = qtt.fit_select(x, drag(x).round(2), domain=(0, 1), noise="gamma")
+    assert 0.2 < np.sqrt(np.mean((fit(at) - drag(at)) ** 2) / fit.risk) < 2
+
+
+def test_the_stated_error_allows_for_what_the_best_candidates_dispute():
+    def bump(x):
+        return np.exp(-6 * ((x - 0.9) ** 2).sum(axis=1)) - 0.5
+
+    ratios = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        x, at = rng.random((120, 4)), rng.random((20_000, 4))
+        fit = qtt.fit_select(x, bump(x), domain=(0, 1))
+        ratios.append(np.sqrt(np.mean((fit(at) - bump(at)) ** 2) / fit.risk))
+    assert 0.5 < np.median(ratios) < 2 and max(ratios) < 4

@@ -188,7 +188,7 @@ class Fit(Answers):
             return periods
         return tuple(map(duration, periods))
 
-    @property
+    @cached_property
     def jumps(self) -> tuple[Any, ...]:
         """The places where a fit of one variable jumps."""
         estimate, (variable, *others) = self.table.estimates[self.index], self.latent.variables

@@ -17,6 +17,9 @@ from qtt.selection import complexities, criterion
 
 MOST_RIVALS, LARGEST_LAG = 5, 6.0  # A count, and nats. More would slow the bands for little.
 
+# Adds up what a job gives for each block of samples.
+Total = Callable[[Callable[[Samples], Any]], Any]
+
 
 class Variance(Protocol):
     """The uncertainty of a fitted function, held in plain arrays so that it can be saved."""
@@ -98,7 +101,7 @@ class Estimate:
     periods: tuple[float, ...] = ()
     jumps: tuple[float, ...] = ()
     refit: Callable[[Samples], Estimate] | None = None
-    from_blocks: Callable[[Samples, int, Any], Estimate] | None = None
+    from_blocks: Callable[[Samples, int, Total], Estimate] | None = None
     at_rows: Callable[[Array], Array] | None = None
     leverages: Array | None = None
     residuals: Array | None = None

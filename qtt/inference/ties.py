@@ -24,7 +24,7 @@ FEWEST_LEVELS, FEWEST_DECIMAL_LEVELS = 20, 8  # Fewer are more likely the steps 
 
 def solved_with_ties(solve: Solver, samples: Samples) -> CandidateTable:
     """The candidates, with tied values taken as no more precise than they can be."""
-    if samples.x.shape[1] > 1 or samples.outputs > 1 or samples.noise or _is_broken_line(samples):
+    if samples.x.shape[1] > 1 or samples.outputs > 1 or samples.noise:
         return solve(samples)
     y = samples.y[:, 0]
     starts = _run_starts(y)
@@ -35,7 +35,10 @@ def solved_with_ties(solve: Solver, samples: Samples) -> CandidateTable:
         table, step = solve(samples), lattice_step(np.unique(y))
         row, noise = criterion.pilot(table)
         follows_rounding = noise < step**2 / 48 and table.estimates[row].dof > len(y) / 3
+        follows_rounding = follows_rounding and not _is_broken_line(samples)
         return solve(replace(samples, noise=step**2 / 12)) if follows_rounding else table
+    if _is_broken_line(samples):
+        return solve(samples)
     if step := _rounding_step(y[starts], samples.scale[0]):
         # The errors within a run are not independent: together they are one of variance step²/12.
         return solve(replace(samples, noise=step**2 / 12 * float(np.median(lengths))))

@@ -5,7 +5,7 @@ It is a network of rank 2. A Gaussian process holds it too, but spends freedom o
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import log
@@ -16,7 +16,7 @@ from scipy.linalg import block_diag
 
 from qtt.data.samples import Samples
 from qtt.functions.function import Function
-from qtt.inference.estimates import Estimate
+from qtt.inference.estimates import Estimate, Total
 from qtt.inference.gaussian import WeightSpace
 from qtt.inference.ridge import likeliest_ratio
 from qtt.inference.smoother import Smoothed
@@ -172,7 +172,7 @@ def estimate(samples: Samples, logs: Array | None = None) -> Estimate:
 
 
 def _in_blocks(
-    lines: Lines, family: str, weight: float, _: Samples, rows: int, total: Callable[[Any], Sums]
+    lines: Lines, family: str, weight: float, _: Samples, rows: int, total: Total
 ) -> Estimate:
     posterior, noise = _solved(sums := total(partial(_block_sums, lines)), 0.0)
     parts = _parts(lines, posterior, noise, sums[3])

@@ -147,7 +147,7 @@ def _promising_link(fit: Regression) -> Likelihood | None:
 def _are_shares(fit: Regression) -> bool:
     """Whether noisy values from 0 to 1 pile up at an end, or grow quiet towards both."""
     y = fit.seen.y
-    if y.min() < 0 or y.max() > 1:
+    if y.min() < 0 or y.max() > 1 or fit.best.noise:  # A noise that is known is that of rounding.
         return False
     if not fit.shows_noise():  # Runs of zeros can make chance look exact.
         return fit.best.dof > NOISY * fit.table.n and _trials(fit.seen) > 1

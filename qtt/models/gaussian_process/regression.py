@@ -13,7 +13,7 @@ import numpy as np
 from qtt.data.importance import important_rows
 from qtt.data.samples import Samples
 from qtt.functions.function import Function
-from qtt.inference.estimates import Estimate
+from qtt.inference.estimates import Estimate, Total
 from qtt.inference.gaussian import FunctionSpace, WeightSpace
 from qtt.inference.smoother import TRUNCATION, Smoothed
 from qtt.kernels.compiler import Array
@@ -37,7 +37,6 @@ DOUBT = 1.0  # The log odds that pure noise has beforehand. With less, it is mor
 REFIT = 2000, 5  # The rows and steps of tuning in a refit: more would gain little.
 
 # Adds up a job over all the samples, block by block.
-Total = Callable[[Callable[[Samples], Sums]], Sums]
 
 
 @dataclass(frozen=True, eq=False)

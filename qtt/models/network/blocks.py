@@ -1,16 +1,15 @@
 """Any fitted function, moved as a network towards the least squares of all the blocks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from qtt.data.samples import Samples
 from qtt.functions.function import Function
-from qtt.inference.estimates import Estimate
+from qtt.inference.estimates import Estimate, Total
 from qtt.kernels.compiler import Array
 from qtt.models.network.design import Design
 from qtt.models.network.features import resized
@@ -27,7 +26,6 @@ MORE_DEGREES = 2
 VARIANCE_ROWS = 5000
 
 # Adds up a job over all the samples, block by block.
-Total = Callable[[Callable[[Samples], Any]], Any]
 
 
 def stepped(estimate: Estimate, plan: Plan, drawn: Samples, total: Total) -> Iterator[Estimate]:

@@ -57,26 +57,39 @@ def explained_in_blocks(
     seen, seen_unit = _drawn(dataset, dataset.held.adjusted(working.without_gross)[0], JUDGED_ROWS)
     if isinstance(likelihood, Correlated):
         return _trend(dataset, pilot, seen, solve), working
-    has_link, first = pilot.likelihood.has_link, working
-    is_open = not has_link and (likelihood or plan.reads_noise) and seen.y.shape[1] == 1
+    if pilot.likelihood.has_link:
+        absolute = pilot.sigma * np.sqrt(unit)
+        table = large.explore(dataset.adjusted(working), plan, executor, absolute)
+        fit = Regression(seen, pilot.likelihood, seen.y, seen.weights, pilot.sigma, table)
+        return _stepped(dataset, fit, working, plan, executor, absolute), working
+
+    absolute, first = float(dataset.layout.has_sigma), working
+    is_open = (likelihood or plan.reads_noise) and seen.y.shape[1] == 1
     if is_skewed := is_open and robust_loss(pilot, likelihood) == Winsorised():
         first = Working(replace(working.screen, tails=working.screen.tails.within(SPIKE)), True)
-    kept = dataset.adjusted(first) if first.drops or has_link else dataset
-    sigma = pilot.sigma if has_link else seen.sigma
-    absolute = pilot.sigma * np.sqrt(unit) if has_link else float(dataset.layout.has_sigma)
+    kept = dataset.adjusted(first) if first.drops else dataset
     table = large.explore(kept, plan, executor, absolute)
-    fit = Regression(seen, Normal(), seen.y, seen.weights, sigma, table)
+    fit = Regression(seen, Normal(), seen.y, seen.weights, seen.sigma, table)
     # The pilot cannot tell heavy tails from detail that only all the rows show.
-    if has_link:
-        fit = fit.under(pilot.likelihood)
-    elif loss := Winsorised() if is_skewed else is_open and robust_loss(fit, likelihood):
-        fit = fit.under(loss)
-        working = replace(working, screen=replace(Screen.of(fit), unit=seen_unit))
-    else:
+    if not (loss := Winsorised() if is_skewed else is_open and robust_loss(fit, likelihood)):
         return fit, working
-    stepped = dataset.adjusted(replace(working, mean=table.function(criterion.pilot(table)[0])))
-    fit = fit.under(Normal()) if fit.likelihood == Winsorised() else fit
-    return replace(fit, table=large.explore(stepped, plan, executor, absolute)), working
+    working = replace(working, screen=replace(Screen.of(fit.under(loss)), unit=seen_unit))
+    fit = _stepped(dataset, fit, working, plan, executor, absolute)
+    return fit if loss == Winsorised() else fit.under(loss), working
+
+
+def _stepped(
+    dataset: Dataset,
+    fit: Regression,
+    working: Working,
+    plan: Plan,
+    executor: Executor,
+    sigma: float,
+) -> Regression:
+    """One more search, on the working targets about this fit."""
+    mean = fit.table.function(criterion.pilot(fit.table)[0])
+    stepped = dataset.adjusted(replace(working, mean=mean))
+    return replace(fit, table=large.explore(stepped, plan, executor, sigma))
 
 
 def _trend(dataset: Dataset, pilot: Regression, seen: Observations, solve: Solver) -> Regression:
