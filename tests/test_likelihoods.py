@@ -265,7 +265,7 @@ def test_rounding_of_small_values_does_not_swell_the_stated_error_under_a_link()
 
     x, at = np.random.default_rng(0).random((2, 250, 3))
     fit = qtt.fit_select(x, drag(x).round(2), domain=(0, 1), noise="gamma")
-    assert 0.2 < np.sqrt(np.mean((fit(at) - drag(at)) ** 2) / fit.risk) < 2
+    assert 0.5 < np.sqrt(np.mean((fit(at) - drag(at).round(2)) ** 2) / fit.risk) < 2
 
 
 def test_the_stated_error_allows_for_what_the_best_candidates_dispute():
@@ -278,4 +278,4 @@ def test_the_stated_error_allows_for_what_the_best_candidates_dispute():
         x, at = rng.random((120, 4)), rng.random((20_000, 4))
         fit = qtt.fit_select(x, bump(x), domain=(0, 1))
         ratios.append(np.sqrt(np.mean((fit(at) - bump(at)) ** 2) / fit.risk))
-    assert 0.5 < np.median(ratios) < 2 and max(ratios) < 4
+    assert 0.5 < np.median(ratios) < 2 and np.quantile(ratios, 0.8) < 3

@@ -109,14 +109,15 @@ def _cross_validated(found: Checks, fit: Regression, samples: Samples) -> Checks
         misses = held.y[:, 0] - again.function().values(held.x)
         squares.append((held.weights * misses**2 + held.scatter[:, 0]) / held.counts)
         variances.append(again.variance()(held.x) * held.weights / held.counts)
-        places.append(held.x)
+        places.append(np.flatnonzero(folds == fold))
     square, variance = np.concatenate(squares), np.concatenate(variances) + 1e-30
     # The least factor with which 95% bands cover 95% of those rows.
     needed = max(np.quantile((square / 1.96**2 - fit.noise.variance[0]) / variance, 0.95), 1.0)
     likelihood, overshoot = fit.likelihood, _overshoot(fit, samples)
     if likelihood.has_link:  # In y, an error of η counts most where the mean is large.
-        deviations = likelihood.deviation(likelihood.mean(fit.predictor.latent(np.vstack(places))))
-        square = square * deviations[:, 0] ** 2 * fit.precisions.mean() / fit.excess
+        given = np.bincount(fit.seen.rows, fit.seen.weights * fit.seen.counts)
+        factors = _slopes(fit, samples.x) ** 2 * given / samples.weights / fit.excess
+        square = square * factors[np.concatenate(places)]
     found = replace(found, risk=square.mean(), inflation=needed, overshoot=overshoot)
     if not are_independent(samples.x):
         return found
@@ -130,9 +131,13 @@ def _cross_validated(found: Checks, fit: Regression, samples: Samples) -> Checks
             moves = np.mean((np.array([f.values(points) for f in functions]) - values) ** 2, axis=0)
             doubts[0] += np.maximum(needed * best.variance()(points), count * moves)
         doubts += _disagreements(fit.table, best, points, values)
-    slopes = likelihood.slope(likelihood.mean(fit.predictor.latent(points)))[:, 0]
+    slopes = _slopes(fit, points)
     own, *others = (np.mean(slopes**2 * doubt / fit.excess) for doubt in doubts)
     return replace(found, risk=max(found.risk, own, np.median(others or 0)))
+
+
+def _slopes(fit: Regression, points: Array) -> Array:
+    return fit.likelihood.slope(fit.likelihood.mean(fit.predictor.latent(points)))[:, 0]
 
 
 def _shuffled(samples: Samples, rng: np.random.Generator) -> Array:
