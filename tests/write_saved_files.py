@@ -42,6 +42,11 @@ def models():
         "counts": lambda: fit(x[:60], np.round(9 * x + 2 * np.abs(noise))[:60], noise="poisson"),
         "binary": lambda: fit(x[:60], 1.0 * (x + 0.3 * noise > 0.5)[:60], noise="bernoulli"),
         "gamma": lambda: fit(x[:60], np.exp(x + 0.3 * noise)[:60], noise="gamma"),
+        "shares": lambda: fit(
+            x,
+            stats.binom.ppf(stats.norm.cdf(noise), 20, 0.5 + 0.499 * np.sin(7 * x)) / 20,
+            domain=(0, 1),
+        ),
         "student": lambda: fit(x[:60], (x + 0.05 * noise**3)[:60], noise="student"),
         "correlated": lambda: fit(steps, np.sin(3 * steps) + red, noise="correlated"),
         "rough": lambda: fit(steps, np.sin(3 * steps) + red, noise="auto"),

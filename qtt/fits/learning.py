@@ -21,7 +21,8 @@ from qtt.models.plan import Plan
 from qtt.search.apart import each_explained
 from qtt.search.large.likelihood import are_redundant, explained_in_blocks
 from qtt.search.large.working import Working
-from qtt.search.likelihood import explained, within_limits
+from qtt.search.likelihood import explained
+from qtt.search.links import within_limits
 from qtt.search.outputs import side_by_side
 from qtt.search.regression import explore
 

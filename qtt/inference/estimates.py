@@ -112,7 +112,8 @@ class Estimate:
 
     def __post_init__(self) -> None:
         for name in ("inflation", "function", "variance", "parts"):
-            object.__setattr__(self, name, cache(getattr(self, name)))
+            if not hasattr(call := getattr(self, name), "cache_info"):
+                object.__setattr__(self, name, cache(call))
 
     @staticmethod
     def without_bands(

@@ -59,16 +59,21 @@ class Tails(NamedTuple):
         return self._replace(limits=np.where(are_tail, self.ends, self.limits)).passed(scores)
 
 
+def _median(ordered: Array) -> float:
+    return (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
+
+
 def _of_column(values: Array) -> Array:
     signs = np.array([-1.0, 1.0])
     endless = np.array([np.inf * signs, np.inf * signs, 0 * signs])
     if (count := len(values)) < FEWEST:
         return endless
-    middle = np.median(values)
-    sides = np.outer(signs, values - middle)
+    ordered = np.sort(values)
+    middle, ranks = _median(ordered), (np.array(SHARES) * (count - 1)).astype(int)
+    sides = np.column_stack([middle - ordered[-1 - ranks], ordered[ranks] - middle])
     # A few values can crowd one side by chance, so the spread of both counts too.
-    least = np.median(np.abs(sides[0])) * np.array([[1], [FAR / NEAR]])
-    near, far = np.maximum(np.quantile(sides, SHARES, axis=1, method="lower"), least)
+    least = _median(np.sort(np.abs(values - middle))) * np.array([[1], [FAR / NEAR]])
+    near, far = np.maximum(sides, least)
     if not near.all():
         return endless
     if np.ptp(far) < SKEWED * far.mean() / np.sqrt(count):  # Uneven cuts would move the mean.

@@ -150,6 +150,18 @@ def likely_logs(samples: Samples) -> Array:
     return is_wide & (miss(logs) < miss(plain) - 1e-9)
 
 
+def least_risk(samples: Samples) -> float:
+    """Along one variable, that of the best line in x or in log x. It is far quicker than a fit."""
+    x, y, weights = samples.x[:, 0], samples.y[:, 0], samples.weights
+    risks = []
+    for column in [x, np.log(x)] if x[0] > 0 else [x]:
+        column = (column - column[0]) / (np.ptp(column) or 1)
+        column -= np.average(column, weights=weights)
+        slope = weights * column @ y / (weights @ column**2 or 1)
+        risks.append(float(samples.risk(np.average(y, weights=weights) + slope * column)[0]))
+    return min(risks)
+
+
 def is_affordable(variables: Sequence[Variable]) -> bool:
     return sum(len(variable.categories) or 1 for variable in variables) <= MOST_COLUMNS
 

@@ -44,9 +44,22 @@ def last_cores_first(
         elif base * rank < NARROW or base == 1:
             basis = np.eye(base * rank)
         else:
-            basis = row_space(rows, error / np.sqrt(len(splits)))[:most]
+            basis = _span(rows, error / np.sqrt(len(splits)))[:most]
             blocks = (rows @ basis.conj().T).reshape(*blocks.shape[:-1], -1)
         yield basis.reshape(-1, base, rank)
+
+
+def _span(matrix: Array, error: float) -> Array:
+    """As `row_space`, but quicker on a tall matrix, and the rows may not be the fewest."""
+    if error and (count := SAMPLED * matrix.shape[1]) < len(matrix) / 4:
+        # A few rows span the rest, unless some are unlike all others. Weyl's sequence picks them.
+        rows = (np.arange(count) * GOLDEN % 1 * len(matrix)).astype(int)
+        values, vectors = singular_basis(matrix[rows, :, None])
+        rank = needed(values, error * np.sqrt(count / len(matrix)) / 2)
+        left_out = matrix @ vectors[rank:].conj().T
+        if left_out.size and scipy.linalg.norm(left_out.ravel(), check_finite=False) <= error:
+            return vectors[:rank]
+    return row_space(matrix, error)
 
 
 @stoppable
@@ -59,14 +72,6 @@ def row_space(matrix: Array, error: float) -> Array:
         values, vectors = gram_basis(matrix[:, :, None])
         kept = vectors[: needed(values, error)]
         return qr(matrix @ kept.conj().T)[0].conj().T.copy() if is_wide else kept
-    if error and (count := SAMPLED * matrix.shape[1]) < len(matrix) / 4:
-        # A few rows span the rest, unless some are unlike all others. Weyl's sequence picks them.
-        rows = (np.arange(count) * GOLDEN % 1 * len(matrix)).astype(int)
-        values, vectors = singular_basis(matrix[rows, :, None])
-        rank = needed(values, error * np.sqrt(count / len(matrix)) / 2)
-        left_out = matrix @ vectors[rank:].conj().T
-        if left_out.size and scipy.linalg.norm(left_out.ravel(), check_finite=False) <= error:
-            return vectors[:rank]
     values, vectors = singular_basis(_shortened(matrix)[:, :, None])
     return vectors[: needed(values, error)]
 

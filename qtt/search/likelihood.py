@@ -1,46 +1,25 @@
 """The search for a likelihood, which reads the residuals of least squares first."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from qtt.inference.correlation import correlation_of
-from qtt.inference.estimates import Estimate
 from qtt.inference.likelihoods import (
     Bernoulli,
-    Clipped,
     Correlated,
-    Gamma,
     Likelihood,
     Normal,
-    Poisson,
-    Student,
-    Winsorised,
 )
 from qtt.inference.observations import Observations
 from qtt.inference.outliers import sentinels, without_gross_errors
-from qtt.inference.reweighting import NOISY, QUIET, Regression, Solver
-from qtt.inference.ties import is_staircase, solved_with_ties
+from qtt.inference.reweighting import Regression, Solver
+from qtt.inference.ties import solved_with_ties
 from qtt.inference.trends import trends
 from qtt.kernels.compiler import Array
+from qtt.search import links, robust
 
-FEW = 100  # On fewer, the first fit may be too coarse to show how the noise grows.
-FEWEST = 10  # Fewer observations cannot show which likelihood they follow.
 QUIETEST = 0.01  # Added to each variance over the mean, so that no sample takes all the weight.
-WIDE, DECADES = 3.0, 100.0  # Ratios of means at which a log link may pay: with noise, and without.
-PRECISE = 1e-10  # A fit with a lower score is exact enough on any scale.
-PEAKED = 5.0  # The greatest value over the median. Less would fit more tables a second time.
-REFITS = 2  # Before a search with residuals cut. With fewer, spikes outlast it.
-STARTS = 2  # More would cost time, and seldom change where Student's steps end.
-KURTOSIS = 3.0  # That of normal noise.
-DECISIVE = 1.0  # In nats a sample. Less would give up the largest values for the smallest.
-NEAR = 0.1  # Shares that stay further from 1 are left to the log link.
-ASTRAY = 2.0  # A link with this many times the mean's risk serves only the smallest values.
-MOST_CUT = 60  # Degrees of freedom. A curve with more may be cut so often that calculus is slow.
-MOST_TRIALS = 9  # Shares of more have few ties, and could be values rounded to one decimal.
-LOW = 0.15  # The quantile that a span starts from: a curve that touches 0 spans no decades.
-SKEWED = 2.0  # In standard errors.
 
 
 def explained(
@@ -51,10 +30,10 @@ def explained(
     Unless the space `is_free`, residuals may be misfit, and no likelihood is read from them.
     """
     solve, kept = partial(solved_with_ties, solve), np.ones(len(everything), bool)
-    if likelihood is None and is_free and _are_outcomes(everything):
+    if likelihood is None and is_free and links.are_outcomes(everything):
         likelihood = Bernoulli()
     if isinstance(likelihood, Bernoulli):
-        return _as_shares(everything, solve).searched(solve), kept
+        return links.as_shares(everything, solve).searched(solve), kept
     if isinstance(likelihood, Correlated):
         return _trend(everything, solve), kept
     if likelihood != Normal():
@@ -66,17 +45,15 @@ def explained(
     kept, fit = without_gross_errors(everything, kept, fit, solve)
     variances = None
     if everything.y.shape[1] == 1 and (is_free or likelihood):
-        link = likelihood or _promising_link(fit)
+        link = likelihood or links.promising(fit)
         if link and link.has_link:
-            other = (
-                _as_shares(fit.seen, solve) if link == Bernoulli() else _linked(fit, link, solve)
-            )
-            if likelihood or _is_better(other, fit):
+            other = links.fitted(fit, link, solve)
+            if likelihood or links.is_better(other, fit):
                 kept, fit = without_gross_errors(everything, kept, other, solve)
         variances = _uneven(fit)
-        if not fit.likelihood.has_link and (loss := robust_loss(fit, likelihood)):
-            other = _robust(fit, loss, solve, variances)
-            if likelihood or _predicts_as_well(other, fit, 2.5):
+        if not fit.likelihood.has_link and (loss := robust.loss_for(fit, likelihood)):
+            other = robust.fitted(fit, loss, solve, variances)
+            if likelihood or links.predicts_as_well(other, fit, 2.5):
                 return other, kept
     # A model that weighs the noise itself is charged for that, and so is best left to it.
     if variances is not None and (fit.best.weighs_noise or not _gains_by(fit, variances)):
@@ -86,236 +63,10 @@ def explained(
     return fit, kept
 
 
-def within_limits(fit: Regression) -> Likelihood:
-    """The fit's likelihood, held to the range of counts or shares if it has no link to do that.
-
-    Only a smooth curve stays a small network when it is cut off.
-    """
-    y, best = fit.seen.y, fit.best
-    is_curve = fit.seen.x.shape[1] == y.shape[1] == 1 and not (best.is_network or best.periods)
-    if not is_curve or fit.likelihood.has_link or best.dof > MOST_CUT:
-        return fit.likelihood
-    if _are_shares(fit):
-        return Clipped(fit.likelihood, True)
-    are_counts = not (y % 1).any() and y.min() == 0 and np.sum(y == 0) > 1
-    return Clipped(fit.likelihood, False) if are_counts else fit.likelihood
-
-
 def _trend(seen: Observations, solve: Solver) -> Regression:
     samples = seen.samples(seen.y, seen.weights, 0.0)
     found, table = trends(samples, correlation_of(samples.x[:, 0], samples.y[:, 0]), solve)
     return Regression(seen, Correlated(found.neighbours), seen.y, seen.weights, 0.0, table)
-
-
-def _are_outcomes(seen: Observations) -> bool:
-    """Whether y is 0 or 1 by chance, and not a step function."""
-    is_binary = seen.y.shape[1] == 1 and np.array_equal(np.unique(seen.y), [0, 1])
-    is_exact = seen.x.shape[1] == 1 and is_binary and is_staircase(seen.y)
-    return is_binary and seen.n >= FEWEST and not seen.sigma and not is_exact
-
-
-def _promising_link(fit: Regression) -> Likelihood | None:
-    seen, y = fit.seen, fit.seen.y
-    if seen.n < FEWEST or seen.sigma or y.min() < 0:
-        return None
-    if _are_shares(fit):
-        return Bernoulli()
-    if fit.best.score(fit.table.n) < PRECISE:
-        return None
-    if not (y % 1).any() and y.max() < 2**53 and not np.ptp(seen.weights):
-        # Least squares follows the loudest counts and so shows too little, and neighbours too much.
-        least, most = _dispersion(fit, Poisson()), np.mean(np.diff(y[:, 0]) ** 2) / (2 * y.mean())
-        # A fit that all but interpolates shows none, but still misses the samples left out.
-        missed = np.median((y - fit.left_out) ** 2 / np.maximum(y, 1))
-        if most > 0.5 and max(least, missed) > 0.1 and (least < 2 or not y.all()):
-            return Poisson()
-    if not Gamma().admits(y).all():
-        return None
-    low = np.quantile(y, LOW)
-    # In several variables, few samples fall on a peak, and its misfit may pass for even noise.
-    is_peaked = seen.x.shape[1] > 1 and y.max() / PEAKED > np.median(y)
-    if is_peaked and fit.best.score(fit.table.n) > QUIET:
-        return Gamma()
-    if not fit.shows_noise():
-        is_coarse = seen.x.shape[1] == 1 or fit.best.score(fit.table.n) > QUIET
-        widest = DECADES if seen.x.shape[1] == 1 else WIDE  # In a table, products become sums.
-        return Gamma() if is_coarse and y.max() / widest > low else None
-    grows = _follows(fit, Gamma(), np.maximum(fit.latent, y.min()))
-    return Gamma() if grows or (len(seen) < FEW and y.max() / WIDE > low) else None
-
-
-def _are_shares(fit: Regression) -> bool:
-    """Whether noisy values from 0 to 1 pile up at an end, or grow quiet towards both."""
-    y = fit.seen.y
-    if y.min() < 0 or y.max() > 1 or fit.best.noise:  # A noise that is known is that of rounding.
-        return False
-    if not fit.shows_noise():  # Runs of zeros can make chance look exact.
-        return fit.best.dof > NOISY * fit.table.n and _trials(fit.seen) > 1
-    if max(np.sum(y == 0), np.sum(y == 1)) > 1:  # Scaling to (0, 1) puts just one at each end.
-        return True
-    return y.max() > 1 - NEAR and _follows(fit, Bernoulli(), fit.latent.clip(NEAR**2, 1 - NEAR**2))
-
-
-def _follows(fit: Regression, likelihood: Likelihood, mean: Array) -> bool:
-    """Whether log |residual| has a slope nearer 1 than 0 on the log of a likelihood's deviation."""
-    logs = np.log(likelihood.deviation(mean)[:, 0])
-    sizes = np.log(np.abs(fit.residuals / fit.kept)[:, 0] + 1e-12)
-    logs -= logs.mean()
-    return bool(np.ptp(logs) > np.log(WIDE) and logs @ sizes > 0.5 * logs @ logs)
-
-
-def _dispersion(fit: Regression, likelihood: Likelihood) -> float:
-    """Pearson's φ as a ratio of sums, which the tiniest means cannot upset."""
-    seen, mean = fit.seen, fit.likelihood.mean(fit.latent)
-    squares = seen.counts @ ((seen.y - mean) ** 2 / fit.kept)
-    expected = seen.counts @ likelihood.deviation(np.maximum(mean, 0)) ** 2
-    return float(squares[0] / (expected[0] + 1e-300))
-
-
-def _known_sigma(fit: Regression, likelihood: Likelihood) -> float:
-    """The √φ that the likelihood implies, unless the samples contradict it."""
-    if not likelihood.dispersion or np.ptp(fit.seen.weights):
-        return 0.0
-    mean = np.maximum(fit.likelihood.mean(fit.latent), 1e-9)
-    error = np.sqrt(np.sum(2 * mean**2 + mean)) / mean.sum()
-    least = min(0.5, np.exp(-3 * error)) if fit.likelihood == likelihood else 0.0
-    return float(least < _dispersion(fit, likelihood) < 1.1 + 3 * error)
-
-
-def _linked(pilot: Regression, likelihood: Likelihood, solve: Solver) -> Regression:
-    """A search from a rough start, and then steps with its best model."""
-    seen, sigma = pilot.seen, _known_sigma(pilot, likelihood)
-    # The log of a small count says too little.
-    start = np.maximum(pilot.latent, 0) if isinstance(likelihood, Poisson) else seen.y
-    fit = Regression.step(seen, likelihood, solve, likelihood.start(start), sigma).converged()
-    if (known := _known_sigma(fit, likelihood)) != sigma:
-        return replace(fit, sigma=known).converged()
-    return fit
-
-
-def _as_shares(seen: Observations, solve: Solver) -> Regression:
-    """The same under the logit link. The share of m trials has a dispersion of 1/m."""
-    likelihood, trials = Bernoulli(), _trials(seen)
-    # Far from the optimum, the working targets' variance is not yet the likelihood's own.
-    first = Regression.step(seen, likelihood, solve, likelihood.start(seen.y), 0.0)
-    fit = replace(first, sigma=trials**-0.5 if trials else 0.0).converged()
-    error = 3 * np.sqrt(2 / seen.n)
-    if trials > 1 and not 0.5 - error < trials * _dispersion(fit, likelihood) < 1.1 + error:
-        return replace(fit, sigma=0.0).converged()
-    return fit
-
-
-def _trials(seen: Observations) -> int:
-    """The few trials that each value is a share of, or 0 if the values do not scatter like that."""
-    y = seen.y[:, 0]
-    if not (y % 1).any():
-        return 1
-    if np.ptp(seen.weights) or (seen.x.shape[1] == 1 and is_staircase(seen.y)):
-        return 0
-    counts = range(2, MOST_TRIALS + 1)
-    trials = next((m for m in counts if np.allclose(m * y, np.round(m * y), 0, 1e-3)), 0)
-    means = (y[1:] + y[:-1]) / 2
-    return trials if trials * np.sum(np.diff(y) ** 2) > means @ (1 - means) else 0
-
-
-def _is_better(linked: Regression, plain: Regression) -> bool:
-    """Whether a link describes the samples in fewer nats, and predicts them about as well.
-
-    Counts that scatter as Poisson's do need only one of the two, and so does a decisive gain.
-    """
-    if linked.sigma and linked.shows_noise() and not plain.shows_noise():
-        return True  # The plain fit follows that scatter, and its tuning flatters it.
-    if isinstance(linked.likelihood, Bernoulli):  # Shares have no density to compare.
-        # A curve that keeps no link is cut off at 0 and 1 instead.
-        return _predicts_as_well(linked, plain, float(plain.seen.x.shape[1] > 1))
-    if linked.risk[0] * linked.table.scale[0] ** 2 > ASTRAY * np.var(plain.seen.y):
-        return False
-    tests = linked.cost < plain.cost, _predicts_as_well(linked, plain, 1.0)
-    is_decisive = linked.cost < plain.cost - DECISIVE * plain.seen.n
-    return any(tests) if linked.sigma or is_decisive else all(tests)
-
-
-def _gains_by(fit: Regression, variances: Array) -> bool:
-    """Whether weights help. They do not if what they take for noise is signal."""
-    return not fit.best.refit or _predicts_as_well(fit.stepped(fit.refit, 0.0, variances), fit, 1.0)
-
-
-def _predicts_as_well(other: Regression, plain: Regression, slack: float) -> bool:
-    """Whether its squared errors at samples left out are within so many standard errors."""
-    if plain.best.is_network and plain.shows_noise():
-        return True  # Its errors are unknown: it may have followed the loudest noise.
-    y, weights = plain.seen.y, plain.seen.weights * plain.seen.counts
-    new, old = (
-        weights
-        * ((y - fit.likelihood.mean(fit.left_out))[:, 0] / plain.table.scale).clip(-1e50, 1e50) ** 2
-        for fit in (other, plain)
-    )
-    is_worse = np.sum(new - old) > slack * np.linalg.norm(new - old) + 0.01 * old.sum()
-    # Without noise the errors are no chance, but for the largest, which is an extrapolation.
-    is_worse |= (
-        np.sort(new)[:-1].sum() > (2 if plain.shows_noise() else 1) * np.sort(old)[:-1].sum()
-    )
-    return not is_worse
-
-
-def robust_loss(fit: Regression, given: Likelihood | None) -> Likelihood | None:
-    """Student's, if it pays beyond a few misfits. If it would move the mean, one that does not."""
-    if given:
-        return Student.suited(fit.scores[:, 0]) if isinstance(given, Student) else None
-    if not fit.shows_noise() or fit.sigma or len(fit.seen) < 2 * FEWEST:
-        return None
-    scores, zero, one = fit.scores[:, 0], np.zeros(1), np.ones(1)
-    bulk = np.sort(np.abs(scores))[: -2 - len(scores) // 200]
-    if np.mean(bulk**4) < KURTOSIS * np.mean(bulk**2) ** 2:
-        return None
-    student = Student.suited(scores)
-    gains = student.log_density(scores, zero, one) - Normal().log_density(scores, zero, one)
-    pulls = student.working(scores, zero, one)[0]
-    if gains.sum() < student.weight:
-        return None
-    if abs(np.sum(pulls - scores)) > SKEWED * np.linalg.norm(np.clip(pulls - scores, -3, 3)):
-        return None if np.ptp(fit.seen.counts) else Winsorised()
-    # The variance of a mean under Student's loss, against that under least squares.
-    return student if np.mean(pulls**2) < np.mean(bulk**2) else None
-
-
-def _robust(
-    fit: Regression, loss: Likelihood, solve: Solver, variances: Array | None
-) -> Regression:
-    """A search under a robust loss, from a fit whose spikes it has first smoothed away."""
-    fit = _unspiked(fit)
-    if isinstance(loss, Student):
-        fit = _as_student(_as_student(fit).converged(variances))
-        return _as_student(fit.searched(solve, variances))
-    y = fit.seen.y
-    for step in reversed(range(1 + REFITS * bool(fit.best.refit))):
-        # A spike hides its sample from the residuals, but not from the fit without that sample.
-        own, centre = fit.refit if step else solve, fit.left_out.clip(y.min(), y.max())
-        fit = Regression.step(fit.seen, loss, own, centre, 0.0, variances, fit.scales)
-    return fit.under(Normal())
-
-
-def _as_student(fit: Regression) -> Regression:
-    return fit.under(Student.suited(fit.scores[:, 0]))
-
-
-def _unspiked(fit: Regression) -> Regression:
-    """With only the likeliest under Student's loss of a few candidates no larger than the best.
-
-    That loss is not convex, and so would keep the spikes that least squares made at loud samples.
-    """
-
-    def cost(estimate: Estimate) -> float:
-        scores = ((fit.seen.y - fit.latent_of(estimate)) / fit.scales)[:, 0]
-        likelihood = Student.suited(scores).log_density(scores, np.zeros(1), np.ones(1))
-        return estimate.dof + estimate.charge - fit.seen.counts @ likelihood
-
-    n, best = fit.table.n, fit.best
-    smaller = sorted(
-        (e for e in fit.table.estimates if e.dof < best.dof / 2), key=lambda e: e.score(n)
-    )
-    start = min([best, *smaller[:STARTS]], key=cost) if smaller else best
-    return fit if start is best else replace(fit, table=replace(fit.table, estimates=[start]))
 
 
 def _uneven(fit: Regression) -> Array | None:
@@ -323,3 +74,10 @@ def _uneven(fit: Regression) -> Array | None:
     if not fit.noise.factors or not fit.shows_noise():
         return None
     return fit.dispersions[:, 0] / fit.dispersions.mean() + QUIETEST
+
+
+def _gains_by(fit: Regression, variances: Array) -> bool:
+    """Whether weights help. They do not if what they take for noise is signal."""
+    return not fit.best.refit or links.predicts_as_well(
+        fit.stepped(fit.refit, 0.0, variances), fit, 1.0
+    )

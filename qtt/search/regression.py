@@ -22,6 +22,7 @@ from qtt.selection.criterion import pilot
 Stage: TypeAlias = Callable[[Samples, Plan, CandidateTable], list[Iterable[Estimate]]]
 
 BENT = 16  # A spline with more degrees of freedom follows more than a line or a logarithm.
+LAG = 10.0  # In nats. A line that is further behind has no say, even in the bands.
 PRECISE = 1e-7  # No other family improves on a small network with this score.
 
 
@@ -88,10 +89,15 @@ def _smoothed(samples: Samples, plan: Plan) -> Iterator[Estimate]:
     if plan.smooths and len(samples.variables) == 1:
         yield from (splines := list(spline.estimates(samples, plan, plan.shape)))
         is_open = splines and plan.is_free and not plan.shape
-        if is_open and _leader(_table(samples, splines)).dof < BENT:
+        if is_open and _may_be_straight(samples, _leader(_table(samples, splines))):
             yield linear.estimate(samples)
     elif plan.smooths:
         yield from surfaces.estimates(samples, plan)
+
+
+def _may_be_straight(samples: Samples, spline: Estimate) -> bool:
+    limit = spline.score(samples.n) * (1 + 2 * LAG / samples.n) + PRECISE
+    return spline.dof < BENT and linear.least_risk(samples) < limit
 
 
 def _is_precise(samples: Samples, table: CandidateTable) -> bool:

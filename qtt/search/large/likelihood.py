@@ -16,11 +16,11 @@ from qtt.inference.reweighting import Regression, Solver
 from qtt.inference.ties import is_rounded
 from qtt.inference.trends import trends
 from qtt.models.plan import Plan
-from qtt.search import regression
+from qtt.search import regression, robust
 from qtt.search.large import boxes
 from qtt.search.large import regression as large
 from qtt.search.large.working import Working
-from qtt.search.likelihood import explained, robust_loss
+from qtt.search.likelihood import explained
 from qtt.selection import criterion
 
 PILOT_ROWS, JUDGED_ROWS = 2000, 2**16  # More would cost time, and seldom change a verdict.
@@ -65,13 +65,13 @@ def explained_in_blocks(
 
     absolute, first = float(dataset.layout.has_sigma), working
     is_open = (likelihood or plan.reads_noise) and seen.y.shape[1] == 1
-    if is_skewed := is_open and robust_loss(pilot, likelihood) == Winsorised():
+    if is_skewed := is_open and robust.loss_for(pilot, likelihood) == Winsorised():
         first = Working(replace(working.screen, tails=working.screen.tails.within(SPIKE)), True)
     kept = dataset.adjusted(first) if first.drops else dataset
     table = large.explore(kept, plan, executor, absolute)
     fit = Regression(seen, Normal(), seen.y, seen.weights, seen.sigma, table)
     # The pilot cannot tell heavy tails from detail that only all the rows show.
-    if not (loss := Winsorised() if is_skewed else is_open and robust_loss(fit, likelihood)):
+    if not (loss := Winsorised() if is_skewed else is_open and robust.loss_for(fit, likelihood)):
         return fit, working
     working = replace(working, screen=replace(Screen.of(fit.under(loss)), unit=seen_unit))
     fit = _stepped(dataset, fit, working, plan, executor, absolute)
