@@ -75,6 +75,45 @@ def test_exact_samples_do_not_swing_in_a_sparse_tail(seed):
     assert excess(qtt.fit_select(x, target(x), noise="normal"), target, points) < limit
 
 
+EXACT = {
+    "line": lambda x: 2 * x - 1,
+    "kink": lambda x: np.abs(x - 0.37),
+    "clipped": lambda x: np.clip(1.4 * np.sin(7 * x), -1, 1),
+    "saturated": lambda x: np.minimum(3 * x**2, 1),
+    "wave": lambda x: np.sin(11 * x) * np.exp(-x),
+}
+
+
+@pytest.mark.parametrize("name", ["kink", "clipped", "saturated"])
+@pytest.mark.parametrize("n", [100, 300])
+def test_exact_samples_of_a_kink_give_no_jump_or_dip(name, n):
+    x, target = np.linspace(0, 1, n), EXACT[name]
+    fit = qtt.fit_select(x, target(x))
+    assert excess(fit, target) < 1.5**2 * excess(PchipInterpolator(x, target(x)), target)
+
+
+@pytest.mark.parametrize("name", EXACT)
+@pytest.mark.parametrize("size", [1, -10, 1e4])
+def test_gross_errors_among_exact_samples_are_set_aside(name, size):
+    x = np.sort(np.random.default_rng(0).random(100))
+    y = EXACT[name](x)
+    y[[22, 83]] += size * np.ptp(y)
+    assert np.flatnonzero(qtt.fit_select(x, y).outliers).tolist() == [22, 83]
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        lambda x: 1 / (x + 0.003),
+        lambda x: np.log(np.abs(x - 0.4321)),
+        lambda x: x + 1 / (1 + ((x - 0.3) / 0.004) ** 2),
+    ],
+)
+def test_the_tip_of_an_exact_peak_is_no_gross_error(target):
+    x = np.linspace(0, 1, 100)
+    assert not qtt.fit_select(x, target(x)).outliers.any()
+
+
 def test_an_exact_step_states_the_risk_of_its_gap():
     fit = learn(lambda x: 1.0 * (x > 0.4013), np.linspace(0, 1, 200), 0)
     assert fit.risk == pytest.approx(1 / 6 / 199, rel=0.3)

@@ -16,6 +16,7 @@ from qtt.inference.estimates import Variance
 from qtt.inference.noise import Noise
 from qtt.inference.observations import Observations
 from qtt.inference.reweighting import Predictor, Regression, Solver
+from qtt.inference.spikes import SPIKE, are_led_up_to, spikes
 from qtt.inference.tails import Tails
 from qtt.kernels.compiler import Array
 
@@ -29,9 +30,9 @@ APART = 10.0  # In median deviations of the neighbours. Lower would cost the tip
 NEIGHBOURS = 4  # If half of them stray the same way, a value belongs to a peak.
 FEWEST_KEPT = 0.75  # If more are out of line, they are part of the noise.
 DOUBT = 2.0  # A factor on the fit's own deviation, whose tails are far heavier than the noise's.
+SURE = 1e3  # In deviations of a precise fit, which understates them. Less would cost peaks.
 BENT = 0.98  # If more of an error stays in its residual, the residual shows it.
 SAMPLED = 4096  # The pixels that show how far one usually is from its neighbours.
-SPIKE = 4.0  # How many times the changes around it a spike is.
 ROUNDING = 1e-7  # Of the outputs' range. No smaller error is gross.
 
 
@@ -99,9 +100,12 @@ def _suspects(fit: Regression) -> tuple[Array, bool]:
     usual = np.median(y, axis=0)
     is_odd = Tails.of(y, y).passed(y)
     if fit.seen.x.shape[1] == 1:
-        usual, is_odd = _spikes(y)
+        usual, is_odd = spikes(y)
     missed = np.abs(y - fit.likelihood.mean(fit.left_out))
     is_missed = missed > np.abs(y - usual) / 2
+    # A precise curve with freedom to spare for each odd value only seems to predict it.
+    is_precise = fit.seen.x.shape[1] == 1 and not fit.shows_noise()
+    is_missed |= is_precise and fit.best.dof > 2 * is_odd.sum()
     # Of many odd values, a few side by side predict each other by chance.
     is_odd &= np.sum(is_odd & is_missed, axis=0) >= np.sum(is_odd, axis=0) / 2
     # Unless the odd values swamp the rest, only a fit that bends to one can hide it.
@@ -115,6 +119,8 @@ def _suspects(fit: Regression) -> tuple[Array, bool]:
     # On exact data the residuals are misfit, and no measure of what is out of line.
     if suspects.any() and not fit.shows_noise(EXACT):
         suspects[suspects] = _stand_out(fit.seen, np.flatnonzero(suspects))
+    if suspects.any() and is_precise:
+        suspects[suspects] = ~are_led_up_to(fit.seen.x[:, 0], y, np.flatnonzero(suspects))
     return suspects, bool((is_odd & ~is_beyond)[suspects].any())
 
 
@@ -171,6 +177,8 @@ class Screen:
     @staticmethod
     def of(fit: Regression) -> Screen:
         tails = Tails.of(fit.scores, fit.seen.y)
+        if not fit.shows_noise():  # An interpolant leaves no residuals to show where they end.
+            tails = tails.within(SURE)
         return Screen(fit.predictor, fit.best.variance(), fit.noise, tails)
 
     def suspects(self, rows: Observations) -> Array:
@@ -231,15 +239,3 @@ def _neighbours(rows: Observations, chosen: Array) -> Array:
     found = KDTree(places, balanced_tree=False).query(places[chosen], NEIGHBOURS + 1)[1]
     others = np.argsort(found == chosen[:, None], axis=1, kind="stable")[:, :NEIGHBOURS]
     return np.take_along_axis(found, others, axis=1)
-
-
-def _spikes(y: Array) -> tuple[Array, Array]:
-    """Hampel's filter: a running median, and the values that stand out from it."""
-    from scipy.ndimage import median_filter
-
-    def running_median(values: Array, width: int) -> Array:
-        return np.transpose([median_filter(own, width, mode="mirror") for own in values.T])
-
-    usual, changes = running_median(y, 5), np.abs(np.diff(y, axis=0, prepend=y[1:2]))
-    least = np.maximum(running_median(changes, 11), np.quantile(changes, 0.75, axis=0))
-    return usual, np.abs(y - usual) > SPIKE * np.where(least > 0, least, np.inf)

@@ -8,11 +8,14 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
+import numpy as np
+
 from qtt.data.samples import Samples
 from qtt.execution.executor import Executor
 from qtt.inference.estimates import CandidateTable, Estimate
 from qtt.inference.ties import solved_with_ties
 from qtt.models import linear, network, spline
+from qtt.models.envelope import Envelope
 from qtt.models.plan import Plan
 from qtt.search import periods, scores, series, surfaces
 from qtt.search.outputs import Splitter
@@ -23,6 +26,7 @@ Stage: TypeAlias = Callable[[Samples, Plan, CandidateTable], list[Iterable[Estim
 
 BENT = 16  # A spline with more degrees of freedom follows more than a line or a logarithm.
 LAG = 10.0  # In nats. A line that is further behind has no say, even in the bands.
+FEW_GAPS = 4  # More would drop sparse patterns of the digits.
 PRECISE = 1e-7  # No other family improves on a small network with this score.
 
 
@@ -82,7 +86,29 @@ def _in_scores(samples: Samples, plan: Plan, table: CandidateTable) -> list[Iter
 def _networks(samples: Samples, plan: Plan, table: CandidateTable) -> list[Iterable[Estimate]]:
     rival = None if plan.search.exhaustive else table.best()
     has_trend = rival and plan.smooths and samples.outputs == 1
-    return [*network.jobs(samples, plan, rival, partial(_trend, plan) if has_trend else None)]
+    jobs = network.jobs(samples, plan, rival, partial(_trend, plan) if has_trend else None)
+    is_curve = len(samples.variables) == 1 and not samples.variables[0].categories
+    if rival and has_trend and is_curve and len(samples.x) > 2 and np.mean(rival.risk) < PRECISE:
+        return [_without_swings(samples, job, rival) for job in jobs]
+    return [*jobs]
+
+
+def _without_swings(
+    samples: Samples, job: Iterable[Estimate], rival: Estimate
+) -> Iterator[Estimate]:
+    """Without the networks that beat an interpolant, but swing in a gap or two.
+
+    Two pieces may fit every sample, and jump at the edge of a cell where the function has a kink.
+    A true pattern of the digits shows in many gaps.
+    """
+    envelope = Envelope.of(samples.x[:, 0], samples.y[:, 0])
+    points, least = envelope.points[:, None], rival.score(samples.n)
+    for each in job:
+        is_ahead = each.score(samples.n) < least
+        if not (
+            is_ahead and envelope.is_left_in_few_gaps(each.function().values(points), FEW_GAPS)
+        ):
+            yield each
 
 
 def _smoothed(samples: Samples, plan: Plan) -> Iterator[Estimate]:
