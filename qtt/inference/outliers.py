@@ -105,7 +105,8 @@ def _suspects(fit: Regression) -> tuple[Array, bool]:
     is_missed = missed > np.abs(y - usual) / 2
     # A precise curve with freedom to spare for each odd value only seems to predict it.
     is_precise = fit.seen.x.shape[1] == 1 and not fit.shows_noise()
-    is_missed |= is_precise and fit.best.dof > 2 * is_odd.sum()
+    if is_precise and 0 < (odd := np.flatnonzero(is_odd.any(axis=1))).size < fit.best.dof / 2:
+        is_missed[odd] |= ~are_led_up_to(fit.seen.x[:, 0], y, odd)[:, None]
     # Of many odd values, a few side by side predict each other by chance.
     is_odd &= np.sum(is_odd & is_missed, axis=0) >= np.sum(is_odd, axis=0) / 2
     # Unless the odd values swamp the rest, only a fit that bends to one can hide it.
