@@ -68,3 +68,9 @@ def test_a_spline_becomes_an_exact_train_of_small_ranks(degree):
     function = Function.from_train([Axis.polynomial(Variable(), len(cores) - 1, degree)], cores)
     np.testing.assert_allclose(function(x), curve(x), atol=1e-11)
     assert max(len(core) for core in cores) <= degree + 4
+
+
+def test_rounding_errors_do_not_raise_the_ranks_of_a_train():
+    split = train.split_cells(np.zeros(0), 2.0**-10, 20)
+    cores = train.cores(np.exp, split, 5, 0.0)
+    assert max(core.shape[-1] for core in cores) <= 8

@@ -221,3 +221,28 @@ def test_a_narrow_peak_is_found_in_uneven_noise(place):
     sigma, peak = 5**x, 8 * 5**place * np.exp(-0.5 * ((x - place) / 0.003) ** 2)
     fit = best(x, peak + noisy(smooth, x, sigma))[0]
     assert fit.function()(place) - smooth(place) == pytest.approx(peak.max(), rel=0.3)
+
+
+def test_spikes_that_recur_are_no_gross_errors():
+    x = np.arange(512)
+    y = 0.3 * np.sin(3 * x / 512) + (x % 16 == 0)
+    fit = qtt.fit_select(x, y)
+    assert not fit.outliers.any()
+    assert fit(x) == pytest.approx(y, abs=1e-3)
+
+
+@pytest.mark.parametrize("n", [700, 1500])
+def test_gross_errors_are_found_in_single_precision(n):
+    x, wild = np.linspace(0, 1, n), [97, 340, 601]
+    truth = np.exp(-x) * np.sin(40 * x)
+    y = truth + 30 * np.isin(np.arange(n), wild)
+    fit = qtt.fit_select(x.astype(np.float32), y.astype(np.float32))
+    assert np.flatnonzero(fit.outliers).tolist() == wild
+    assert fit(x) == pytest.approx(truth, abs=1e-4)
+
+
+@pytest.mark.parametrize("wild", [2, 150, 297])
+def test_a_gross_error_is_found_among_rounded_values(wild):
+    x = np.sort(np.random.default_rng(301).random(300))
+    y = np.sqrt(x).round(4) + 30 * (np.arange(300) == wild)
+    assert np.flatnonzero(qtt.fit_select(x, y).outliers).tolist() == [wild]

@@ -267,3 +267,19 @@ def test_inputs_that_crowd_within_rounding_of_their_range_are_fitted():
     for inputs in (x, np.c_[x, rng.permutation(x)]):
         fit = qtt.fit_select(inputs, rng.normal(size=201))
         assert abs(fit(inputs)).max() < 3
+
+
+@pytest.mark.parametrize("size", [30, 1e6])
+def test_a_network_does_not_hide_a_failed_run(size):
+    def simulator(x):
+        return np.sin(3 * x[:, 0] + x[:, 1]) + x[:, 2] * x[:, 3] + np.exp(x[:, 4])
+
+    x, new = np.random.default_rng(0).random((2, 1000, 5))
+    fit = qtt.fit_select(x, simulator(x) + size * (np.arange(1000) == 333), outside="clip")
+    assert np.flatnonzero(fit.outliers).tolist() == [333]
+    assert_allclose(fit(0.1 + 0.8 * new), simulator(0.1 + 0.8 * new), atol=1e-6)
+
+
+def test_the_top_of_a_corner_peak_is_no_gross_error():
+    x = np.random.default_rng(151).random((150, 8))
+    assert not qtt.fit_select(x, (1 + x.sum(axis=1)) ** -9).outliers.any()

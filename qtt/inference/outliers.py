@@ -15,8 +15,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from qtt.inference.estimates import Variance
 from qtt.inference.noise import Noise
 from qtt.inference.observations import Observations
-from qtt.inference.reweighting import Predictor, Regression, Solver
-from qtt.inference.spikes import SPIKE, are_led_up_to, spikes
+from qtt.inference.reweighting import QUIET, Predictor, Regression, Solver
+from qtt.inference.spikes import SPIKE, are_led_up_to, recur, spikes
 from qtt.inference.tails import Tails
 from qtt.kernels.compiler import Array
 
@@ -31,6 +31,7 @@ NEIGHBOURS = 4  # If half of them stray the same way, a value belongs to a peak.
 FEWEST_KEPT = 0.75  # If more are out of line, they are part of the noise.
 DOUBT = 2.0  # A factor on the fit's own deviation, whose tails are far heavier than the noise's.
 SURE = 1e3  # In deviations of a precise fit, which understates them. Less would cost peaks.
+BY_HEART = 10.0  # The least freedom that a network spends on one value. Less would cost patterns.
 BENT = 0.98  # If more of an error stays in its residual, the residual shows it.
 SAMPLED = 4096  # The pixels that show how far one usually is from its neighbours.
 ROUNDING = 1e-7  # Of the outputs' range. No smaller error is gross.
@@ -103,10 +104,13 @@ def _suspects(fit: Regression) -> tuple[Array, bool]:
         usual, is_odd = spikes(y)
     missed = np.abs(y - fit.likelihood.mean(fit.left_out))
     is_missed = missed > np.abs(y - usual) / 2
-    # A precise curve with freedom to spare for each odd value only seems to predict it.
-    is_precise = fit.seen.x.shape[1] == 1 and not fit.shows_noise()
-    if is_precise and 0 < (odd := np.flatnonzero(is_odd.any(axis=1))).size < fit.best.dof / 2:
-        is_missed[odd] |= ~are_led_up_to(fit.seen.x[:, 0], y, odd)[:, None]
+    # Values that the fit bends to raise its score, but not its risk.
+    is_quiet = np.max(fit.best.risk) < QUIET or not fit.shows_noise()
+    is_precise = fit.seen.x.shape[1] == 1 and is_quiet
+    # A precise curve, or a network, whose leverages are unknown, may only seem to predict a value.
+    spare = fit.best.dof / (2 if is_precise else BY_HEART)
+    if (is_precise or fit.best.leverages is None) and 0 < is_odd.any(axis=1).sum() < spare:
+        is_missed |= _are_unforeseen(fit.seen, is_odd)
     # Of many odd values, a few side by side predict each other by chance.
     is_odd &= np.sum(is_odd & is_missed, axis=0) >= np.sum(is_odd, axis=0) / 2
     # Unless the odd values swamp the rest, only a fit that bends to one can hide it.
@@ -123,6 +127,19 @@ def _suspects(fit: Regression) -> tuple[Array, bool]:
     if suspects.any() and is_precise:
         suspects[suspects] = ~are_led_up_to(fit.seen.x[:, 0], y, np.flatnonzero(suspects))
     return suspects, bool((is_odd & ~is_beyond)[suspects].any())
+
+
+def _are_unforeseen(rows: Observations, is_odd: Array) -> Array:
+    """The odd values that the others give no sign of, whatever the model."""
+    x, y = rows.x, rows.y
+    if x.shape[1] > 1:  # Values near a pole or a peak make a long tail, with no wide gap.
+        sizes = np.abs(y - np.median(y, axis=0))
+        are_apart = sizes.min(0, where=is_odd, initial=np.inf) > SPIKE * (sizes * ~is_odd).max(0)
+        return are_apart & Tails.of(y, y).unexplained(y, len(y))
+    found, odd = np.zeros_like(is_odd), np.flatnonzero(is_odd.any(axis=1))
+    if not recur(x[odd, 0]):
+        found[odd] = ~are_led_up_to(x[:, 0], y, odd)[:, None]
+    return found
 
 
 def _specks(rows: Observations) -> Array:

@@ -22,6 +22,12 @@ def spikes(y: Array) -> tuple[Array, Array]:
     return usual, np.abs(y - usual) > SPIKE * np.where(least > 0, least, np.inf)
 
 
+def recur(x: Array) -> bool:
+    """Whether four or more increasing places are mostly evenly spaced, as errors seldom are."""
+    gaps = np.diff(x)
+    return len(gaps) > 2 and bool(np.isclose(gaps, np.median(gaps), 0.1, 0).mean() >= 0.75)
+
+
 def are_led_up_to(x: Array, y: Array, chosen: Array) -> Array:
     """Whether the other precise samples, at increasing x, lead up to each chosen value.
 
@@ -41,6 +47,7 @@ def are_led_up_to(x: Array, y: Array, chosen: Array) -> Array:
 
     slopes, bends, rise = (np.sign(height) * own for own in (slopes, bends, values[0] - values[1]))
     is_flank = (bends[0] > GROWTH * np.abs(bends[1])) & (slopes[0] > 2 * np.abs(slopes[1]))
+    is_flank &= places[2] > places[1]  # Near an end, two samples show no bend.
     usual = np.median(np.abs(np.diff(y[others], 2, axis=0)), axis=0)
     is_flank &= rise > np.maximum(SHARP * usual, FAINT * np.abs(height))
     return (are_reached | is_flank.any(axis=0)).all(axis=1)

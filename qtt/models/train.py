@@ -9,6 +9,8 @@ from qtt.kernels.compiler import Array
 from qtt.network.decomposition import row_space
 from qtt.spaces.bases import Legendre, gauss_rule, refinement
 
+ROUNDING = 1e-15  # Relative to all cells together. Rounding errors have full rank.
+
 
 def split_cells(breaks: Array, widest: float, depth: int) -> list[Array]:
     """At each level, the cells that hold one of the sorted `breaks` or are wider than `widest`."""
@@ -74,6 +76,7 @@ def _polynomials(
 def _basis(rows: Array, size: int, error: float) -> Array:
     """Orthonormal rows that span these, of which the first `size` are the cell's polynomials."""
     polynomials, others = _split_space(size, rows.shape[1] // 2)
+    error += ROUNDING * float(np.linalg.norm(rows))
     return np.vstack([polynomials, row_space(rows @ others.T, error) @ others])
 
 

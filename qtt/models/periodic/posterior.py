@@ -153,7 +153,8 @@ class Linear:
     """
 
     def __init__(self, at: Posterior, logs: Array) -> None:
-        self.at, expansion, samples = at, at.expansion, at.samples
+        # To keep `at` would make a cycle, and its Jacobian would wait for the garbage collector.
+        self._start, expansion, samples = at.expansion, at.expansion, at.samples
         gram, side = at.normal_equations
         count, at.problem.work = len(logs), at.problem.work + 2 * len(gram) ** 3
         self.ridge = np.maximum(np.exp(logs), LEAST_RIDGE)
@@ -181,7 +182,7 @@ class Linear:
     @property
     def expansion(self) -> Expansion:
         """The expansion that was linearised, under this prior."""
-        old = self.at.expansion
+        old = self._start
         logs = old.logs.copy()
         logs[old.free] = np.log(self.ridge)
         return replace(old, logs=logs)
@@ -191,7 +192,7 @@ class Linear:
 
     def improved(self) -> Array:
         """Fellner and Schall's update of the log precisions."""
-        groups, tiny = self.at.expansion.groups, 1e-12
+        groups, tiny = self._start.groups, 1e-12
         dofs = np.bincount(groups, np.maximum(self.space.dofs[: len(groups)], tiny))
         energies = np.bincount(groups, self.ridge * self.means**2 / self.noise + tiny)
         moves = np.log(dofs / energies).clip(-LARGEST_MOVE, LARGEST_MOVE)

@@ -42,7 +42,8 @@ def _steady(fits: list[Posterior], scope: Scope) -> list[Posterior]:
     """Without the leading fits that swing. Lower degrees, which swing less, are tried for them."""
     if not swings(best := best_of(fits), fits):
         return fits
-    for start in dict.fromkeys([best, best_of(fit for fit in fits if not fit.parts)]):
+    plain = best_of([fit for fit in fits if not fit.parts] or fits)
+    for start in dict.fromkeys([best, plain]):
         for degree in [degree for degree in scope.degrees[2::-1] if degree < start.splines.degree]:
             fits = [*fits, start := settle(refit(start, degree=degree))]
     fits = sorted(fits, key=attrgetter("evidence"), reverse=True)
