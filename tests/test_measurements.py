@@ -283,3 +283,10 @@ def test_a_network_does_not_hide_a_failed_run(size):
 def test_the_top_of_a_corner_peak_is_no_gross_error():
     x = np.random.default_rng(151).random((150, 8))
     assert not qtt.fit_select(x, (1 + x.sum(axis=1)) ** -9).outliers.any()
+
+
+def test_failed_runs_are_found_among_few():
+    x = np.random.default_rng(86).random((80, 7))
+    y = np.sqrt(1 + x.sum(axis=1)) + x[:, 0] ** 2
+    y[[13, 20, 75]] += [3e4, 3e4, -20]
+    assert np.flatnonzero(qtt.fit_select(x, y).outliers).tolist() == [13, 20, 75]

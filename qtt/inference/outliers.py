@@ -31,7 +31,7 @@ NEIGHBOURS = 4  # If half of them stray the same way, a value belongs to a peak.
 FEWEST_KEPT = 0.75  # If more are out of line, they are part of the noise.
 DOUBT = 2.0  # A factor on the fit's own deviation, whose tails are far heavier than the noise's.
 SURE = 1e3  # In deviations of a precise fit, which understates them. Less would cost peaks.
-BY_HEART = 10.0  # The least freedom that a network spends on one value. Less would cost patterns.
+BY_HEART = 10.0  # The freedom that digits spend on one noisy value. Less would cost patterns.
 BENT = 0.98  # If more of an error stays in its residual, the residual shows it.
 SAMPLED = 4096  # The pixels that show how far one usually is from its neighbours.
 ROUNDING = 1e-7  # Of the outputs' range. No smaller error is gross.
@@ -97,19 +97,15 @@ def _dominate(fit: Regression, suspects: Array) -> bool:
 
 def _suspects(fit: Regression) -> tuple[Array, bool]:
     """Those with extreme values or residuals, and whether the fit bent to hide any of them."""
-    y = fit.seen.y
-    usual = np.median(y, axis=0)
-    is_odd = Tails.of(y, y).passed(y)
-    if fit.seen.x.shape[1] == 1:
-        usual, is_odd = spikes(y)
+    y, is_curve = fit.seen.y, fit.seen.x.shape[1] == 1
+    usual, is_odd = spikes(y) if is_curve else (np.median(y, axis=0), Tails.of(y, y).passed(y))
     missed = np.abs(y - fit.likelihood.mean(fit.left_out))
     is_missed = missed > np.abs(y - usual) / 2
     # Values that the fit bends to raise its score, but not its risk.
-    is_quiet = np.max(fit.best.risk) < QUIET or not fit.shows_noise()
-    is_precise = fit.seen.x.shape[1] == 1 and is_quiet
-    # A precise curve, or a network, whose leverages are unknown, may only seem to predict a value.
-    spare = fit.best.dof / (2 if is_precise else BY_HEART)
-    if (is_precise or fit.best.leverages is None) and 0 < is_odd.any(axis=1).sum() < spare:
+    is_precise = is_curve and (np.max(fit.best.risk) < QUIET or not fit.shows_noise())
+    # A precise curve, or a network without leverages, learns odd values by heart if it has room.
+    room = fit.best.dof / (BY_HEART if is_curve and not is_precise else 2)
+    if (is_precise or fit.best.leverages is None) and 0 < is_odd.any(axis=1).sum() < room:
         is_missed |= _are_unforeseen(fit.seen, is_odd)
     # Of many odd values, a few side by side predict each other by chance.
     is_odd &= np.sum(is_odd & is_missed, axis=0) >= np.sum(is_odd, axis=0) / 2
