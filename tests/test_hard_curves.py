@@ -246,3 +246,10 @@ def test_a_gross_error_is_found_among_rounded_values(wild):
     x = np.sort(np.random.default_rng(301).random(300))
     y = np.sqrt(x).round(4) + 30 * (np.arange(300) == wild)
     assert np.flatnonzero(qtt.fit_select(x, y).outliers).tolist() == [wild]
+
+
+def test_a_root_keeps_its_bend_in_a_wide_first_gap():
+    x = np.r_[0.0002, np.linspace(0.02, 1, 200)]
+    fit = qtt.fit_select(x, noisy(np.sqrt, x, 7e-4))
+    gap = np.linspace(0.0002, 0.02)
+    assert fit(gap) == pytest.approx(np.sqrt(gap), abs=5e-3)

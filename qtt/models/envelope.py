@@ -26,12 +26,15 @@ class Envelope:
     tolerance: float
 
     @staticmethod
-    def of(x: Array, y: Array) -> "Envelope":
-        """That of three or more samples, at increasing x."""
+    def of(x: Array, y: Array, ends: float = 1.0) -> "Envelope":
+        """That of three or more samples, at increasing x.
+
+        No bend is seen at the outermost ones, so it is taken as `ends` times the next.
+        """
         widths, rises = np.diff(x) + 1e-300, np.diff(y)
         bends = np.diff(rises / widths)
         zigzag = bends / (1 / widths[1:] + 1 / widths[:-1])
-        reach = -widths * np.array([np.r_[bends[0], bends], np.r_[bends, bends[-1]]])
+        reach = -widths * np.array([np.r_[ends * bends[0], bends], np.r_[bends, ends * bends[-1]]])
         gaps = np.sort(np.argsort(np.abs(reach).sum(axis=0))[-MOST_GAPS:])[:, None]
         left, right = reach[0, gaps] * PROBES, reach[1, gaps] * (1 - PROBES)
         nearer = np.where(np.abs(left) < np.abs(right), left, right)

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 from qtt.models.envelope import Envelope
+from qtt.models.spline.ends import Power
 from qtt.models.spline.posterior import Posterior
 
 CERTAIN = 30  # In standard errors, which a prior that adapts to each gap understates.
+SINGULAR = 9.0  # How much more a power of x may bend at an end. More would let it swing there.
 
 
 def swings(fit: Posterior, others: Sequence[Posterior]) -> bool:
@@ -15,7 +17,8 @@ def swings(fit: Posterior, others: Sequence[Posterior]) -> bool:
     """
     if len(fit.series) < 3:
         return False
-    envelope = Envelope.of(fit.series.x, fit.series.y - fit.residuals)
+    ends = SINGULAR if Power.name in fit.part_names else 1.0
+    envelope = Envelope.of(fit.series.x, fit.series.y - fit.residuals, ends)
     values = fit.curve(points := envelope.points)
     excess = envelope.excess(values)
     if excess.sum() <= envelope.tolerance:
