@@ -250,6 +250,6 @@ def test_a_gross_error_is_found_among_rounded_values(wild):
 
 def test_a_root_keeps_its_bend_in_a_wide_first_gap():
     x = np.r_[0.0002, np.linspace(0.02, 1, 200)]
-    fit = qtt.fit_select(x, noisy(np.sqrt, x, 7e-4))
+    fit = qtt.fit_select(x, noisy(np.sqrt, x, 7e-4), domain=(0, 1))
     gap = np.linspace(0.0002, 0.02)
-    assert fit(gap) == pytest.approx(np.sqrt(gap), abs=5e-3)
+    assert fit(gap) == pytest.approx(np.sqrt(gap), abs=2e-3)
