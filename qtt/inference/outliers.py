@@ -101,7 +101,7 @@ def _suspects(fit: Regression) -> tuple[Array, bool]:
     usual, is_odd = spikes(y) if is_curve else (np.median(y, axis=0), Tails.of(y, y).passed(y))
     missed = np.abs(y - fit.likelihood.mean(fit.left_out))
     is_missed = missed > np.abs(y - usual) / 2
-    # Values that the fit bends to raise its score, but not its risk.
+    # The risk counts too: a fit that bends to odd values has a high score, but a low risk.
     is_precise = is_curve and (np.max(fit.best.risk) < QUIET or not fit.shows_noise())
     # A precise curve, or a network without leverages, learns odd values by heart if it has room.
     room = fit.best.dof / (BY_HEART if is_curve and not is_precise else 2)

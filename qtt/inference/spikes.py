@@ -8,6 +8,7 @@ SPIKE = 4.0  # How many times the changes around it a spike is.
 GROWTH = 3.0  # Of a flank's bend from one sample to the next. Less would keep gross errors.
 SHARP = 10.0  # How many times the median bend a flank's is. Noise does not reach that.
 FAINT = 1e-6  # A flank that is lower than this share of its tip is no sign of a peak.
+JITTER, EVEN = 0.1, 0.75  # Of a gap, and of all gaps. Looser would keep errors that fall by chance.
 
 
 def spikes(y: Array) -> tuple[Array, Array]:
@@ -25,7 +26,7 @@ def spikes(y: Array) -> tuple[Array, Array]:
 def recur(x: Array) -> bool:
     """Whether four or more increasing places are mostly evenly spaced, as errors seldom are."""
     gaps = np.diff(x)
-    return len(gaps) > 2 and bool(np.isclose(gaps, np.median(gaps), 0.1, 0).mean() >= 0.75)
+    return len(gaps) > 2 and bool(np.isclose(gaps, np.median(gaps), JITTER, 0).mean() >= EVEN)
 
 
 def are_led_up_to(x: Array, y: Array, chosen: Array) -> Array:
