@@ -7,6 +7,7 @@ see if warnings state the true error, and if a tighter `tol` ever does worse.
 """
 
 import argparse
+import re
 import warnings
 from collections import defaultdict
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from benchmarks.report import table
 NARROWEST_PEAK = {1: 5e-5, 2: 3e-3, 3: 2e-2}
 NARROWEST_RIDGE, NARROWEST_WELL = 1e-3, 5e-2
 POINTS = 20_000
+TOUCHED = 0.01  # A bump is touched by a point where it has this share of its height.
 TOLERANCES = (1e-2, 1e-4, 1e-9)
 
 
@@ -42,14 +44,26 @@ class Bump:
     def __call__(self, x):
         return self.height * np.exp(-np.square(self.offsets(x) / self.width).sum(axis=1))
 
+    def is_touched(self, x):
+        return np.abs(self(x)).max() > TOUCHED * abs(self.height)
+
     def drawn(self, rng):
+        """A network also errs along the axes through a bump, so some points leave it along one."""
         near = self.centre + self.width * rng.normal(size=(POINTS, len(self.centre)))
         along = rng.random((POINTS, 1))
-        return near if self.slope is None else np.hstack([along, near + self.slope * along])
+        if self.slope is not None:
+            return np.hstack([along, near + self.slope * along])
+        is_free = np.arange(near.shape[1]) == rng.integers(2 * near.shape[1], size=(POINTS, 1))
+        return np.where(is_free, along, near)
 
     def density(self, x):
-        normal = np.exp(-np.square(self.offsets(x) / self.width) / 2) / np.sqrt(2 * np.pi)
-        return np.prod(normal / self.width, axis=1)
+        logs = -np.square(self.offsets(x) / self.width) / 2 - np.log(
+            self.width * (2 * np.pi) ** 0.5
+        )
+        near = np.exp(total := logs.sum(axis=1))
+        if self.slope is not None:
+            return near
+        return (near + np.exp(total[:, None] - logs).mean(axis=1)) / 2
 
 
 def problem(seed):
@@ -98,24 +112,35 @@ def rough_problem(seed):
 
 
 def outcome(seed, variables, bumps, f, tol, **caps):
-    """The true error, and the error that a warning stated or None."""
+    """The true error, that which a warning stated, and whether every bump was touched.
+
+    The stated error is None without a warning, and infinite if one only says that bumps may hide.
+    """
+    touched = set()
+
+    def watched(x):
+        points = x.reshape(len(x), -1)
+        touched.update(k for k, each in enumerate(bumps) if each.is_touched(points))
+        return f(x)
+
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        found = qtt.interpolate(f, [(0, 1)] * variables, tol, progress=False, **caps)
+        found = qtt.interpolate(watched, [(0, 1)] * variables, tol, progress=False, **caps)
     rng = np.random.default_rng(seed)
     x = np.vstack([rng.random((POINTS, variables)), *(each.drawn(rng) for each in bumps)])
     x = x[((x >= 0) & (x <= 1)).all(axis=1)]
     weights, values = 1 / sum((each.density(x) for each in bumps), np.ones(len(x))), f(x)
     error = np.sqrt(weights @ (found(*x.T) - values) ** 2 / (weights @ values**2))
-    stated = [float(str(w.message).split("about ")[1].split(",")[0]) for w in caught]
-    return float(error), stated[0] if stated else None
+    figures = [re.search(r"about (\S+),", str(w.message)) for w in caught]
+    stated = [float(figure[1]) if figure else np.inf for figure in figures]
+    return float(error), stated[0] if stated else None, len(touched) == len(bumps)
 
 
 def rows(seeds):
     outcomes = defaultdict(list)
     for seed in seeds:
         kind, *posed, tol = problem(seed)
-        outcomes[kind].append((tol, *outcome(seed, *posed, tol)))
+        outcomes[kind].append((tol, *outcome(seed, *posed, tol)[:2]))
     for kind, results in outcomes.items():
         silent = [error / tol for tol, error, stated in results if stated is None]
         told = [max(stated / error, error / stated) for _, error, stated in results if stated]
@@ -124,18 +149,25 @@ def rows(seeds):
 
 
 def capped_rows(seeds):
+    """Runs in which no point touched some bump have a row of their own: nothing could show it."""
     for posing, cap in product((rough_problem, problem), ("max_rank", "budget")):
-        wrong, told, losses = 0, [], []
+        groups = defaultdict(list)
         for seed in seeds:
             share = np.random.default_rng([seed, 1]).random()
             caps = {cap: int(2 + 7 * share if cap == "max_rank" else 10 ** (2.5 + 2.5 * share))}
-            results = {tol: outcome(seed, *posing(seed)[1:4], tol, **caps) for tol in TOLERANCES}
-            wrong += sum(not stated and error > 2 * tol for tol, (error, stated) in results.items())
-            told += [max(s / error, error / s) for error, s in results.values() if s]
-            errors = [error for error, _ in results.values()]
-            losses.append(max(errors / np.minimum.accumulate(errors)))
+            least = np.inf
+            for tol in TOLERANCES:
+                error, stated, is_touched = outcome(seed, *posing(seed)[1:4], tol, **caps)
+                least = min(least, error)
+                groups[is_touched].append((tol, error, stated or np.nan, error / least))
         name = "rough" if posing is rough_problem else "narrow"
-        yield f"{name}, {cap}", wrong, len(told), sum(t <= 3 for t in told), max(told), max(losses)
+        for is_touched, runs in sorted(groups.items(), reverse=True):
+            tols, errors, stated, losses = np.transpose(runs)
+            wrong = np.sum(np.isnan(stated) & (errors > 2 * tols))
+            told = np.maximum(stated / errors, errors / stated)[np.isfinite(stated)]
+            label = f"{name}, {cap}" + ", a bump untouched" * (not is_touched)
+            figures = len(told), np.sum(told <= 3), told.max(initial=1), losses.max()
+            yield label, len(runs), wrong, *figures
 
 
 if __name__ == "__main__":
@@ -148,7 +180,8 @@ if __name__ == "__main__":
     wrong, worst = "silently over 2 tol", "worst factor in their figure"
     if options.capped:
         loss = "worst loss from a tighter tol"
-        table(["problems", wrong, "warnings", "right within 3", worst, loss], capped_rows(seeds))
+        columns = ["problems", "runs", wrong, "warnings", "right within 3", worst, loss]
+        table(columns, capped_rows(seeds))
     else:
         silent = "largest silent error / tol"
         table(["kind", "problems", wrong, silent, "warnings", worst], rows(seeds))

@@ -261,7 +261,7 @@ def test_both_wells_of_a_chain_are_found():
 @pytest.mark.parametrize("seed", [0, 1, 2, 3, 5, 6])
 def test_random_features_meet_the_tolerance(seed):
     *posed, tol = problem(seed)[1:]
-    found, stated = outcome(seed, *posed, tol)
+    found, stated, _ = outcome(seed, *posed, tol)
     assert found < tol and stated is None
 
 
@@ -305,7 +305,26 @@ def test_caps_hold_and_the_warning_gives_the_error(options):
 )
 def test_under_a_cap_a_tighter_tolerance_does_no_worse(seed, caps):
     errors = [outcome(seed, *problem(seed)[1:4], tol, **caps)[0] for tol in (1e-2, 1e-4, 1e-9)]
-    assert errors[2] <= 1.1 * errors[1] <= 1.1**2 * errors[0]
+    assert errors[2] <= 1.01 * errors[1] <= 1.01**2 * errors[0]
+
+
+@pytest.mark.parametrize(("seed", "budget"), [(3, 1358), (19, 5186), (17, 13_761), (26, 13_211)])
+def test_under_a_budget_a_warning_gives_the_error_of_narrow_features(seed, budget):
+    found, stated, _ = outcome(seed, *problem(seed)[1:4], 1e-9, budget=budget)
+    assert 1 / 3 < stated / found < 3
+
+
+def test_a_budget_of_a_few_thousand_pays_for_a_peak_in_three_variables():
+    def f(*x):
+        return np.cos(sum(x)) + 3 * exp(-sum((each - 0.6) ** 2 for each in x) / 4e-3)
+
+    found, x = qtt.interpolate(f, [(0, 1)] * 3, 1e-9, budget=20_000), X[:18000].reshape(3, -1)
+    assert error(found(*x), f(*x)) < 1e-9
+
+
+def test_a_peak_that_a_budget_found_by_luck_warns_of_others():
+    with pytest.warns(qtt.ToleranceWarning, match="more peaks"):
+        qtt.interpolate(lambda x: exp(-(((x - 0.3) / 5e-4) ** 2)), tol=1e-3, budget=2000)
 
 
 def test_a_named_peak_is_kept_under_a_cap():

@@ -23,9 +23,15 @@ NOISE_MARGIN = 4
 MARGIN = 30  # Each step aims this far below the tolerance, as the errors of all steps add up.
 SAFETY = 2  # An estimate of the error may be too small by this factor.
 BEST_ACCURACY = 1e-15
-RUNGS = 10.0 ** -np.arange(-1, 15) / MARGIN  # The accuracies tried under a budget.
-GOALS = 10.0 ** -np.arange(2, 16, 2)  # The tolerances tried under a cap on the ranks.
-HOPELESS = 10  # After a goal is missed by this factor, no tighter one is tried.
+LOOSEST, STEP = (
+    1 / 3,
+    10.0,
+)  # Under a cap: the first accuracy, and how far each aims below the last.
+MOST_STEPS, PATIENCE = 40, 3  # So many steps in a row may fail to halve the error.
+NEW = 3.0  # An error that rises by this factor shows a new feature.
+SHARE = (
+    1 / 8
+)  # Of the remaining budget, for each check. More finds more, and leaves less to fit it.
 LOOSER = 10.0 ** -np.arange(7)
 KEEPING = 1e-6  # So much tighter an attempt keeps a named peak that is too narrow to count in L².
 
@@ -34,7 +40,7 @@ KEEPING = 1e-6  # So much tighter an attempt keeps a named peak that is too narr
 class Approximation:
     """The `named` points must be kept, and the `spots` are only checked. Both are shares.
 
-    If it `is_stepped`, looser tolerances are met first. That is slower, but suits a low `max_rank`.
+    If it `is_stepped`, looser accuracies are met first. That is slower, but suits a low cap.
     """
 
     sampler: Sampler
@@ -59,41 +65,65 @@ class Approximation:
                 "everywhere, say where with points=, or narrow the domain."
             )
             return self._mean()
-        with suppress(BudgetError):
+        with suppress(BudgetError):  # Values that were forgotten count again.
             self._measure_noise()
             if self._step_down() if self.is_stepped else self._search(self.tol):
                 self._keep_named()
-        with suppress(BudgetError):  # Values that were forgotten count again.
-            if self.best and self.best.error > self.tol / SAFETY and evidence.widen():
-                self._judged(Attempt(self.best.function, self.best.error), self.tol)
-            if self.best is None or self.best.error > 1 / 2:
-                self._judged(Attempt(self._mean()), self.tol)
+            elif self.best is None or self.best.error > 1 / 2:
+                check = self._judged(Attempt(self._mean()), self.tol)
+                check.error = min(check.error, 1.0)  # More only shows that f is larger.
         best = self.best or self._unchecked_mean()
         if best.error > self.tol:
             warn(
                 f"The relative error is about {best.error:.1e}, above tol={self.tol:g}, after "
                 f"{sampler.evaluations} evaluations. {self._remedy(best.function)}"
             )
-        elif not best.is_whole and evidence.may_hide_wells:
+        elif evidence.may_hide_peaks:
             warn(
-                f"The relative error is about {best.error:.1e}, unless f has more peaks: the "
-                "budget ran out in the search for them. Raise budget."
+                f"The result meets tol={self.tol:g} unless f has more peaks. One is so narrow that "
+                "the budget may have left another unseen: raise budget, or name them in points=."
             )
         return best.function
 
     def _step_down(self) -> bool:
-        """Search for fixed goals, the loosest first, until `tol` is met or out of reach.
-
-        So a tighter `tol` does all the work of a looser one, and keeps its result if that is best.
-        """
-        for goal in GOALS:
-            self._search(goal)
-            best = cast(Check, self.best)
-            if best.error <= self.tol < goal:  # A loose check does not follow up small misses.
-                best.error = max(best.error, self.evidence.check(best.function, self.tol).error)
-            if best.error <= self.tol / SAFETY or best.error > HOPELESS * goal:
+        """Whether `tol` is met under a cap. Part of a budget is kept for a last, close check."""
+        seed = int(self.rng.integers(2**63))  # With one seed, an attempt reuses points of the last.
+        for _ in range(ATTEMPTS):
+            with self.sampler.sparing(SHARE):
+                self._descend(seed)
+            if self.best is None:
+                return False
+            before = self.best.error
+            self.evidence.revisit()
+            self.evidence.widen(1 / 2)
+            best = self._judged(Attempt(self.best.function, before), max(self.tol, 2 * before))
+            if best.error <= max(self.tol / SAFETY, NEW * before):
                 break
-        return best.error <= self.tol / SAFETY
+        best.function = best.function.round(max(self.tol, best.error) / MARGIN)
+        return best.error <= self.tol
+
+    def _descend(self, seed: int) -> None:
+        """Attempts that each aim a step below the least error so far.
+
+        `tol` only says when to stop. So a tighter one does all the work of a looser one first.
+        """
+        evidence, stalls, attempt = self.evidence, 0, 0
+        error = self.best.error if self.best else np.inf
+        for _ in range(MOST_STEPS):
+            accuracy = max(min(error / STEP / 4**stalls, LOOSEST), self.noise)
+            found = self._made(accuracy, attempt, np.random.default_rng(seed))
+            if min(evidence.estimate(made.function) for made in found) <= accuracy:
+                evidence.widen(SHARE)
+            for made in found:
+                with self.sampler.sparing(1 - SHARE):
+                    if (check := self._judged(made, STEP * accuracy)).error > accuracy:
+                        evidence.learn(check)
+            before, error = error, self.best.error if self.best else 1.0
+            stalls = stalls + 1 if before / 2 < error <= NEW * before else 0
+            attempt += stalls > 1
+            is_stuck = stalls >= PATIENCE - self._is_capped(found[0].function)
+            if is_stuck or (error <= self.tol / SAFETY and not evidence.is_cut_short):
+                return
 
     def _search(self, tol: float) -> bool:
         """Whether an attempt passes. The one of least error is kept as `best`."""
@@ -102,10 +132,8 @@ class Approximation:
         for attempt in range(ATTEMPTS):
             accuracy, is_last = max(tol / margin / 4**attempt, self.noise), True
             earlier = self.best if attempt else None
-            for made in self._made(accuracy, attempt):
+            for made in self._made(accuracy, attempt, self.rng):
                 check = self._judged(made, tol)
-                if check.error <= tol / SAFETY and self.evidence.widen():
-                    check = self._judged(made, tol)
                 if check.error <= tol / SAFETY:
                     return True
                 self.evidence.learn(check)
@@ -116,11 +144,10 @@ class Approximation:
             stalls = stalls + 1 if earlier and self.best.error > earlier.error / 2 else 0
             if is_last or stalls == 2:
                 break
-            if not self.sampler.is_spent:  # Otherwise what is left may still pay for a peak.
-                self.evidence.renew()
+            self.evidence.renew()
         # A rank that is cut off can spoil interpolation, and then a looser aim does better.
-        for aim in LOOSER[(10 * accuracy < LOOSER) & is_full & (not self.is_stepped)]:
-            attempts = self._made(accuracy, attempt + 1, aim)
+        for aim in LOOSER[(10 * accuracy < LOOSER) & is_full]:
+            attempts = self._made(accuracy, attempt + 1, self.rng, aim)
             for made in attempts:
                 self._judged(made, tol)
             if all(made.is_full for made in attempts):
@@ -144,35 +171,21 @@ class Approximation:
         noise = self.sampler.noise(self.sampler.placed(x[:count]))
         self.noise = float(np.clip(NOISE_MARGIN * noise, BEST_ACCURACY, 0.9))
 
-    def _made(self, accuracy: float, attempt: int, loose: float = 0.0) -> list[Attempt]:
-        """Under a budget, fixed looser aims come first, and the best result so far is kept."""
+    def _made(
+        self, accuracy: float, attempt: int, rng: np.random.Generator, loose: float = 0.0
+    ) -> list[Attempt]:
+        """Approximations, the smallest first. They may aim at a `loose` accuracy instead."""
         sampler, evidence = self.sampler, self.evidence
         sampler.set_units(evidence.sizes)
         hints, guides = [self._with_outputs(x) for x in (evidence.hints, evidence.guides)]
         most = MAX_RANK if self.max_rank is None else min(MAX_RANK, 2 * self.max_rank + 16)
-        aims, self.latest = [max(accuracy, loose)], (accuracy, attempt)
-        if sampler.budget < np.inf and not loose:
-            aims = RUNGS[: 1 + np.count_nonzero(2 * accuracy < RUNGS)].tolist()
-        found, seed = list[list[Attempt]](), self.rng.integers(2**63)
-        try:
-            for aim in aims:
-                rng = np.random.default_rng(seed)  # Then each aim reuses the points of the last.
-                attempts = Attempts(sampler, aim, self.noise, hints, guides, most, attempt, rng)
-                found.append(
-                    [self._finished(made, accuracy) for made in attempts.made(self.digits)]
-                )
-        except BudgetError:
-            if not found:
-                raise
-
-        def error(attempts: list[Attempt]) -> float:
-            return max(accuracy, min(evidence.estimate(made.function) for made in attempts))
-
-        best = min(reversed(found), key=error) if len(found) > 1 else found[0]
-        return sorted(best, key=lambda made: made.function.complexity)
+        aim, self.latest = max(accuracy, loose), (accuracy, attempt)
+        attempts = Attempts(sampler, aim, self.noise, hints, guides, most, attempt, rng)
+        found = [self._finished(made, accuracy) for made in attempts.made(self.digits)]
+        return sorted(found, key=lambda made: made.function.complexity)
 
     def _finished(self, made: Attempt, accuracy: float) -> Attempt:
-        function = made.function.round(accuracy)
+        function = made.function.round(accuracy / (MARGIN if self.is_stepped else 1))
         if self.max_rank is not None and max(function.ranks.values()) > self.max_rank:
             function = function.round(0, self.max_rank)
         return made._replace(function=function * (self.sampler.units * (self.evidence.sizes > 0)))
@@ -187,7 +200,7 @@ class Approximation:
         def miss(each: Check) -> float:
             return float((evidence.misses(each.function, self.named) / heights).max())
 
-        for made in self._made(tighter, attempt) if miss(check) > self.tol else ():
+        for made in self._made(tighter, attempt, self.rng) if miss(check) > self.tol else ():
             other = evidence.check(made.function, self.tol)
             if other.error <= self.tol / SAFETY and miss(other) < miss(check):
                 self.best = other
@@ -211,7 +224,7 @@ class Approximation:
     def _unchecked_mean(self) -> Check:
         shares = np.abs(self.evidence.means) / np.maximum(self.evidence.sizes, TINY)
         error = float(np.sqrt(1 - min(shares.min(), 1) ** 2))
-        return Check(self._mean(), error, [], self.named, False)
+        return Check(self._mean(), error, [], self.named)
 
     def _is_capped(self, f: Function) -> bool:
         return self.max_rank == max(f.ranks.values())

@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qtt.functions.exploration import Rule, climbed, largest, nested, reflected, spread, zoomed
+from qtt.functions.exploration import (
+    Rule,
+    climbed,
+    joined,
+    largest,
+    nested,
+    reflected,
+    spread,
+    zoomed,
+)
 from qtt.functions.integrals import output_sizes
 from qtt.functions.layouts import is_interleaved
 from qtt.functions.sampler import BudgetError, Sampler
@@ -23,22 +32,23 @@ WELL_SEARCH = 16  # In many variables, a well shows beside a wider one in very l
 CONCENTRATED = 16  # Mass is sought if it lies in less than one part in this many of the domain.
 SEARCHED_OUTPUTS = 16
 PEAKS, CLIMBERS, NEIGHBOURS = 64, 8, 8
-GUIDES = 256
+GUIDES, POPULATION = 256, 128
+BOXES, FEWEST_BOXES = 96, 12
 SUSPECT = 0.5  # A miss of this many tolerances may be the foot of a narrow peak.
 ROUGH = 0.3
 CHECKING, FEWEST_CHECKS = 1 / 8, 24  # This share of a budget goes to the first check.
+FEWEST_HITS = 4  # Checks on a peak. With more, another like it is missed under 2% of the time.
 TINY = np.finfo(float).tiny
 
 
 @dataclass
 class Check:
-    """An approximation's relative `error`, the rules that measured it, and if they all could."""
+    """An approximation's relative `error`, the rules that measured it, and where it peaks."""
 
     function: Function
     error: float
     rules: list[Rule]
     tops: Array
-    is_whole: bool
 
 
 class Evidence:
@@ -52,6 +62,8 @@ class Evidence:
         More points that matter, to draw from.
     spots
         Points that every check looks at and around.
+    drawn
+        How many even points a budget has paid for so far.
     """
 
     def __init__(
@@ -61,6 +73,8 @@ class Evidence:
         self.checks = max(sampler.affordable(checks, CHECKING), FEWEST_CHECKS)
         self.hints, self.guides, self.spots = named, named[:0], np.vstack([named, spots])
         self.masses: list[Rule] = []
+        self.drawn, self.known = self.checks, named[:0]
+        self.climbers, self.population = sampler.scaled(CLIMBERS), sampler.scaled(POPULATION, 16)
 
     def explore(self) -> None:
         """Find the size of each output, and the peaks of any that is concentrated."""
@@ -80,10 +94,9 @@ class Evidence:
         self.hints = np.vstack([self.hints, x[squares.max(axis=1).argmax()]])
         shares = squares.mean(axis=0) ** 2 / np.maximum(np.square(squares).mean(axis=0), TINY)
         sought = np.flatnonzero((shares < 1 / CONCENTRATED) & (tops > 0))[:SEARCHED_OUTPUTS]
-        self.is_concentrated = len(sought) > 0
-        with suppress(BudgetError):
-            for output in sought:
-                self._seek(output, _even(x, values[:, output]), PEAKS // len(sought))
+        self.is_concentrated, self.narrowest = len(sought) > 0, shares[sought].min(initial=1)
+        for output in sought:
+            self._seek(output, _even(x, values[:, output]), sampler.scaled(PEAKS // len(sought)))
         if len(at_spots):  # A peak that only they show has some size, though it is not yet known.
             self.sizes = np.maximum(self.sizes, 1e-8 * at_spots.max(axis=0))
 
@@ -93,10 +106,11 @@ class Evidence:
 
         starts = even.take(largest(even.scores, climbers))
         starts = starts.take(starts.scores > 0)
-        peaks, heights = climbed(score, starts.x, starts.scores, self._spacing, self.rng)
+        with self.sampler.sparing(1 / 2):
+            peaks, heights = climbed(score, starts.x, starts.scores, self._spacing, self.rng)
         self.hints = np.vstack([self.hints, peaks[heights > 1e-16 * heights.max()]])
         self.spots = np.vstack([self.spots, peaks])
-        self.masses.append(rule := nested(score, even, 0.0, self.rng))
+        self.masses.append(rule := nested(score, even, 0.0, self.population, self.rng))
         self.sizes[output] = rule.norm
         self.guides = np.vstack([self.guides, _leading(rule, self.rng)])
         self.hints = np.vstack([self.hints, rule.x[rule.scores.argmax()]])
@@ -106,39 +120,37 @@ class Evidence:
         self.sampler.at(x := spread(self.checks, self.variables, self.rng))
         self.even = x
 
-    def widen(self) -> bool:
-        """Add what points a budget has left over, up to those wanted, and say if it had any."""
-        count = self.sampler.affordable(self.wanted - len(self.even), 2 / 3)
-        if not self.is_cut_short or count < FEWEST_CHECKS:
-            return False
-        self.sampler.at(x := spread(count, self.variables, self.rng))
-        self.even = np.vstack([self.even, x])
-        return True
+    def widen(self, share: float) -> None:
+        """Spend a share of the remaining budget on the even points that are still wanted."""
+        if (count := self.sampler.affordable(self.wanted - self.drawn, share)) > 0:
+            self.sampler.at(x := spread(count, self.variables, self.rng))
+            self.even, self.drawn = np.vstack([self.even, x]), self.drawn + count
+
+    def revisit(self) -> None:
+        """Let later checks look at every point that a budget has paid for."""
+        self.known = np.vstack([self.known[:0], *self.sampler.visited])
 
     def check(self, f: Function, tol: float) -> Check:
         """The largest of several estimates, as each may overlook a place but none invents one."""
-        score, rules = partial(self.misses, f), self._first_rules(f)
-        tops, is_whole = self.even[largest(rules[0].scores, CLIMBERS)], False
-        with suppress(BudgetError):
-            starts = [rule.take(largest(rule.parts, CLIMBERS))[:2] for rule in rules]
-            for x in self._probes(f):
-                starts.append((x[rows := largest(scores := score(x), CLIMBERS)], scores[rows]))
-            starts = [
-                (x[scores > SUSPECT * tol], scores[scores > SUSPECT * tol]) for x, scores in starts
-            ]
-            if self.is_concentrated:
-                starts.append(self._unexplained(f, rules[0]))
-            x, scores = map(np.concatenate, zip(*starts, strict=True))
-            level = max(tol, *(rule.norm for rule in rules))
-            if len(x):
-                tops, heights = climbed(score, x, scores, self._spacing, self.rng)
-                if (matter := heights > 2 * level).any():
-                    least = (level / heights[matter] / 4) ** 2
-                    rules += zoomed(score, tops[matter], least.clip(1e-290), self.checks, self.rng)
-            if self.variables > 1:
-                rules[0] = nested(score, rules[0], level / 4, self.rng)
-            is_whole = True
-        return Check(f, max(rule.norm for rule in rules), rules, tops, is_whole)
+        sampler, score, rules = self.sampler, partial(self.misses, f), self._first_rules(f)
+        worst = self.even[largest(rules[0].scores, self.climbers)]
+        starts, level = self._starts(f, rules, tol), max(tol, *(rule.norm for rule in rules))
+        with sampler.sparing(1 / 2):
+            tops, heights = climbed(score, starts.x, starts.scores, self._spacing, self.rng)
+        rows, count = (
+            np.flatnonzero(heights > 2 * level),
+            sampler.affordable(BOXES * len(tops), 2 / 3),
+        )
+        if len(rows := rows[largest(heights[rows], count // FEWEST_BOXES)]):
+            least, boxes = (
+                (level / heights[rows] / 4).clip(1e-145) ** 2,
+                min(count // len(rows), BOXES),
+            )
+            rules += zoomed(score, tops[rows], least, boxes, len(self.even), self.rng)
+        if self.variables > 1:
+            rules[0] = nested(score, rules[0], level / 4, self.population, self.rng)
+        tops = tops if len(tops) else worst
+        return Check(f, max(rule.norm for rule in rules), rules, tops)
 
     def estimate(self, f: Function) -> float:
         """The error at the points whose values are known."""
@@ -156,14 +168,14 @@ class Evidence:
         least = max(rule.norm for rule in check.rules) / 10
         rules = [rule for rule in check.rules if rule.norm >= least]
         worst = [
-            rule.x[largest(rule.parts, CLIMBERS if len(rule.x) > GUIDES else 1)] for rule in rules
+            rule.x[largest(rule.parts, self.climbers if len(rule.x) > BOXES else 1)]
+            for rule in rules
         ]
         if self.variables == 1:  # There a hint costs next to nothing.
             worst += [self.spots[largest(self.misses(check.function, self.spots), GUIDES)]]
         self.hints = np.unique(np.vstack([self.hints, check.tops, *worst]), axis=0)
         self.spots = np.vstack([self.spots, check.tops])
-        pooled = Rule(*map(np.concatenate, zip(*rules, strict=True)))
-        self.guides = np.vstack([self.guides, _leading(pooled, self.rng)])
+        self.guides = np.vstack([self.guides, _leading(joined(rules), self.rng)])
 
     def misses(self, f: Function, x: Array) -> Array:
         """At each point, the largest error of any output over that output's size."""
@@ -187,20 +199,32 @@ class Evidence:
         self.sizes = sizes
         return rules
 
-    def _unexplained(self, f: Function, even: Rule) -> tuple[Array, Array]:
+    def _starts(self, f: Function, rules: list[Rule], tol: float) -> Rule:
+        """The misses that may be the feet of narrow peaks."""
+        rules = [*rules]
+        with self.sampler.sparing(3 / 4):
+            rules += (_even(x, self.misses(f, x)) for x in self._probes(f))
+        worst = joined([rule.take(largest(rule.parts, self.climbers)) for rule in rules])
+        worst = worst.take(worst.scores > SUSPECT * tol)
+        return joined([worst, self._unexplained(f, rules[0])]) if self.is_concentrated else worst
+
+    def _unexplained(self, f: Function, even: Rule) -> Rule:
         """Where f is faint but the approximation lacks much of it: the tail of an unknown well."""
         count = self.sampler.affordable(min(WELL_SEARCH * self.checks, 2**20), 1 / 4)
-        if self.may_hide_wells and self.variables <= 32 and count > len(even.x):
+        if self.is_concentrated and 3 < self.variables <= 32 and count > len(even.x):
             x = self.rng.random((count, self.variables))
             even = _even(x, self.misses(f, x))
         heights = (np.abs(self.sampler.at(even.x)) / np.maximum(self.sizes, TINY)).max(axis=1)
         is_lacking = (even.scores > heights / 10) & (even.scores < 1.01 * heights)
         lacking = even.take(is_lacking)
-        return lacking.take(largest(lacking.scores, 2 * CLIMBERS))[:2]
+        return lacking.take(largest(lacking.scores, 2 * self.climbers))
 
     def _probes(self, f: Function) -> list[Array]:
         """Points near corners of the domain and of cells, and at every distance from the spots."""
-        probes, count = [], max(self.checks // 8, 16)
+        probes, count = (
+            [self.known] * (len(self.known) > 0),
+            self.sampler.scaled(self.checks // 8, 16),
+        )
         if self.variables > 1:
             probes.append(_near_corners(min(count, 1024), self.variables, self.rng))
         if is_interleaved(f):  # A feature that just clips a cell's corner is easily lost.
@@ -220,12 +244,12 @@ class Evidence:
     @property
     def is_cut_short(self) -> bool:
         """Whether a budget paid for fewer checks than were wanted."""
-        return self.checks < self.wanted
+        return self.drawn < self.wanted
 
     @property
-    def may_hide_wells(self) -> bool:
-        """Whether even points are too sparse to show all of the mass."""
-        return self.is_concentrated and self.variables > 3
+    def may_hide_peaks(self) -> bool:
+        """Whether a budget left so few checks that a peak like those found could be missed."""
+        return self.is_cut_short and self.narrowest * self.drawn < FEWEST_HITS
 
     @property
     def _spacing(self) -> float:

@@ -168,7 +168,9 @@ class Cross:
         """Of many guided columns, those that a skeleton fails on. A few rows are enough to tell."""
         if not len(columns := self.guided(int(given.argmin()))):
             return columns
-        tested = self.rng.permutation(len(rows))[: len(chosen) + 8 * self.spare]
+        tested = self.rng.permutation(len(rows))[
+            : len(chosen) + self.sampler.scaled(8) * self.spare
+        ]
         values = self._matrix(rows[np.r_[chosen, tested]], given, columns)
         misses = values[len(chosen) :] - mixing[tested] @ values[: len(chosen)]
         error = TOLERATED * max(error, SAMPLE_NOISE * scipy.linalg.norm(values.ravel()))
@@ -207,7 +209,8 @@ class Cross:
         """
         if not len(self.guides):
             return self.guides
-        rng, variables, count = self.rng, len(self.sampler.variables), GUIDED * (1 + self.attempt)
+        rng, variables = self.rng, len(self.sampler.variables)
+        count = self.sampler.scaled(GUIDED, SPARE, power=1) * (1 + self.attempt)
         points, others = rng.choice(self.guides, (2, count))
         points[::4, :column] = others[::4, :column]
         odds = np.where(np.abs(np.arange(variables) - column) <= 1, 1 / 3, 0.5 / variables)

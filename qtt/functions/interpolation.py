@@ -105,7 +105,7 @@ def interpolate(
         sampler.prepare(rng)
         if count > (most := MAX_NUMBERS // (len(variables) + sampler.outputs)):
             raise ValueError(f"With so many variables and outputs, checks must be at most {most}.")
-        shares, is_stepped = sampler.shares(named), max_rank is not None and budget is None
+        shares, is_stepped = sampler.shares(named), max_rank is not None or budget is not None
         return Approximation(
             sampler, tol, count, shares, shares[:0], rng, max_rank, digits, is_stepped
         ).run()

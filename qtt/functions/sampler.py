@@ -1,7 +1,7 @@
 """A callable's values: checked, counted and remembered."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from qtt.spaces.variables import Variable
 MOST_POINTS, MOST_NUMBERS = 2**16, 2**22  # In one call of f, whose arguments and results count.
 MAX_OUTPUTS = 2048
 FIRST_POINTS = 7
+AMPLE = 400_000  # Evaluations for each variable that pay for a few attempts at full effort.
 GOLDEN = 0.382  # A place in the domain that is unlikely to be singular.
 
 
@@ -35,6 +36,8 @@ class Sampler:
         For each variable, the interval whose halves, quarters and so on suit the function.
     staircase
         The axes on whose cells the function is likely to be constant, if there are such.
+    visited
+        Under a small budget, all the points so far. Each is evidence, at no further cost.
     """
 
     def __init__(
@@ -49,7 +52,7 @@ class Sampler:
         self.low, self.high = np.transpose(self.boxes)
         self.evaluations, self.outputs, self.is_spent = 0, 1, False
         self.resolution = 0.0  # That of the floats which f returns.
-        self.memory, self.units = Memory(self._called), np.ones(1)
+        self.memory, self.units, self.visited = Memory(self._called), np.ones(1), list[Array]()
 
     def __call__(self, points: Array) -> Array:
         """The values (n, outputs) at points (n, variables), in their `units`."""
@@ -90,10 +93,15 @@ class Sampler:
 
     @contextmanager
     def sparing(self, share: float) -> Iterator[None]:
-        """Keep a share of the budget back for later."""
-        whole, self.budget = self.budget, (1 - share) * self.budget
-        yield
-        self.budget, self.is_spent = whole, False
+        """Keep a share of the remaining budget back, and stop the work where the rest runs out."""
+        whole, self.budget = self.budget, (1 - share) * self.budget + share * self.evaluations
+        with suppress(BudgetError):
+            yield
+        self.budget = whole
+
+    def scaled(self, count: int, least: int = 1, power: float = 1 / 2) -> int:
+        """Fewer under a small budget. The cost that it sets grows as the count to 1 / `power`."""
+        return max(int(count * min(1, self.budget / AMPLE / len(self.variables)) ** power), least)
 
     def affordable(self, count: int, share: float) -> int:
         """As many of `count` points as a share of the remaining budget pays for."""
@@ -151,6 +159,8 @@ class Sampler:
             self.is_spent = True
             raise BudgetError
         self.evaluations += len(points)
+        if self.budget * len(self.variables) <= MOST_NUMBERS:
+            self.visited.append(self.shares(points))
         with np.errstate(divide="ignore", invalid="ignore"):
             result = self.f(points)
         self.report(len(points))
