@@ -316,7 +316,8 @@ def test_under_a_budget_a_warning_gives_the_error_of_narrow_features(seed, budge
 
 def test_a_budget_of_a_few_thousand_pays_for_a_peak_in_three_variables():
     def f(x, y, z):
-        return np.cos(x + y - z) + 3 * exp(-np.hypot(np.hypot(x - 0.3, y - 0.6), z - 0.5) ** 2 / 4e-3)
+        square = (x - 0.3) ** 2 + (y - 0.6) ** 2 + (z - 0.5) ** 2
+        return np.cos(x + y - z) + 3 * exp(-square / 4e-3)
 
     found, x = qtt.interpolate(f, [(0, 1)] * 3, 1e-9, budget=20_000), X[:18000].reshape(3, -1)
     assert error(found(*x), f(*x)) < 1e-9

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 import qtt
 from benchmarks import paper
+from benchmarks.survey.problems.synthetic import Recipe, make
 
 
 def rms(values):
@@ -158,3 +159,29 @@ def test_a_network_tells_its_jumps(method):
     steps = np.repeat(rng.integers(0, 4, 16), 128)
     fit = qtt.fit_select(x, steps + 0.1 * rng.normal(size=2048), domain=(0, 2048), method=method)
     assert_allclose(fit.jumps, np.flatnonzero(np.diff(steps)) + 0.5, atol=0.6)
+
+
+@pytest.mark.parametrize("seed", [1, 5])
+def test_networks_alone_do_not_overshoot_beside_a_jump(seed):
+    (split,) = make(Recipe("stepped", 1, "uniform", "exact", 60), np.random.default_rng(seed))
+    fit = qtt.fit_select(split.x, split.y[:, 0], method="tensor", outside="clip")
+    assert rms(fit(split.points) - split.truth[:, 0]) < 0.5 * split.truth.std()
+
+
+@pytest.mark.parametrize("seed", [14, 59])
+def test_a_log_link_that_explodes_between_the_samples_is_dropped(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.random((1100, 6))
+    mean = np.exp(0.7 * np.sin(5 * x[:, :3].sum(axis=1)) + np.prod(2 * x[:, 3:] - 1, axis=1))
+    y = mean[:100] * rng.gamma(3, 1 / 3, 100)
+    fit = qtt.fit_select(x[:100], y, domain=(0, 1), method="tensor", workers=1)
+    assert rms(fit(x[100:]) - mean[100:]) < y.std()
+
+
+def test_networks_alone_set_aside_a_gross_error_at_an_end():
+    rng = np.random.default_rng(0)
+    x = np.sort(rng.random(80))
+    y = np.sin(6 * x) + 0.05 * rng.normal(size=80)
+    y[[0, 40]] += [6, -6]
+    fit = qtt.fit_select(x, y, method="tensor", workers=1)
+    assert np.flatnonzero(fit.outliers).tolist() == [0, 40]

@@ -77,9 +77,7 @@ def _in_memory(
     )
     seen = distinct.without_copies()
     if dataset.layout.is_complex:  # Its two parts share one noise, and neither suits a link.
-        fit, kept = explained(
-            seen, likelihood, partial(explore, plan=plan, executor=executor), plan.reads_noise
-        )
+        fit, kept = explained(seen, likelihood, plan, executor)
         fits = [fit]
     else:
         fits, kept = each_explained(seen, likelihood, plan, executor)

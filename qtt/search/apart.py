@@ -1,7 +1,6 @@
 """A few outputs whose noise is not plain, each under its own likelihood, as it would be alone."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from qtt.kernels.compiler import Array
 from qtt.models.plan import Plan
 from qtt.search.likelihood import explained
 from qtt.search.outputs import MOST_SEPARATE, beside
-from qtt.search.regression import explore
 
 KURTOSIS = 5.0  # Normal noise has 3. A lower limit would fit more outputs a second time.
 SHARED = 0.75  # A model with less than this share of their freedom apart is one that outputs share.
@@ -26,8 +24,7 @@ def each_explained(
     outputs = seen.y.shape[1]
     if outputs > 1 and likelihood and likelihood.name != "normal":
         return _apart(seen, likelihood, plan, executor)
-    solve = partial(explore, plan=plan, executor=executor)
-    together, kept = explained(seen, likelihood, solve, plan.reads_noise)
+    together, kept = explained(seen, likelihood, plan, executor)
     is_open = 1 < outputs <= MOST_SEPARATE and not likelihood and plan.reads_noise and plan.smooths
     if is_open and not (kept.all() and _is_plain(together)):
         fits, kept_apart = _apart(seen, None, plan, executor)
@@ -48,10 +45,9 @@ def _is_plain(fit: Regression) -> bool:
 def _apart(
     seen: Observations, likelihood: Likelihood | None, plan: Plan, executor: Executor
 ) -> tuple[list[Regression], Array]:
-    fits, kept, is_free = [], np.ones(len(seen), bool), plan.reads_noise
+    fits, kept = [], np.ones(len(seen), bool)
     for y in seen.y.T:
-        solve = partial(explore, plan=plan, executor=executor)
-        fit, own = explained(replace(seen, y=y[:, None]), likelihood, solve, is_free)
+        fit, own = explained(replace(seen, y=y[:, None]), likelihood, plan, executor)
         fits.append(fit)
         kept, plan = kept & own, beside(plan, fit.best.function())
     return fits, kept

@@ -1,9 +1,11 @@
 """The search for a likelihood, which reads the residuals of least squares first."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from qtt.execution.executor import Executor
 from qtt.inference.correlation import correlation_of
 from qtt.inference.likelihoods import (
     Bernoulli,
@@ -17,50 +19,69 @@ from qtt.inference.reweighting import Regression, Solver
 from qtt.inference.ties import solved_with_ties
 from qtt.inference.trends import trends
 from qtt.kernels.compiler import Array
+from qtt.models.plan import Plan
 from qtt.search import links, robust
+from qtt.search.regression import explore
 
 QUIETEST = 0.01  # Added to each variance over the mean, so that no sample takes all the weight.
 
 
 def explained(
-    everything: Observations, likelihood: Likelihood | None, solve: Solver, is_free: bool
+    everything: Observations, likelihood: Likelihood | None, plan: Plan, executor: Executor
 ) -> tuple[Regression, Array]:
-    """The fit under a likelihood, given or chosen, and the observations that it keeps.
-
-    Unless the space `is_free`, residuals may be misfit, and no likelihood is read from them.
-    """
-    solve, kept = partial(solved_with_ties, solve), np.ones(len(everything), bool)
+    """The fit under a likelihood, given or chosen, and the observations that it keeps."""
+    solve, kept, is_free = _solver(plan, executor), np.ones(len(everything), bool), plan.reads_noise
     if likelihood is None and is_free and links.are_outcomes(everything):
         likelihood = Bernoulli()
     if isinstance(likelihood, Bernoulli):
         return links.as_shares(everything, solve).searched(solve), kept
     if isinstance(likelihood, Correlated):
         return _trend(everything, solve), kept
-    if likelihood != Normal():
-        kept = ~sentinels(everything.y)
-    seen = everything.taken(kept)
-    fit = Regression.step(seen, Normal(), solve, seen.y, seen.sigma)
     if likelihood == Normal():
-        return fit, kept
-    kept, fit = without_gross_errors(everything, kept, fit, solve)
-    variances = None
-    if everything.y.shape[1] == 1 and (is_free or likelihood):
-        link = likelihood or links.promising(fit)
-        if link and link.has_link:
-            other = links.fitted(fit, link, solve)
-            if likelihood or links.is_better(other, fit):
-                kept, fit = without_gross_errors(everything, kept, other, solve)
-        variances = _uneven(fit)
-        if not fit.likelihood.has_link and (loss := robust.loss_for(fit, likelihood)):
-            other = robust.fitted(fit, loss, solve, variances)
-            if likelihood or links.predicts_as_well(other, fit, 2.5):
-                return other, kept
+        return _least_squares(everything, solve), kept
+    kept = ~sentinels(everything.y)
+    if plan.method == "tensor" and is_free:
+        # A network can give a gross error a cell of its own, and so hide it. A smoother cannot.
+        smooth = _solver(replace(plan, method="auto"), executor)
+        kept = _screened(everything, kept, smooth)[0]
+    kept, fit = _screened(everything, kept, solve)
+    if everything.y.shape[1] > 1 or not (is_free or likelihood):
+        return _settled(fit, None, solve), kept
+    link = likelihood or links.promising(fit)
+    if link and link.has_link:
+        other = links.fitted(fit, link, solve)
+        if likelihood or links.is_better(other, fit):
+            own, other = without_gross_errors(everything, kept, other, solve)
+            other = _settled(other, _uneven(other), solve)
+            if likelihood or not links.explodes(other):
+                return other, own
+    variances = _uneven(fit)
+    if loss := robust.loss_for(fit, likelihood):
+        other = robust.fitted(fit, loss, solve, variances)
+        if likelihood or links.predicts_as_well(other, fit, 2.5):
+            return other, kept
+    return _settled(fit, variances, solve), kept
+
+
+def _settled(fit: Regression, variances: Array | None, solve: Solver) -> Regression:
+    """After one more search, if the fit is only a refit or gains by weights."""
     # A model that weighs the noise itself is charged for that, and so is best left to it.
     if variances is not None and (fit.best.weighs_noise or not _gains_by(fit, variances)):
         variances = None
-    if fit.is_refit or variances is not None:
-        fit = fit.searched(solve, variances)
-    return fit, kept
+    return fit.searched(solve, variances) if fit.is_refit or variances is not None else fit
+
+
+def _solver(plan: Plan, executor: Executor) -> Solver:
+    return partial(solved_with_ties, partial(explore, plan=plan, executor=executor))
+
+
+def _least_squares(seen: Observations, solve: Solver) -> Regression:
+    return Regression.step(seen, Normal(), solve, seen.y, seen.sigma)
+
+
+def _screened(everything: Observations, kept: Array, solve: Solver) -> tuple[Array, Regression]:
+    fit = _least_squares(everything.taken(kept), solve)
+    return without_gross_errors(everything, kept, fit, solve)
 
 
 def _trend(seen: Observations, solve: Solver) -> Regression:

@@ -15,6 +15,7 @@ from qtt.inference.observations import Observations
 from qtt.inference.reweighting import NOISY, QUIET, Regression, Solver
 from qtt.inference.ties import is_staircase
 from qtt.kernels.compiler import Array
+from qtt.models.network import overshoot
 
 FEW = 100  # On fewer, the first fit may be too coarse to show how the noise grows.
 FEWEST = 10  # Fewer observations cannot show which likelihood they follow.
@@ -106,6 +107,14 @@ def is_better(linked: Regression, plain: Regression) -> bool:
     tests = linked.cost < plain.cost, predicts_as_well(linked, plain, 1.0)
     is_decisive = linked.cost < plain.cost - DECISIVE * plain.seen.n
     return any(tests) if linked.sigma or is_decisive else all(tests)
+
+
+def explodes(linked: Regression) -> bool:
+    """Whether a noisy fit is astray between the samples: a log link magnifies any overshoot."""
+    if not linked.shows_noise():
+        return False
+    means = linked.likelihood.mean(linked.predictor.latent(overshoot.in_gaps(linked.samples())))
+    return bool(overshoot.squares(means, linked.seen.y).mean() > ASTRAY * np.var(linked.seen.y))
 
 
 def within_limits(fit: Regression) -> Likelihood:

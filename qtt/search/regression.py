@@ -16,6 +16,7 @@ from qtt.inference.estimates import CandidateTable, Estimate
 from qtt.inference.ties import solved_with_ties
 from qtt.models import linear, network, spline
 from qtt.models.envelope import Envelope
+from qtt.models.network import overshoot
 from qtt.models.plan import Plan
 from qtt.search import periods, scores, series, surfaces
 from qtt.search.outputs import Splitter
@@ -42,6 +43,8 @@ def explore(samples: Samples, plan: Plan, executor: Executor) -> CandidateTable:
     table = _table(samples, found)
     for stage in stages:
         found = executor.run(stage(samples, plan, table), len(samples.x))
+        if plan.method == "tensor" and not plan.search.exhaustive:
+            found = [overshoot.guarded(each, samples) for each in found]
         table.estimates += (
             [replace(e, noise=samples.noise) for e in found] if samples.noise else found
         )

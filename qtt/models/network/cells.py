@@ -14,12 +14,14 @@ from qtt.kernels.chain import cell_moments
 from qtt.kernels.compiler import Array
 from qtt.kernels.packed import places
 from qtt.models import train
+from qtt.models.network import overshoot
 from qtt.selection.criterion import residual_variance
 from qtt.spaces.bases import Legendre
 from qtt.spaces.space import Axis
 
 JITTER = 1e-13  # What no sample sees gets a huge variance, and not an infinite one.
 TRAIN_ERROR = 1e-14
+PLACES = np.linspace(0, 1, 17)  # In a cell, where its polynomials are held to the range of y.
 
 
 class CellFits:
@@ -57,9 +59,18 @@ class CellFits:
 
         sizes, counts = np.arange(1, size + 1), np.bincount(cells, samples.counts[inside], count)
         left_out = sizes * counts[:, None] / np.maximum(counts[:, None] - sizes, 0.5)
-        uniform = samples.n * widths[:, None] * np.square(self.roots).sum(axis=2).cumsum(axis=1)
+        masses = np.maximum(samples.n * widths, counts)[:, None]
+        uniform = masses * np.square(self.roots).sum(axis=2).cumsum(axis=1)
         is_determined = sizes <= np.maximum(self.rows, 1)[:, None]
         self.guards = np.where(is_determined, np.maximum(left_out, uniform), np.inf)
+
+        # Past the outermost samples, a function may well leave their range.
+        low, high = ((end - starts) / widths for end in (x.min(), x.max()))
+        probes = Legendre(size - 1)(PLACES.clip(low[:, None], high[:, None]).clip(0, 1).ravel())
+        terms = np.einsum("cij,jcp->cip", self.roots, probes.reshape(size, count, -1))
+        values = (self.sides[:, :, None] * terms).cumsum(axis=1)
+        gaps = np.where(self.rows > 0, self.rows + 1, 0)[:, None]
+        self.guards += 2 * gaps * overshoot.squares(values, samples.y[:, 0]).mean(axis=2)
 
 
 @dataclass(frozen=True, eq=False)

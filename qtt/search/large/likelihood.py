@@ -49,7 +49,7 @@ def explained_in_blocks(
     """The fit with some rows to judge it on, and what made its targets."""
     solve = partial(regression.explore, plan=plan, executor=executor)
     few, unit = _drawn(dataset, dataset.held, PILOT_ROWS)
-    pilot = explained(few, likelihood, solve, plan.reads_noise)[0]
+    pilot = explained(few, likelihood, plan, executor)[0]
     working = Working(
         replace(Screen.of(pilot), unit=unit), drops=not isinstance(likelihood, Normal)
     )
