@@ -17,6 +17,7 @@ from qtt.inference.ties import solved_with_ties
 from qtt.models import linear, network, spline
 from qtt.models.envelope import Envelope
 from qtt.models.network import overshoot
+from qtt.models.network.structure import PRECISE
 from qtt.models.plan import Plan
 from qtt.search import periods, scores, series, surfaces
 from qtt.search.outputs import Splitter
@@ -28,7 +29,6 @@ Stage: TypeAlias = Callable[[Samples, Plan, CandidateTable], list[Iterable[Estim
 BENT = 16  # A spline with more degrees of freedom follows more than a line or a logarithm.
 LAG = 10.0  # In nats. A line that is further behind has no say, even in the bands.
 FEW_GAPS = 4  # More would drop sparse patterns of the digits.
-PRECISE = 1e-7  # No other family improves on a small network with this score.
 
 
 def explore(samples: Samples, plan: Plan, executor: Executor) -> CandidateTable:

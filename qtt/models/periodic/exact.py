@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from qtt.data.inputs import DAY
 from qtt.models.periodic.atoms import (
     Coordinate,
     wrapped,
@@ -24,7 +25,6 @@ from qtt.models.periodic.spectrum import Probe
 
 ROUND_COST = 2.5  # The nats to say that a period is one of those.
 LOCKED_STEPS, LOCKED_SLACK = 2.0, 0.03  # A drift over all the samples; and nats for each of them.
-DAY = 86400.0
 
 
 def rounded(fit: Posterior, probe: Probe) -> Posterior:
