@@ -161,7 +161,7 @@ def test_a_network_tells_its_jumps(method):
     assert_allclose(fit.jumps, np.flatnonzero(np.diff(steps)) + 0.5, atol=0.6)
 
 
-@pytest.mark.parametrize("seed", [1, 5])
+@pytest.mark.parametrize("seed", [1, 5, 13])
 def test_networks_alone_do_not_overshoot_beside_a_jump(seed):
     (split,) = make(Recipe("stepped", 1, "uniform", "exact", 60), np.random.default_rng(seed))
     fit = qtt.fit_select(split.x, split.y[:, 0], method="tensor", outside="clip")

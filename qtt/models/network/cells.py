@@ -37,6 +37,7 @@ class CellFits:
     squares, guards
         By cell and degree: the residual squares, and n times the cell's part in the mean variance
         at a new point. That point is a sample left out or, if worse, is uniform on the domain.
+        The guards also hold the charge for overshoot.
     """
 
     def __init__(self, samples: Samples, starts: Array, widths: Array, size: int) -> None:
@@ -70,7 +71,10 @@ class CellFits:
         terms = np.einsum("cij,jcp->cip", self.roots, probes.reshape(size, count, -1))
         values = (self.sides[:, :, None] * terms).cumsum(axis=1)
         gaps = np.where(self.rows > 0, self.rows + 1, 0)[:, None]
-        self.guards += 2 * gaps * overshoot.squares(values, samples.y[:, 0]).mean(axis=2)
+        squares = overshoot.squares(values, samples.y[:, 0])
+        self.guards += 2 * gaps * squares.mean(axis=2)
+        # Without noise any charge is worth paying, so the functions are bounded, as in the paper.
+        self.guards[squares.max(axis=2) > np.ptp(samples.y) ** 2 + JITTER] += overshoot.HUGE
 
 
 @dataclass(frozen=True, eq=False)

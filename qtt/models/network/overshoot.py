@@ -14,13 +14,13 @@ from qtt.inference.estimates import Estimate
 from qtt.kernels.compiler import Array
 
 PROBES = 1024  # More would see narrower swings, and slow the guard.
-FARTHEST = 1e50  # Its square is still finite.
+HUGE = 1e50  # It stands in for infinity, and its square is still finite.
 
 
 def squares(values: Array, y: Array) -> Array:
     """The squared distance from the range of y. Over its variance, that is a gap's charge."""
     excess = values - values.clip(y.min(axis=0), y.max(axis=0))
-    return np.square(excess.clip(-FARTHEST, FARTHEST))
+    return np.square(excess.clip(-HUGE, HUGE))
 
 
 def guarded(estimate: Estimate, samples: Samples) -> Estimate:
@@ -29,7 +29,7 @@ def guarded(estimate: Estimate, samples: Samples) -> Estimate:
     def inflation() -> float:
         values = estimate.function().values(in_gaps(samples)).reshape(PROBES, -1)
         exponent = 2 * len(samples.x) * squares(values, samples.y).mean() / samples.n
-        return estimate.inflation() + float(np.expm1(min(exponent, np.log(FARTHEST))))
+        return estimate.inflation() + float(np.expm1(min(exponent, np.log(HUGE))))
 
     refit = estimate.refit
     return replace(estimate, inflation=inflation, refit=refit and (lambda s: guarded(refit(s), s)))
