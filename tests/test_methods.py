@@ -185,3 +185,12 @@ def test_networks_alone_set_aside_a_gross_error_at_an_end():
     y[[0, 40]] += [6, -6]
     fit = qtt.fit_select(x, y, method="tensor", workers=1)
     assert np.flatnonzero(fit.outliers).tolist() == [0, 40]
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_power_law_keeps_its_link_though_it_passes_every_sample(seed):
+    rng = np.random.default_rng(seed)
+    x = np.exp(rng.normal(0, 2.5, (60, 2)))
+    mean = x.prod(axis=1) ** 1.2
+    fit = qtt.fit_select(x, mean * np.exp(0.8 * rng.normal(size=60)), workers=1)
+    assert np.median(np.abs(np.log(np.abs(fit(x)) / mean))) < 0.7

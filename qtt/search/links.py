@@ -113,8 +113,11 @@ def explodes(linked: Regression) -> bool:
     """Whether a noisy fit is astray between the samples: a log link magnifies any overshoot."""
     if not linked.shows_noise():
         return False
-    means = linked.likelihood.mean(linked.predictor.latent(overshoot.in_gaps(linked.samples())))
-    return bool(overshoot.squares(means, linked.seen.y).mean() > ASTRAY * np.var(linked.seen.y))
+    y, mean = linked.seen.y, linked.likelihood.mean
+    between = mean(linked.predictor.latent(overshoot.in_gaps(linked.samples())))
+    # Effects that add up in η reach further where no sample has them all at their largest.
+    limits = np.vstack([y, mean(linked.latent + np.ptp(linked.latent) / 2)])
+    return bool(overshoot.squares(between, limits).mean() > ASTRAY * np.var(y))
 
 
 def within_limits(fit: Regression) -> Likelihood:
