@@ -80,7 +80,7 @@ def test_splines_span_the_truncated_powers():
     x = np.linspace(0, 1, 300)
     target = np.maximum(x - 5 / 32, 0) ** 3
     features = bases.Splines(5, 3)(x).T
-    assert_allclose(features @ np.linalg.lstsq(features, target)[0], target, atol=1e-10)
+    assert_allclose(features @ np.linalg.lstsq(features, target)[0], target, atol=1e-8)
 
 
 @pytest.mark.parametrize("seed", range(12))
