@@ -32,6 +32,8 @@ def tolerance(path, name, model):
     if isinstance(model, qtt.Density) and name == "candidates":
         # These networks approximate the stored mixtures, and are built anew.
         return CROSS_ERROR if path.stem == "v2-gaussians" else TERM_ERROR
+    if path.stem == "v2-gaussians" and name.startswith(("complexities ", "penalties ")):
+        return 0.15  # These follow the size of the network that is interpolated anew.
     return 1e-6
 
 
