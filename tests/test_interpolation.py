@@ -119,6 +119,11 @@ def test_a_missed_tolerance_is_reported(f, message):
     assert caught[0].filename == __file__
 
 
+def test_a_variadic_callable_gets_one_argument_for_each_variable():
+    f = qtt.interpolate(lambda *x: np.exp(sum(x)), [(0, 1)] * 3, 1e-8)
+    assert f.integrate() == pytest.approx((np.e - 1) ** 3, rel=1e-7)
+
+
 def test_bad_callables():
     with pytest.raises(ValueError, match=r"nan at x = 0\.[0-4]"):
         qtt.interpolate(lambda x: np.where(x < 0.5, np.nan, x))

@@ -1,7 +1,7 @@
 """A user's callable as a checked function of an array of points."""
 
-import inspect
 from collections.abc import Callable
+from inspect import Parameter, signature
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,9 @@ def as_array_call(f: Any, domain: Any) -> tuple[Callable[[Array], Any], list[Var
     if not callable(f):
         raise TypeError("f must be callable. For values on a grid, use qtt.compress.")
     arguments = _required_arguments(f)
-    variables = variables_on(domain, arguments if arguments > 1 else None)
-    separate, has_dates = arguments > 1 or len(variables) == 1, any(v.dates for v in variables)
+    variables = variables_on(domain, None if arguments in (0, 1, None) else arguments)
+    separate = arguments not in (0, 1) or len(variables) == 1
+    has_dates = any(variable.dates for variable in variables)
 
     def call(points: Array) -> Any:
         columns: Any = points.T.copy()
@@ -32,11 +33,14 @@ def as_array_call(f: Any, domain: Any) -> tuple[Callable[[Array], Any], list[Var
     return call, variables
 
 
-def _required_arguments(f: Callable[..., Any]) -> int:
+def _required_arguments(f: Callable[..., Any]) -> int | None:
+    """None for ``f(*x)``, which takes as many as there are variables."""
     if isinstance(f, np.ufunc):
         return f.nin
     try:
-        parameters = inspect.signature(f).parameters.values()
+        parameters = signature(f).parameters.values()
     except ValueError:  # Some compiled callables have no signature.
         return 1
+    if [p.kind for p in parameters if p.kind != p.KEYWORD_ONLY] == [Parameter.VAR_POSITIONAL]:
+        return None
     return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)

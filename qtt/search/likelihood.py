@@ -39,12 +39,11 @@ def explained(
         return _trend(everything, solve), kept
     if likelihood == Normal():
         return _least_squares(everything, solve), kept
-    kept = ~sentinels(everything.y)
-    if plan.method == "tensor" and is_free:
-        # A network can give a gross error a cell of its own, and so hide it. A smoother cannot.
-        smooth = _solver(replace(plan, method="auto"), executor)
-        kept = _screened(everything, kept, smooth)[0]
-    kept, fit = _screened(everything, kept, solve)
+    # A network can hide a gross error in a cell of its own, and its misfit can pass for noise.
+    needs_pilot = plan.method == "tensor" and is_free
+    screen = _solver(replace(plan, method="auto"), executor) if needs_pilot else solve
+    kept, pilot = _screened(everything, ~sentinels(everything.y), screen)
+    fit = _least_squares(pilot.seen, solve) if needs_pilot else pilot
     if everything.y.shape[1] > 1 or not (is_free or likelihood):
         return _settled(fit, None, solve), kept
     link = likelihood or links.promising(fit)
@@ -55,6 +54,8 @@ def explained(
             other = _settled(other, _uneven(other), solve)
             if likelihood or not links.explodes(other):
                 return other, own
+    if not (likelihood or pilot.shows_noise()):
+        return _settled(fit, None, solve), kept
     variances = _uneven(fit)
     if loss := robust.loss_for(fit, likelihood):
         other = robust.fitted(fit, loss, solve, variances)
