@@ -150,6 +150,20 @@ def test_correlated_noise_is_followed_and_can_be_removed(rho):
     assert coverage(trend.interval(x), wave(x)) > 0.8
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_replicates_that_share_correlated_noise_do_not_narrow_the_band(seed):
+    rng, sites = np.random.default_rng(seed), np.linspace(0, 1, 100)
+    shared = signal.lfilter([0.15], [1, -0.7], rng.normal(size=100))
+    fit = qtt.fit_select(np.tile(sites, 5), rng.normal(np.tile(wave(sites) + shared, 5), 0.03))
+    assert coverage(fit.interval(sites), wave(sites)) > 0.85
+
+
+def test_the_band_of_equal_steps_covers_the_curve_that_would_round_to_them():
+    x = np.linspace(0, 1, 300)
+    fit = qtt.fit_select(x, 0.37 * np.round(np.exp(2.5 * x)))
+    assert coverage(fit.interval(T), 0.37 * np.exp(2.5 * T)) > 0.9
+
+
 def test_noise_may_follow_an_input_that_the_mean_does_not():
     rng = np.random.default_rng(0)
     x = rng.random((1000, 2))

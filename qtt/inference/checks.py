@@ -10,11 +10,13 @@ from qtt.data.margins import are_independent
 from qtt.data.samples import Samples
 from qtt.execution.blas import one_blas_thread
 from qtt.functions.function import Function
-from qtt.inference.correlation import bends, correlation_of, is_rough
+from qtt.inference.correlation import correlation_of, is_rough
 from qtt.inference.estimates import CandidateTable, Estimate, Variance
+from qtt.inference.leave_one_out import left_out_squares
 from qtt.inference.likelihoods import Correlated, Normal
 from qtt.inference.noise import Factor
 from qtt.inference.reweighting import Regression, Solver
+from qtt.inference.sums import less
 from qtt.inference.ties import lattice_step
 from qtt.inference.trends import trends
 from qtt.kernels.compiler import Array
@@ -195,8 +197,8 @@ def _rounding(fit: Regression) -> Factor | None:
     """
     y, best = (fit.seen.y[:, 0] - fit.table.offset) / fit.table.scale, fit.best
     levels, places, counts = np.unique(y, return_inverse=True, return_counts=True)
-    # Steps or digits that fit exactly are the likelier reading of such values.
-    is_exact = (best.is_network or best.jumps) and not fit.shows_noise()
+    # Rounding makes steps, but no exact pattern of the digits.
+    is_exact = best.is_network and not fit.shows_noise()
     if fit.likelihood.has_link or is_exact or not (step := lattice_step(levels)):
         return None
     fitted = (fit.latent[:, 0] - fit.table.offset) / fit.table.scale
@@ -214,10 +216,11 @@ def _trend(best: Estimate, samples: Samples, solve: Solver) -> Trend | None:
         return None
     # Steps and periods are no part of either reading's noise.
     y = samples.y[:, 0] - sum(f.values(samples.x) for name, f in best.parts() if name != "trend")
-    if not is_rough(x, y) or not (found := correlation_of(x, y)).is_clear:
-        return None
-    # A fit that predicts far better than a line between neighbours has found real detail.
-    if best.score(samples.n) < np.median(bends(x, y, 1) ** 2):
+    missed = best.score(samples.n)
+    if best.leverages is not None and len(best.leverages) == len(x) < samples.n:
+        # Replicates predict each other, but share the noise that is correlated.
+        missed = np.mean(left_out_squares(less(samples, best).y[:, 0] ** 2, best.leverages))
+    if not is_rough(x, y, missed) or not (found := correlation_of(x, y)).is_clear:
         return None
     found, table = trends(samples, found, solve)
     smooth = table.best()

@@ -22,9 +22,8 @@ COSINES = 40  # Of the trend. More would follow finer trends, and cost time.
 RIDGES = 10.0 ** np.arange(-6, 3)
 CLEAR = 2.0  # In nats over white noise.
 LAG = 3
-LOUDEST = (
-    13.0  # Innovations over the median squared bend: up to 7 on a grid, and twice that off it.
-)
+LOUDEST = 13.0  # Innovations over the median squared bend: up to 7 on a grid, twice that off it.
+PREDICTED = 1.6  # In median squared bends: half the error of a line between neighbours.
 ROUGHEST, SMOOTHEST = 1.2, 8.0  # Growths of the variogram: 1 for white noise, 3 for a random walk.
 
 
@@ -47,23 +46,32 @@ class Correlation(NamedTuple):
         )
 
 
-def is_rough(x: Array, y: Array) -> bool:
-    """Whether the variogram grows with the lag, though less than a smooth function's would."""
+def is_rough(x: Array, y: Array, missed: float) -> bool:
+    """Whether the detail about a smooth trend could be an autoregression.
+
+    Its variogram then grows with the lag, though less than a smooth function's would. And a line
+    between neighbours is about as good as any fit, whose mean square at inputs left out is `missed`.
+    """
     if len(x) < FEWEST:
         return False
-    near, far = (np.median(np.abs(bends(x, y, lag))) ** 2 for lag in (1, LAG))
-    return bool(ROUGHEST * near < far < SMOOTHEST * near)
+    trend = _trend_features(x)
+    detail = y - trend @ np.linalg.lstsq(trend, y)[0]
+    near, far = (
+        min(np.median(bends(x, own, lag) ** 2) for own in (y, detail)) for lag in (1, LAG)
+    )
+    return bool(ROUGHEST * near < far < SMOOTHEST * near and missed > PREDICTED * near)
+
+
+def _trend_features(x: Array) -> Array:
+    places, orders = (x - x[0]) / (x[-1] - x[0]), np.arange(1, min(COSINES, len(x) // 4) + 1)
+    # Cosines alone would be level at both ends.
+    return np.column_stack([np.vander(places - 0.5, 3), np.cos(np.pi * np.outer(places, orders))])
 
 
 def correlation_of(x: Array, y: Array) -> Correlation:
     """The likeliest autoregression about a smooth trend, for increasing `x`."""
-    count, places = len(x), (x - x[0]) / (x[-1] - x[0])
-    orders = np.arange(1, min(COSINES, count // 4) + 1)
-    # Cosines alone would be level at both ends.
-    rows = np.column_stack(
-        [np.vander(places - 0.5, 3), np.cos(np.pi * np.outer(places, orders)), y]
-    )
-    roughness = np.r_[1, 1e-2, 1e-6, orders**4.0]
+    count, rows = len(x), np.column_stack([_trend_features(x), y])
+    roughness = np.r_[1, 1e-2, 1e-6, np.arange(1, rows.shape[1] - 3) ** 4.0]
     own, lagged = rows.T @ rows, rows[1:].T @ rows[:-1]
     inner = own - rows[[0, -1]].T @ rows[[0, -1]]
 
