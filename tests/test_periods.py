@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import numpy as np
 import pytest
+from scipy.interpolate import PchipInterpolator
 
 import qtt
 from qtt.data.reading import read_samples
@@ -250,3 +251,26 @@ def test_the_sparse_periodogram_is_the_direct_sum():
     direct = np.abs(np.exp(-1j * np.pi * np.outer(np.arange(241), x)) @ values) ** 2
     # For 120 cycles there are 1024 bins, and each of these points is the middle of one.
     np.testing.assert_allclose(_sparse_power(x, values, 120), direct, atol=1e-3)
+
+
+def pulse(phase):
+    return np.exp(3 * np.cos(2 * np.pi * phase) - 3)
+
+
+def arch(phase):
+    return np.abs(np.sin(np.pi * phase))
+
+
+@pytest.mark.parametrize(
+    ("shape", "period", "count", "noise"),
+    [(pulse, 12.012, 360, 0.02), (pulse, 13, 390, 0.02), (pulse, 7.021, 70, 1e-3)]
+    + [(arch, 12.5, 125, 0), (arch, 10, 100, 1e-3)],
+)
+def test_a_season_of_few_steps_does_not_swing_between_them(shape, period, count, noise):
+    x, between = np.arange(count), np.linspace(0, count - 1, 3001)
+    y = np.random.default_rng(0).normal(shape(x / period + 0.37), noise)
+    own, peer = (
+        np.linalg.norm(curve(between) - shape(between / period + 0.37))
+        for curve in (qtt.fit_select(x, y), PchipInterpolator(x, y))
+    )
+    assert own < 1.5 * peer

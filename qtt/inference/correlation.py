@@ -50,15 +50,13 @@ def is_rough(x: Array, y: Array, missed: float) -> bool:
     """Whether the detail about a smooth trend could be an autoregression.
 
     Its variogram then grows with the lag, though less than a smooth function's would. And a line
-    between neighbours is about as good as any fit, whose mean square at inputs left out is `missed`.
+    between neighbours is about as good as a fit whose mean square at inputs left out is `missed`.
     """
     if len(x) < FEWEST:
         return False
     trend = _trend_features(x)
     detail = y - trend @ np.linalg.lstsq(trend, y)[0]
-    near, far = (
-        min(np.median(bends(x, own, lag) ** 2) for own in (y, detail)) for lag in (1, LAG)
-    )
+    near, far = (min(np.median(bends(x, own, lag) ** 2) for own in (y, detail)) for lag in (1, LAG))
     return bool(ROUGHEST * near < far < SMOOTHEST * near and missed > PREDICTED * near)
 
 

@@ -15,11 +15,10 @@ from qtt.execution.executor import Executor
 from qtt.inference.estimates import CandidateTable, Estimate
 from qtt.inference.ties import solved_with_ties
 from qtt.models import linear, network, spline
-from qtt.models.envelope import Envelope
 from qtt.models.network import overshoot
 from qtt.models.network.structure import PRECISE
 from qtt.models.plan import Plan
-from qtt.search import periods, scores, series, surfaces
+from qtt.search import periods, scores, series, surfaces, swings
 from qtt.search.outputs import Splitter
 from qtt.selection.criterion import pilot
 
@@ -28,7 +27,6 @@ Stage: TypeAlias = Callable[[Samples, Plan, CandidateTable], list[Iterable[Estim
 
 BENT = 16  # A spline with more degrees of freedom follows more than a line or a logarithm.
 LAG = 10.0  # In nats. A line that is further behind has no say, even in the bands.
-FEW_GAPS = 4  # More would drop sparse patterns of the digits.
 
 
 def explore(samples: Samples, plan: Plan, executor: Executor) -> CandidateTable:
@@ -50,7 +48,16 @@ def explore(samples: Samples, plan: Plan, executor: Executor) -> CandidateTable:
         )
         if stage is _networks and _is_precise(samples, table):
             break
+    if _is_curve(samples) and plan.is_free and not (plan.periods or plan.search.exhaustive):
+        best = _leader(table)
+        if best.is_network or best.periods:
+            table = _table(samples, swings.without_aliases(samples, table.estimates))
     return table
+
+
+def _is_curve(samples: Samples) -> bool:
+    (rows, count), outputs = samples.x.shape, samples.outputs
+    return rows > 2 and count == outputs == 1 and not samples.variables[0].categories
 
 
 def _stages(samples: Samples, plan: Plan) -> tuple[Stage, ...]:
@@ -90,28 +97,9 @@ def _networks(samples: Samples, plan: Plan, table: CandidateTable) -> list[Itera
     rival = None if plan.search.exhaustive else table.best()
     has_trend = rival and plan.smooths and samples.outputs == 1
     jobs = network.jobs(samples, plan, rival, partial(_trend, plan) if has_trend else None)
-    is_curve = len(samples.variables) == 1 and not samples.variables[0].categories
-    if rival and has_trend and is_curve and len(samples.x) > 2 and np.mean(rival.risk) < PRECISE:
-        return [_without_swings(samples, job, rival) for job in jobs]
+    if rival and has_trend and _is_curve(samples) and np.mean(rival.risk) < PRECISE:
+        return [swings.without_swings(samples, job, rival) for job in jobs]
     return [*jobs]
-
-
-def _without_swings(
-    samples: Samples, job: Iterable[Estimate], rival: Estimate
-) -> Iterator[Estimate]:
-    """Without the networks that beat an interpolant, but swing in a gap or two.
-
-    Two pieces may fit every sample, and jump at the edge of a cell where the function has a kink.
-    A true pattern of the digits shows in many gaps.
-    """
-    envelope = Envelope.of(samples.x[:, 0], samples.y[:, 0])
-    points, least = envelope.points[:, None], rival.score(samples.n)
-    for each in job:
-        is_ahead = each.score(samples.n) < least
-        if not (
-            is_ahead and envelope.is_left_in_few_gaps(each.function().values(points), FEW_GAPS)
-        ):
-            yield each
 
 
 def _smoothed(samples: Samples, plan: Plan) -> Iterator[Estimate]:

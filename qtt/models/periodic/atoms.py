@@ -19,6 +19,8 @@ from qtt.kernels.periodic import bumps, waves
 # CATEGORY    1 where a variable takes the category of that number.
 KINDS = POLYNOMIAL, WAVE, BUMP, JUMP, CATEGORY = range(5)
 ORDERS = 3
+PHASE_BINS = 4096
+ALIKE = 0.5  # The correlation at which two harmonics are aliases. Less would arise by chance.
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +109,25 @@ class Coordinate:
 def harmonics(order: int) -> Array:
     """The constant and the first harmonics of a phase, as rows of kind and index."""
     return np.array([(POLYNOMIAL, 0), *((WAVE, k) for k in range(2, 2 * order + 2))])
+
+
+def distinct_phases(t: Array) -> float:
+    """The number m of evenly spaced phases that the rows gather at, or infinity if they do not.
+
+    Monthly rows see a year at m = 12. Harmonics k and m − k then agree at every row, though not
+    between rows. Their correlation is |mean exp(2πimt)|, which rises again at m.
+    """
+    counts = np.bincount((t % 1 * PHASE_BINS).astype(int) % PHASE_BINS, minlength=PHASE_BINS)
+    correlations = np.abs(np.fft.rfft(counts)[: PHASE_BINS // 8]) / len(t)
+    is_alias = correlations - np.minimum.accumulate(correlations) > ALIKE
+    return float(is_alias.argmax()) if is_alias.any() else np.inf
+
+
+def are_resolved(t: Array, kinds: Array, indices: Array) -> Array:
+    """Which atoms of a phase are no finer than the rows at `t` can show (Nyquist's limit)."""
+    knots = np.where(kinds == WAVE, indices // 2 * 2, 0)
+    knots[kinds == BUMP] = bump_places(indices[kinds == BUMP])[1]
+    return knots <= distinct_phases(t)
 
 
 def polynomials(degree: int) -> Array:

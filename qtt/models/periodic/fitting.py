@@ -8,10 +8,8 @@ from operator import attrgetter
 import numpy as np
 
 from qtt.data.samples import Samples
-from qtt.models.periodic.atoms import (
-    Coordinate,
-)
-from qtt.models.periodic.expansion import Expansion
+from qtt.models.periodic.atoms import Coordinate, are_resolved
+from qtt.models.periodic.expansion import PINNED, Expansion
 from qtt.models.periodic.growth import Detail, enriched
 from qtt.models.periodic.jumps import located
 from qtt.models.periodic.posterior import Posterior, Problem
@@ -59,7 +57,9 @@ def grown(fit: Posterior, detail: Detail = Detail.COARSE) -> Posterior:
 
 def settled(fit: Posterior) -> Posterior:
     """The fit after steps and pruning, until both have little to gain."""
-    fit = converged(fit)
+    fit = converged(_without_aliases(fit))
+    if (plain := _without_aliases(fit)) is not fit:  # The steps have moved a frequency.
+        fit = converged(plain)
     for _ in range(STEPS):
         if (pruned := fit.linear.pruned()) is None:
             break
@@ -68,6 +68,17 @@ def settled(fit: Posterior) -> Posterior:
             break
         fit = trial
     return fit
+
+
+def _without_aliases(fit: Posterior) -> Posterior:
+    """Without the atoms that would fit the rows as well as slower ones, and swing between them."""
+    expansion = fit.expansion
+    kept = np.ones(len(expansion.logs), bool)
+    for factor in fit.factors:
+        if expansion.coordinates[factor.coordinate].periodic:
+            kept[factor.rows] = are_resolved(factor.t, *expansion.atoms[factor.rows, 2:].T)
+    kept |= expansion.logs == PINNED
+    return fit if kept.all() else fit.of(expansion.keeping(kept))
 
 
 def converged(fit: Posterior, steps: int = 1) -> Posterior:

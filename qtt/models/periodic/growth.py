@@ -12,6 +12,7 @@ from qtt.models.periodic.atoms import (
     POLYNOMIAL,
     WAVE,
     Coordinate,
+    are_resolved,
     groups,
     harmonics,
     polynomials,
@@ -67,7 +68,8 @@ def enriched(fit: Posterior, detail: Detail) -> tuple[float, Expansion]:
 
 def first_atoms(fit: Posterior, coordinate: Coordinate) -> Array:
     if coordinate.periodic:
-        return harmonics(FIRST_ORDER)
+        atoms = harmonics(FIRST_ORDER)
+        return atoms[are_resolved(coordinate(fit.samples.x), *atoms.T)]
     if count := len(fit.samples.variables[coordinate.variables[0]].categories):
         codes = range(count if count <= MOST_CATEGORIES else 0)
         return np.array([(POLYNOMIAL, 0), *((CATEGORY, code) for code in codes)])
@@ -93,6 +95,7 @@ def _bands(fit: Posterior, factor: Factor, room: int, is_fine: bool) -> tuple[fl
     if coordinate.periodic:
         most = MOST_HARMONICS if len(coordinate.variables) == 1 else MOST_OBLIQUE
         atoms = harmonics(min(max((index + 1) * is_fine, 2 * FIRST_ORDER + 1), most))
+        atoms = atoms[are_resolved(factor.t, *atoms.T)]
     elif not is_fine:
         atoms = first_atoms(fit, coordinate)
     else:
