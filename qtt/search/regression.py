@@ -48,16 +48,11 @@ def explore(samples: Samples, plan: Plan, executor: Executor) -> CandidateTable:
         )
         if stage is _networks and _is_precise(samples, table):
             break
-    if _is_curve(samples) and plan.is_free and not (plan.periods or plan.search.exhaustive):
+    if samples.outputs == 1 and plan.is_free and not (plan.periods or plan.search.exhaustive):
         best = _leader(table)
         if best.is_network or best.periods:
             table = _table(samples, swings.without_aliases(samples, table.estimates))
     return table
-
-
-def _is_curve(samples: Samples) -> bool:
-    (rows, count), outputs = samples.x.shape, samples.outputs
-    return rows > 2 and count == outputs == 1 and not samples.variables[0].categories
 
 
 def _stages(samples: Samples, plan: Plan) -> tuple[Stage, ...]:
@@ -97,7 +92,8 @@ def _networks(samples: Samples, plan: Plan, table: CandidateTable) -> list[Itera
     rival = None if plan.search.exhaustive else table.best()
     has_trend = rival and plan.smooths and samples.outputs == 1
     jobs = network.jobs(samples, plan, rival, partial(_trend, plan) if has_trend else None)
-    if rival and has_trend and _is_curve(samples) and np.mean(rival.risk) < PRECISE:
+    is_curve = len(samples.variables) == 1 and not samples.variables[0].categories
+    if rival and has_trend and is_curve and len(samples.x) > 2 and np.mean(rival.risk) < PRECISE:
         return [swings.without_swings(samples, job, rival) for job in jobs]
     return [*jobs]
 

@@ -1,4 +1,4 @@
-"""Guards against networks that fit the samples of a curve, but swing between them."""
+"""Guards against networks that fit the samples, but swing between them."""
 
 from collections.abc import Iterable, Iterator
 
@@ -11,6 +11,7 @@ from qtt.kernels.compiler import Array
 from qtt.models.envelope import MOST_GAPS, Envelope
 
 FEW_GAPS = 4  # More would drop sparse patterns of the digits.
+LINES = 4  # Along each variable. More would see more of an image, and cost time.
 WORSE = 2.0  # A smaller factor would drop patterns of the digits that no smoother can follow.
 
 
@@ -35,24 +36,37 @@ def without_swings(
 def without_aliases(samples: Samples, estimates: list[Estimate]) -> list[Estimate]:
     """On an even grid, without the leaders that lose by far once their swings count as error.
 
-    There a staircase, or a wave faster than the grid, can match a smooth curve at every sample.
+    There a staircase, or a wave faster than the grid, can match a smooth function at every sample.
     """
-    x, n, losses = samples.x[:, 0], samples.n, {}
-    if not (step := lattice_step(x)) or np.median(np.diff(x)) > 1.5 * step:
-        return estimates
-    stretch = samples.x[max(len(x) - MOST_GAPS, 0) // 2 :][:MOST_GAPS]
+    n, lines, losses = samples.n, list(_lines(samples)), {}
     for each in sorted(estimates, key=lambda each: each.score(n)):
         if each.score(n) > min(losses.values(), default=np.inf):
             break
-        losses[each] = each.score(n) + (
-            _swing(each, stretch) if each.is_network or each.periods else 0
-        )
+        swings = [_swing(each, *line) for line in lines if each.is_network or each.periods]
+        losses[each] = each.score(n) + sum(swings) / LINES
     least = min(losses.values())
     return [each for each in estimates if losses.get(each, least) <= WORSE * least]
 
 
-def _swing(estimate: Estimate, rows: Array) -> float:
-    """Its mean squared distance from the envelope of its own values at these rows."""
-    function = estimate.function()
-    envelope = Envelope.of(rows[:, 0], function.values(rows))
-    return float(envelope.excess(function.values(envelope.points[:, None])).mean())
+def _lines(samples: Samples) -> Iterator[tuple[Array, int]]:
+    """For each variable on an even grid, a few runs of points along it that pass through samples."""
+    rng = np.random.default_rng(0)
+    for column, variable in enumerate(samples.variables):
+        values = np.unique(samples.x[:, column])
+        step = 0.0 if variable.categories else lattice_step(values)
+        if step and np.median(np.diff(values)) < 1.5 * step:
+            for through in rng.choice(samples.x, LINES):
+                start = max(np.searchsorted(values, through[column]) - MOST_GAPS, 0)
+                points = np.tile(through, (len(run := values[start : start + MOST_GAPS]), 1))
+                points[:, column] = run
+                yield points, column
+
+
+def _swing(estimate: Estimate, line: Array, column: int) -> float:
+    """Its mean squared distance from the envelope of its own values, in the gaps of one step."""
+    function, gaps = estimate.function(), np.diff(line[:, column])
+    envelope = Envelope.of(line[:, column], function.values(line))
+    points = np.tile(line[0], (len(envelope.points), 1))
+    points[:, column] = envelope.points
+    excess = envelope.excess(function.values(points)).reshape(len(gaps), -1)
+    return float(excess[gaps < 1.5 * gaps.min()].mean())

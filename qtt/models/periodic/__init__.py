@@ -20,7 +20,7 @@ from qtt.inference.leave_one_out import freedoms, left_out_squares
 from qtt.kernels.compiler import Array
 from qtt.models.gaps import gap_inflation, gap_points
 from qtt.models.periodic import search, train
-from qtt.models.periodic.atoms import POLYNOMIAL
+from qtt.models.periodic.atoms import POLYNOMIAL, wrapped
 from qtt.models.periodic.expansion import Expansion
 from qtt.models.periodic.fitting import converged, on_most
 from qtt.models.periodic.growth import FIRST_ORDER
@@ -94,12 +94,7 @@ def _estimate(fit: Posterior, samples: Samples) -> Estimate:
     root = np.sqrt(widened) * linear.space.root
     variance = PeriodicVariance(samples.variables, expansion, root, tolerance)
     inflation = float(np.average(1 / freedoms(leverages, counts), weights=counts) - 1)
-    # Where samples are sparse it can pass through each and explode between them, unseen by any.
-    gaps = gap_points(samples.x, samples.variables)
-    between = linear.space.forms(expansion.jacobian(gaps, expansion.factors(gaps)[1]))
-    inflation = max(
-        inflation, float(gap_inflation(between, len(samples.x), len(axes), linear.noise))
-    )
+    inflation = max(inflation, _gap_inflation(fit, samples))
     squares = fit.samples.weights * fit.residuals**2 + fit.samples.scatter[:, 0]
     risk = float(samples.risk(function.values(samples.x))[0])
     lost = np.sum(left_out_squares(squares, leverages, counts) - squares) / fit.samples.n
@@ -121,6 +116,24 @@ def _estimate(fit: Posterior, samples: Samples) -> Estimate:
         is_network=True,
         non_zeros=len(expansion.logs),
     )
+
+
+def _gap_inflation(fit: Posterior, samples: Samples) -> float:
+    """Where samples are sparse, it can pass through each and explode between them, unseen by any.
+
+    No new sample falls at a phase that is never measured, such as the night in office hours. So
+    there, as at the domain's ends, only a variance above that of y counts.
+    """
+    linear, rows = fit.linear, len(fit.samples.x)
+    expansion, gaps = linear.expansion, gap_points(samples.x, samples.variables)
+    between = linear.space.forms(expansion.jacobian(gaps, expansion.factors(gaps)[1]))
+    is_unmeasured = np.zeros(len(gaps), bool)
+    for phase in (expansion.coordinates[index] for index in expansion.phases):
+        places = phase(fit.samples.x)
+        nearest = np.array([np.abs(wrapped(places - each)).min() for each in phase(gaps)])
+        is_unmeasured |= nearest > 2 * np.log(rows) / rows  # Four times what chance would leave.
+    between = np.maximum(between - is_unmeasured / linear.noise, 0)
+    return float(gap_inflation(between, len(samples.x), len(samples.variables), linear.noise))
 
 
 def _fundamentals(expansion: Expansion) -> list[int]:
