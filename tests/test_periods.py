@@ -274,3 +274,24 @@ def test_a_season_of_few_steps_does_not_swing_between_them(shape, period, count,
         for curve in (qtt.fit_select(x, y), PchipInterpolator(x, y))
     )
     assert own < 1.5 * peer
+
+
+def test_a_day_is_found_from_office_hours_alone():
+    hours = np.flatnonzero(np.isin(np.arange(24 * 30) % 24, range(8, 19)))
+    mean = np.sin(TAU * hours / 24) + 0.5 * np.cos(2 * TAU * hours / 24 + 1)
+    fit = qtt.fit_select(hours, np.random.default_rng(0).normal(mean, 0.02))
+    assert fit.periods == pytest.approx([24], rel=1e-3)
+    assert np.mean((fit(hours) - mean) ** 2) < 0.1 * 0.02**2
+
+
+def test_stripes_of_ten_pixels_are_no_staircase():
+    rows, columns, rng = np.arange(32), np.arange(40), np.random.default_rng(0)
+
+    def stripes(x, z):
+        return arch(x / 10 + 0.3) * np.cos(TAU * z / 10)
+
+    fit = qtt.fit_select(
+        rng.normal(stripes(rows[:, None], columns), 1e-3), domain=[(0, 31), (0, 39)]
+    )
+    between = rng.random((1000, 2)) * [31, 39]
+    assert np.std(fit(between) - stripes(*between.T)) < 0.03

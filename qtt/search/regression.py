@@ -42,7 +42,7 @@ def explore(samples: Samples, plan: Plan, executor: Executor) -> CandidateTable:
     for stage in stages:
         found = executor.run(stage(samples, plan, table), len(samples.x))
         if plan.method == "tensor" and not plan.search.exhaustive:
-            found = [overshoot.guarded(each, samples) for each in found]
+            found = overshoot.guarded(found, samples)
         table.estimates += (
             [replace(e, noise=samples.noise) for e in found] if samples.noise else found
         )

@@ -10,6 +10,7 @@ import numpy as np
 from qtt.data.samples import Samples
 from qtt.functions.function import Function
 from qtt.inference.estimates import Estimate
+from qtt.inference.noise import ROUNDING_VARIANCE
 from qtt.kernels.chain import cell_moments
 from qtt.kernels.compiler import Array
 from qtt.kernels.packed import places
@@ -64,17 +65,20 @@ class CellFits:
         uniform = masses * np.square(self.roots).sum(axis=2).cumsum(axis=1)
         is_determined = sizes <= np.maximum(self.rows, 1)[:, None]
         self.guards = np.where(is_determined, np.maximum(left_out, uniform), np.inf)
+        self.guards += self._overshoots(
+            (np.array([[x.min()], [x.max()]]) - starts) / widths, samples.y
+        )
 
-        # Past the outermost samples, a function may well leave their range.
-        low, high = ((end - starts) / widths for end in (x.min(), x.max()))
-        probes = Legendre(size - 1)(PLACES.clip(low[:, None], high[:, None]).clip(0, 1).ravel())
+    def _overshoots(self, ends: Array, y: Array) -> Array:
+        """The charge by cell and degree, between the `ends` of the samples in each cell's units."""
+        count, size = self.sides.shape
+        probes = Legendre(size - 1)(PLACES.clip(*ends[:, :, None]).clip(0, 1).ravel())
         terms = np.einsum("cij,jcp->cip", self.roots, probes.reshape(size, count, -1))
-        values = (self.sides[:, :, None] * terms).cumsum(axis=1)
+        squares = overshoot.squares((self.sides[:, :, None] * terms).cumsum(axis=1), y[:, 0])
         gaps = np.where(self.rows > 0, self.rows + 1, 0)[:, None]
-        squares = overshoot.squares(values, samples.y[:, 0])
-        self.guards += 2 * gaps * squares.mean(axis=2)
         # Without noise any charge is worth paying, so the functions are bounded, as in the paper.
-        self.guards[squares.max(axis=2) > np.ptp(samples.y) ** 2 + JITTER] += overshoot.HUGE
+        is_unbounded = squares.max(axis=2) > np.ptp(y) ** 2 + ROUNDING_VARIANCE
+        return 2 * gaps * squares.mean(axis=2) + overshoot.HUGE * is_unbounded
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,9 @@ the variance cannot see. So a normal prior, as wide as y, holds the function in 
 range of y. It costs a few nats, which a fit that the samples really call for can pay.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -23,16 +25,27 @@ def squares(values: Array, y: Array) -> Array:
     return np.square(excess.clip(-HUGE, HUGE))
 
 
-def guarded(estimate: Estimate, samples: Samples) -> Estimate:
-    """With the charge for all gaps in its inflation: k nats multiply a risk by exp(2k/n)."""
+def guarded(estimates: list[Estimate], samples: Samples) -> list[Estimate]:
+    """With the charge for all gaps in each inflation: k nats multiply a risk by exp(2k/n)."""
+    probes = cache(partial(in_gaps, samples))
 
-    def inflation() -> float:
-        values = estimate.function().values(in_gaps(samples)).reshape(PROBES, -1)
+    def inflation(estimate: Estimate) -> float:
+        values = estimate.function().values(probes()).reshape(PROBES, -1)
         exponent = 2 * len(samples.x) * squares(values, samples.y).mean() / samples.n
         return estimate.inflation() + float(np.expm1(min(exponent, np.log(HUGE))))
 
-    refit = estimate.refit
-    return replace(estimate, inflation=inflation, refit=refit and (lambda s: guarded(refit(s), s)))
+    return [
+        replace(
+            each,
+            inflation=partial(inflation, each),
+            refit=each.refit and partial(_refitted, each.refit),
+        )
+        for each in estimates
+    ]
+
+
+def _refitted(refit: Callable[[Samples], Estimate], samples: Samples) -> Estimate:
+    return guarded([refit(samples)], samples)[0]
 
 
 def in_gaps(samples: Samples) -> Array:

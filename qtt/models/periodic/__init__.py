@@ -122,17 +122,19 @@ def _gap_inflation(fit: Posterior, samples: Samples) -> float:
     """Where samples are sparse, it can pass through each and explode between them, unseen by any.
 
     No new sample falls at a phase that is never measured, such as the night in office hours. So
-    there, as at the domain's ends, only a variance above that of y counts.
+    the variance there counts only if the fit leaves the range of y by more than that range.
     """
     linear, rows = fit.linear, len(fit.samples.x)
     expansion, gaps = linear.expansion, gap_points(samples.x, samples.variables)
-    between = linear.space.forms(expansion.jacobian(gaps, expansion.factors(gaps)[1]))
+    values, factors = expansion.factors(gaps)
+    between = linear.space.forms(expansion.jacobian(gaps, factors))
     is_unmeasured = np.zeros(len(gaps), bool)
     for phase in (expansion.coordinates[index] for index in expansion.phases):
         places = phase(fit.samples.x)
         nearest = np.array([np.abs(wrapped(places - each)).min() for each in phase(gaps)])
         is_unmeasured |= nearest > 2 * np.log(rows) / rows  # Four times what chance would leave.
-    between = np.maximum(between - is_unmeasured / linear.noise, 0)
+    low, high = fit.fitted.min(), fit.fitted.max()
+    between[is_unmeasured & (np.abs(values - values.clip(low, high)) <= high - low)] = 0
     return float(gap_inflation(between, len(samples.x), len(samples.variables), linear.noise))
 
 
