@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import qtt
 from qtt.files.schemas import FIRST_VARIANCES, KINDS
-from qtt.models.density.networks import CROSS_ERROR, TERM_ERROR
+from qtt.models.density.networks import TERM_ERROR
 from tests import alterations
 from tests.answers import answers, growth
 
@@ -31,9 +31,7 @@ def tolerance(path, name, model):
         return 0.03  # Version 1 counts non-zeros on loading, and rounding decides a few of them.
     if isinstance(model, qtt.Density) and name == "candidates":
         # These networks approximate the stored mixtures, and are built anew.
-        return CROSS_ERROR if path.stem == "v2-gaussians" else TERM_ERROR
-    if path.stem == "v2-gaussians" and name.startswith(("complexities ", "penalties ")):
-        return 0.15  # These follow the size of the network that is interpolated anew.
+        return TERM_ERROR
     return 1e-6
 
 

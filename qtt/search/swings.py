@@ -49,7 +49,7 @@ def without_aliases(samples: Samples, estimates: list[Estimate]) -> list[Estimat
 
 
 def _lines(samples: Samples) -> Iterator[tuple[Array, int]]:
-    """For each variable on an even grid, a few runs of points along it that pass through samples."""
+    """For each variable on an even grid, a few runs of points along it, through samples."""
     rng = np.random.default_rng(0)
     for column, variable in enumerate(samples.variables):
         values = np.unique(samples.x[:, column])

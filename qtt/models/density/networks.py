@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from qtt.functions.approximation import Approximation
+from qtt.functions.checking import default_checks
 from qtt.functions.function import Function
-from qtt.functions.interpolation import interpolate
-from qtt.kernels.compiler import Array
+from qtt.functions.sampler import Sampler
+from qtt.kernels.compiler import Array, interruptible
 from qtt.models import train
 from qtt.models.density.bins import depth, from_unit
 from qtt.models.density.gaussians import GaussianMixture
@@ -45,14 +47,15 @@ def as_function(mixture: Mixture, over_variables: Tree | None = None) -> Functio
     return Function(space, rounding.admissible(Network(tree, tuple(tensors), frozenset(digits))))
 
 
+@interruptible()
 def interpolated(mixture: GaussianMixture) -> Function:
     """A Gaussian mixture has no exact network, so one is found by cross interpolation."""
-    variables = mixture.variables
-    peaks = np.column_stack([*map(from_unit, variables, mixture.means.T)])
-    domains = [variable.domain for variable in variables]
-    found = interpolate(mixture.values, domains, CROSS_ERROR, points=peaks, budget=CROSS_POINTS)
-    axes = (replace(a, variable=v) for a, v in zip(found.space.axes, variables, strict=True))
-    return Function(replace(found.space, axes=tuple(axes)), found.network)
+    variables, rng = mixture.variables, np.random.default_rng(0)
+    sampler = Sampler(mixture.values, variables, CROSS_POINTS)
+    sampler.prepare(rng)
+    peaks = sampler.shares(np.column_stack([*map(from_unit, variables, mixture.means.T)]))
+    checks = default_checks(len(variables))
+    return Approximation(sampler, CROSS_ERROR, checks, peaks, peaks[:0], rng).run()
 
 
 def _hanging(cores: Sequence[Array]) -> list[Array]:

@@ -10,7 +10,6 @@ import numpy as np
 from qtt.data.samples import Samples
 from qtt.functions.function import Function
 from qtt.inference.estimates import Estimate
-from qtt.inference.noise import ROUNDING_VARIANCE
 from qtt.kernels.chain import cell_moments
 from qtt.kernels.compiler import Array
 from qtt.kernels.packed import places
@@ -77,7 +76,7 @@ class CellFits:
         squares = overshoot.squares((self.sides[:, :, None] * terms).cumsum(axis=1), y[:, 0])
         gaps = np.where(self.rows > 0, self.rows + 1, 0)[:, None]
         # Without noise any charge is worth paying, so the functions are bounded, as in the paper.
-        is_unbounded = squares.max(axis=2) > np.ptp(y) ** 2 + ROUNDING_VARIANCE
+        is_unbounded = squares.max(axis=2) > np.ptp(y) ** 2 + np.finfo(float).eps
         return 2 * gaps * squares.mean(axis=2) + overshoot.HUGE * is_unbounded
 
 

@@ -23,7 +23,7 @@ Smoother: TypeAlias = Callable[[Samples], Estimate]
 
 FEWEST_ROWS, MOST_ROWS = 50, 2**14
 # Each of these trades time on ordinary data against faint structure that is missed.
-PRECISE = 1e-7  # Below this score, a residual shows only the fit's own knots and rounding.
+PRECISE = 1e-7  # Below this score or risk a fit is as good as exact: its residual is its own error.
 FINE = 16  # A peak on fewer cells is only the shape of a smooth function.
 COSTLY = 100  # A rival of more parameters and nats may have spent them on digits, one at a time.
 MATERIAL = 0.05  # The share of the variance that peaks must hold to unseat or refit a rival.
