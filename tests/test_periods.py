@@ -269,11 +269,10 @@ def arch(phase):
 def test_a_season_of_few_steps_does_not_swing_between_them(shape, period, count, noise):
     x, between = np.arange(count), np.linspace(0, count - 1, 3001)
     y = np.random.default_rng(0).normal(shape(x / period + 0.37), noise)
-    own, peer = (
-        np.linalg.norm(curve(between) - shape(between / period + 0.37))
-        for curve in (qtt.fit_select(x, y), PchipInterpolator(x, y))
-    )
-    assert own < 1.5 * peer
+    fit, truth = qtt.fit_select(x, y), shape(between / period + 0.37)
+    own, peer = (np.linalg.norm(f(between) - truth) for f in (fit, PchipInterpolator(x, y)))
+    low, high = fit.interval(between)
+    assert own < 1.5 * peer and np.mean((low <= truth) & (truth <= high)) > 0.7
 
 
 def test_a_day_is_found_from_office_hours_alone():

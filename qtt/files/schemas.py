@@ -217,6 +217,7 @@ VARIANCES = {
         "expansion tolerance",
         variables=Field("V"),
         root=Field("uu"),
+        lattices=Field(default=()),
     ),
     "expansion": Kind(
         "models.periodic.expansion.Expansion",

@@ -43,7 +43,8 @@ def interpolate(
     ----------
     f
         Takes an array of n points and gives n real or complex values, or an array (n, outputs).
-        Several variables come as one argument each, or as the columns of a single array.
+        Several variables come as one argument each, as in ``f(x, y)`` or ``f(*x)``, or as the
+        columns of a single array.
     domain
         A pair (a, b), one for each variable, or a dict from names to pairs.
     tol

@@ -20,7 +20,7 @@ from qtt.inference.leave_one_out import freedoms, left_out_squares
 from qtt.kernels.compiler import Array
 from qtt.models.gaps import gap_inflation, gap_points
 from qtt.models.periodic import search, train
-from qtt.models.periodic.atoms import POLYNOMIAL, wrapped
+from qtt.models.periodic.atoms import POLYNOMIAL, phase_lattice, wrapped
 from qtt.models.periodic.expansion import Expansion
 from qtt.models.periodic.fitting import converged, on_most
 from qtt.models.periodic.growth import FIRST_ORDER
@@ -92,7 +92,7 @@ def _estimate(fit: Posterior, samples: Samples) -> Estimate:
     # The posterior takes as known what was adapted to the samples; the model weight widens it.
     widened = linear.noise * np.exp(min(4 * expansion.model_weight / samples.n, 1))
     root = np.sqrt(widened) * linear.space.root
-    variance = PeriodicVariance(samples.variables, expansion, root, tolerance)
+    variance = PeriodicVariance(samples.variables, expansion, root, tolerance, _lattices(fit))
     inflation = float(np.average(1 / freedoms(leverages, counts), weights=counts) - 1)
     inflation = max(inflation, _gap_inflation(fit, samples))
     squares = fit.samples.weights * fit.residuals**2 + fit.samples.scatter[:, 0]
@@ -116,6 +116,12 @@ def _estimate(fit: Posterior, samples: Samples) -> Estimate:
         is_network=True,
         non_zeros=len(expansion.logs),
     )
+
+
+def _lattices(fit: Posterior) -> tuple[tuple[int, float, float], ...]:
+    phases = {factor.coordinate: factor.t for factor in fit.factors}
+    found = [(phase, *phase_lattice(phases[phase])) for phase in fit.expansion.phases]
+    return tuple(each for each in found if each[1] < np.inf)
 
 
 def _gap_inflation(fit: Posterior, samples: Samples) -> float:

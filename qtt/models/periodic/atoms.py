@@ -111,23 +111,28 @@ def harmonics(order: int) -> Array:
     return np.array([(POLYNOMIAL, 0), *((WAVE, k) for k in range(2, 2 * order + 2))])
 
 
-def distinct_phases(t: Array) -> float:
-    """The number m of evenly spaced phases that the rows gather at, or infinity if they do not.
+def phase_lattice(t: Array) -> tuple[float, float]:
+    """The number m of evenly spaced phases that the rows gather at, and one of them.
 
     Monthly rows see a year at m = 12. Harmonics k and m − k then agree at every row, though not
-    between rows. Their correlation is |mean exp(2πimt)|, which rises again at m.
+    between rows. Their correlation is |mean exp(2πimt)|, which falls and then rises again at m.
+    If it never does, m is infinite.
     """
     counts = np.bincount((t % 1 * PHASE_BINS).astype(int) % PHASE_BINS, minlength=PHASE_BINS)
-    correlations = np.abs(np.fft.rfft(counts)[: PHASE_BINS // 8]) / len(t)
-    is_alias = correlations - np.minimum.accumulate(correlations) > ALIKE
-    return float(is_alias.argmax()) if is_alias.any() else np.inf
+    means = np.fft.rfft(counts)[: PHASE_BINS // 8] / len(t)
+    count = int(np.argmax(np.abs(means) - np.minimum.accumulate(np.abs(means)) > ALIKE))
+    return (
+        (float(count), -float(np.angle(means[count])) / (2 * np.pi * count))
+        if count
+        else (np.inf, 0.0)
+    )
 
 
 def are_resolved(t: Array, kinds: Array, indices: Array) -> Array:
     """Which atoms of a phase are no finer than the rows at `t` can show (Nyquist's limit)."""
     knots = np.where(kinds == WAVE, indices // 2 * 2, 0)
     knots[kinds == BUMP] = bump_places(indices[kinds == BUMP])[1]
-    return knots <= distinct_phases(t)
+    return knots <= phase_lattice(t)[0]
 
 
 def polynomials(degree: int) -> Array:

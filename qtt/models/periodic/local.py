@@ -13,7 +13,7 @@ from qtt.models.periodic.atoms import (
     BUMP,
     JUMP,
     ORDERS,
-    distinct_phases,
+    phase_lattice,
     wrapped,
 )
 from qtt.models.periodic.expansion import BUMP_COST, GROUP_COST, Expansion, Factor
@@ -37,7 +37,7 @@ def bumps(fit: Posterior, factor: Factor) -> tuple[float, Array, Array]:
     bins = np.rint(count * (factor.t if periodic else factor.t.clip(0, 1))).astype(int)
     size = count + (not periodic)
     sums = np.array([np.bincount(bins % size, row, size) for row in _moments(fit, factor)])
-    found, most = [], min(2**finest, distinct_phases(factor.t) if periodic else np.inf)
+    found, most = [], min(2**finest, phase_lattice(factor.t)[0] if periodic else np.inf)
     for level in range(finest + 1, 2, -1):
         sums = convolve1d(sums, TWO_SCALE, mode=mode)[:, ::2]
         scores, norms, seen = sums[0], MEAN_HEIGHT * sums[1], MEAN_HEIGHT * sums[2]

@@ -8,7 +8,7 @@ import numpy as np
 from qtt.functions.function import Function
 from qtt.kernels.compiler import Array
 from qtt.models.periodic import train
-from qtt.models.periodic.atoms import passed, wrapped
+from qtt.models.periodic.atoms import WAVE, passed, wrapped
 from qtt.models.periodic.expansion import BLOCK, Expansion, Factor
 from qtt.spaces.variables import Variable
 
@@ -17,16 +17,18 @@ DRIFT_POINTS = 17  # A slow factor's slope is read between so many points.
 
 @dataclass(frozen=True, eq=False)
 class PeriodicVariance:
-    """Laplace's approximation, whose unknowns have covariance rootᵀ·root, and two things it misses.
+    """Laplace's approximation, whose unknowns have covariance rootᵀ·root, and what it misses.
 
     A jump may lie anywhere on its ramp. Past the samples, a slow factor may go on at any slope like
-    those that it had among them.
+    those that it had among them. And if the samples gather at a few phases, harmonics too fast for
+    them to show may act between those. `lattices` gives each such coordinate's `phase_lattice`.
     """
 
     variables: tuple[Variable, ...]
     expansion: Expansion
     root: Array
     tolerance: float
+    lattices: tuple[tuple[int, float, float], ...] = ()
 
     def __call__(self, points: Array) -> Array:
         blocks = np.split(points, range(BLOCK, len(points), BLOCK))
@@ -65,7 +67,8 @@ class PeriodicVariance:
     def _at(self, x: Array) -> Array:
         factors = self.expansion.factors(x)[1]
         spread = self.root @ self.expansion.jacobian(x, factors)
-        variance = np.einsum("ij,ij->j", spread, spread) + sum(map(self._drift, factors))
+        variance = np.einsum("ij,ij->j", spread, spread)
+        variance += sum(self._drift(factor) + self._aliasing(factor) for factor in factors)
         for phase in self.expansion.phases:
             coordinate = self.expansion.coordinates[phase]
             for jump in self.expansion.jumps(phase):
@@ -75,6 +78,20 @@ class PeriodicVariance:
                     chance * (1 - chance) * self.expansion.heights(factors, phase, jump) ** 2
                 )
         return variance
+
+    def _aliasing(self, factor: Factor) -> Array | float:
+        """Unseen harmonics are taken to sum to the last two seen, as they do beside a kink."""
+        kinds, indices = self.expansion.atoms[factor.rows, 2:].T
+        for coordinate, count, offset in self.lattices:
+            if coordinate == factor.coordinate:
+                is_last = (kinds == WAVE) & (indices // 2 >= max(count // 2 - 1, 2))
+                energy = np.sum(self.expansion.coefficients[factor.rows[is_last]] ** 2)
+                return (
+                    2
+                    * energy
+                    * (factor.cofactor * np.sin(np.pi * count * (factor.t - offset))) ** 2
+                )
+        return 0.0
 
     def _drift(self, factor: Factor) -> Array | float:
         if self.expansion.coordinates[factor.coordinate].periodic:
