@@ -42,8 +42,7 @@ def without_aliases(samples: Samples, estimates: list[Estimate]) -> list[Estimat
     for each in sorted(estimates, key=lambda each: each.score(n)):
         if each.score(n) > min(losses.values(), default=np.inf):
             break
-        swings = [_swing(each, *line) for line in lines if each.is_network or each.periods]
-        losses[each] = each.score(n) + sum(swings) / LINES
+        losses[each] = each.score(n) + sum(_swing(each, *line) for line in lines) / LINES
     least = min(losses.values())
     return [each for each in estimates if losses.get(each, least) <= WORSE * least]
 
