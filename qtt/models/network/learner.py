@@ -157,7 +157,7 @@ class Learner:
             return model
         return self.moved(model, network.baring(self.design.bare_nodes(network.tree)))
 
-    def estimate(self, model: Model, model_weight: float, leverages: bool = False) -> Estimate:
+    def estimate(self, model: Model, model_weight: float) -> Estimate:
         """A model as a candidate. `model_weight` pays for what was adapted outside this learner."""
         network, samples = model.network, self.samples
         fitted = _Fitted(
@@ -187,7 +187,6 @@ class Learner:
             refit=refit,
             noise=samples.noise,
             is_network=True,
-            leverages=linear.leverages() if leverages and linear.share == 1 else None,
         )
 
     def function(self, network: Network) -> Function:

@@ -106,9 +106,7 @@ class RankGrowth:
         space = learner.design.space
         moved = model.network.tree != self._tree(space)
         trees = weights.of_binary_trees(len(space.places)) if moved else 0.0
-        # Leverages are costly. With no smoother, only they show a gross error that a fit follows.
-        is_alone = self.plan.method == "tensor" and space.outputs == 1
-        return learner.estimate(model, self.model_weight + trees, leverages=is_alone)
+        return learner.estimate(model, self.model_weight + trees)
 
     def _learner(self, level: Setting) -> Learner:
         space = self.plan.space(self.samples, level, self.degrees)

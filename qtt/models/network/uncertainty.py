@@ -122,11 +122,6 @@ class Linearised:
         space, offset_draws = design.space_of(network), steps[tangent.size :]
         return TangentVariance(space, design.unmixed(network), tuple(draws), offset_draws)
 
-    def leverages(self) -> Array:
-        """How much the fit moves with the target in each column."""
-        tangent = Tangent(self.network)
-        return self._leverages(tangent, self._posterior(tangent))
-
     def _leverages(self, tangent: Tangent, posterior: Gaussian) -> Array:
         problem, leverages = self.problem, np.empty(self.problem.design.count)
         for columns, part in problem.design.blocks(len(posterior.root)):
