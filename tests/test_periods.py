@@ -5,6 +5,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 from scipy.interpolate import PchipInterpolator
+from scipy.stats import qmc
 
 import qtt
 from qtt.data.reading import read_samples
@@ -294,3 +295,16 @@ def test_stripes_of_ten_pixels_are_no_staircase():
     )
     between = rng.random((1000, 2)) * [31, 39]
     assert np.std(fit(between) - stripes(*between.T)) < 0.03
+
+
+@pytest.mark.parametrize("design", ["lattice rule", "Hammersley", "graded grid"])
+def test_a_regular_design_shows_no_false_pattern(design):
+    steps, rng = np.arange(128), np.random.default_rng(0)
+    x = {
+        "lattice rule": np.c_[steps / 128, steps * 0.6180339887 % 1],
+        "Hammersley": np.c_[(steps + 0.5) / 128, qmc.Halton(1, scramble=False).random(128)],
+        "graded grid": np.reshape(np.meshgrid(*[np.linspace(0, 1, 25) ** 2] * 2), (2, -1)).T,
+    }[design]
+    fit = qtt.fit_select(x, rng.normal(np.tanh(8 * (x[:, 0] - x[:, 1])), 0.003))
+    u, v = rng.uniform(0.02, 0.98, (2, 1000))
+    assert not fit.periods and np.std(fit(u, v) - np.tanh(8 * (u - v))) < 0.05

@@ -229,3 +229,15 @@ def test_a_few_uneven_levels_show_no_fast_period(seed):
     x = np.reshape(np.meshgrid(*axes), (2, -1)).T
     fit = qtt.fit_select(x, np.abs(x[:, 0] - 0.4) * np.exp(x[:, 1]), workers=1)
     assert not fit.periods
+
+
+@pytest.mark.parametrize("levels", [4, 10])
+def test_the_band_between_few_levels_holds_the_truth_and_is_tight_at_them(levels):
+    rng = np.random.default_rng(0)
+    u, v = np.repeat(np.linspace(0, 1, levels), 40), rng.random(40 * levels)
+    fit = qtt.fit_select(np.c_[u, v], np.sin(5 * u) * np.exp(v))
+    between = rng.uniform(0.02, 0.98, (500, 2))
+    low, high = fit.interval(between)
+    truth = np.sin(5 * between[:, 0]) * np.exp(between[:, 1])
+    assert np.mean((low <= truth) & (truth <= high)) > 0.85
+    assert np.ptp(fit.interval(np.c_[u, v]), axis=0).max() < 1e-4

@@ -155,6 +155,7 @@ FINDINGS = {
         inflation=Field(least=0),
         rounding=Field(default=None),
         overshoot=Field(default=None),
+        unseen=Field(default=()),
         unnoticed=Field(least=0, default=0.0),
     ),
     "trend": Kind("inference.checks.Trend", "correlation function variance"),

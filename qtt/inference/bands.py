@@ -63,16 +63,16 @@ class Bands:
 
     def moments(self, points: Array, departure: Departure) -> tuple[Array, Array]:
         """The mean and the variance of the latent function, in the table's units."""
-        table, shape = self.table, (len(points), len(self.table.scale))
+        table, checks, shape = self.table, self.checks, (len(points), len(self.table.scale))
         centre = table.estimates[self.row].function().values(points).reshape(shape)
-        variance = np.full(shape, ROUNDING_VARIANCE + self.checks.unnoticed)
-        for allowance in filter(None, [self.checks.rounding, self.checks.overshoot]):
+        variance = np.full(shape, ROUNDING_VARIANCE + checks.unnoticed)
+        for allowance in filter(None, [checks.rounding, checks.overshoot, *checks.unseen]):
             variance += allowance(points, centre)[:, None]
         # The candidates that might as well have been chosen have a say, with their disagreement.
         for place, share in table.plausible():
             rival = table.estimates[place]
             distance = rival.function().values(points).reshape(shape) - centre
-            own = self.checks.inflation * rival.variance()(points).reshape(shape)
+            own = checks.inflation * rival.variance()(points).reshape(shape)
             variance += share * (own + distance**2)
         added = departure.variance / table.scale / table.scale
         return centre + departure.shift / table.scale, variance * departure.growth + added

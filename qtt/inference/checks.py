@@ -13,6 +13,7 @@ from qtt.functions.function import Function
 from qtt.inference.correlation import correlation_of, is_rough
 from qtt.inference.estimates import CandidateTable, Estimate, Variance
 from qtt.inference.leave_one_out import left_out_squares
+from qtt.inference.levels import unseen_terms
 from qtt.inference.likelihoods import Correlated, Normal
 from qtt.inference.noise import Factor
 from qtt.inference.reweighting import Regression, Solver
@@ -58,6 +59,8 @@ class Checks:
         The variance that rounded values add to the function's, by its fitted value.
     overshoot
         That which it gains where its value lies past all those at the samples.
+    unseen
+        That which it gains between the few levels of some inputs.
     unnoticed
         The variance of signal too faint to be found, which is likely where noise dominates.
     """
@@ -68,6 +71,7 @@ class Checks:
     rounding: Factor | None = None
     unnoticed: float = 0.0
     overshoot: Factor | None = None
+    unseen: tuple[Factor, ...] = ()
 
     @staticmethod
     def of(fit: Regression, solve: Solver, held: Samples | None = None) -> Checks:
@@ -86,6 +90,8 @@ class Checks:
             if len(samples.variables) == 1:
                 is_open = not (fit.sigma or isinstance(fit.likelihood, Correlated))
                 return replace(found, trend=_trend(best, samples, solve) if is_open else None)
+            if best.is_network:
+                found = replace(found, unseen=tuple(unseen_terms(best.function(), samples)))
             is_misfit = best.inflation() > MISFIT or not fit.shows_noise(PRECISE)
             is_image = samples.grid and len(samples.x) > HELD_OUT
             if (
@@ -219,7 +225,7 @@ def _trend(best: Estimate, samples: Samples, solve: Solver) -> Trend | None:
     missed = best.score(samples.n)
     if best.leverages is not None and len(best.leverages) == len(x) < samples.n:
         # Replicates predict each other, but share the noise that is correlated.
-        missed = np.mean(left_out_squares(less(samples, best).y[:, 0] ** 2, best.leverages))
+        missed = left_out_squares(less(samples, best).y[:, 0] ** 2, best.leverages).mean()
     if not is_rough(x, y, missed) or not (found := correlation_of(x, y)).is_clear:
         return None
     found, table = trends(samples, found, solve)

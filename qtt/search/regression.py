@@ -48,11 +48,8 @@ def explore(samples: Samples, plan: Plan, executor: Executor) -> CandidateTable:
         )
         if stage is _networks and _is_precise(samples, table):
             break
-    if samples.outputs == 1 and plan.is_free and not (plan.periods or plan.search.exhaustive):
-        best = _leader(table)
-        if best.is_network or best.periods:
-            table = _table(samples, swings.without_aliases(samples, table.estimates))
-    return table
+    is_open = plan.is_free and not (plan.periods or plan.search.exhaustive)
+    return swings.guarded(samples, table) if is_open and samples.outputs == 1 else table
 
 
 def _stages(samples: Samples, plan: Plan) -> tuple[Stage, ...]:

@@ -1,16 +1,21 @@
 """Guards against networks that fit the samples, but swing between them."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cache
+from itertools import takewhile
 
 import numpy as np
 
 from qtt.data.samples import Samples
-from qtt.inference.estimates import Estimate
+from qtt.inference.estimates import CandidateTable, Estimate
 from qtt.inference.ties import lattice_step
 from qtt.kernels.compiler import Array
 from qtt.models.envelope import MOST_GAPS, Envelope
+from qtt.models.network.overshoot import in_gaps
 
 FEW_GAPS = 4  # More would drop sparse patterns of the digits.
+APART = 10.0  # In variances of the plain fit. Less would drop true patterns where it is too sure.
 LINES = 4  # Along each variable. More would see more of an image, and cost time.
 WORSE = 2.0  # A smaller factor would drop patterns of the digits that no smoother can follow.
 
@@ -33,18 +38,64 @@ def without_swings(
             yield each
 
 
-def without_aliases(samples: Samples, estimates: list[Estimate]) -> list[Estimate]:
-    """On an even grid, without the leaders that lose by far once their swings count as error.
+def guarded(samples: Samples, table: CandidateTable) -> CandidateTable:
+    """Without the leaders that match the samples only because their design is regular."""
+    if not ((best := next(_ranked(table))).is_network or best.periods):
+        return table
+    table = _without(table, _aliases(samples, table))
+    is_scattered = len(samples.variables) > 1 and not samples.is_image
+    return _without(table, _mimics(samples, table)) if is_scattered else table
+
+
+def _ranked(table: CandidateTable) -> Iterator[Estimate]:
+    """From the best on. To sort them all would take every inflation, which is costly."""
+    while best := table.best():
+        yield best
+        table = _without(table, [best])
+
+
+def _without(table: CandidateTable, dropped: list[Estimate]) -> CandidateTable:
+    return replace(table, estimates=[each for each in table.estimates if each not in dropped])
+
+
+def _aliases(samples: Samples, table: CandidateTable) -> list[Estimate]:
+    """On an even grid, the leaders that lose by far once their swings count as error.
 
     There a staircase, or a wave faster than the grid, can match a smooth function at every sample.
     """
-    n, lines, losses = samples.n, list(_lines(samples)), {}
-    for each in sorted(estimates, key=lambda each: each.score(n)):
-        if each.score(n) > min(losses.values(), default=np.inf):
+    lines, losses, least = list(_lines(samples)), {}, np.inf
+    for each in _ranked(table):
+        if each.score(table.n) >= least:
             break
-        losses[each] = each.score(n) + sum(_swing(each, *line) for line in lines) / LINES
-    least = min(losses.values())
-    return [each for each in estimates if losses.get(each, least) <= WORSE * least]
+        losses[each] = each.score(table.n) + sum(_swing(each, *line) for line in lines) / LINES
+        least = min(least, losses[each])
+    return [each for each, loss in losses.items() if loss > WORSE * least]
+
+
+def _mimics(samples: Samples, table: CandidateTable) -> list[Estimate]:
+    """The leading patterns that part from the best plain fit where there is no sample.
+
+    In a design such as a lattice rule, a fast wave or the digits of one input can equal a slow
+    function of the others at every sample. A true pattern would show in the plain fit's score.
+    """
+    leaders = list(takewhile(_is_pattern, _ranked(table)))
+    if not leaders or not (plain := _without(table, leaders).best()):
+        return []
+    points, score = in_gaps(samples), plain.score(table.n)
+    values = plain.function().values(points)
+    doubt = cache(lambda: plain.variance()(points).mean())
+
+    def is_mimic(each: Estimate) -> bool:
+        square = np.mean((each.function().values(points) - values) ** 2) / APART
+        return bool(square > score and square > score + doubt())
+
+    return [*filter(is_mimic, leaders)]
+
+
+def _is_pattern(estimate: Estimate) -> bool:
+    return bool(estimate.periods) or (
+        estimate.is_network and estimate.function().space.is_tensorized
+    )
 
 
 def _lines(samples: Samples) -> Iterator[tuple[Array, int]]:
