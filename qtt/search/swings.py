@@ -17,6 +17,9 @@ from qtt.models.network.overshoot import in_gaps
 FEW_GAPS = 4  # More would drop sparse patterns of the digits.
 APART = 10.0  # In variances of the plain fit. Less would drop true patterns where it is too sure.
 LINES = 4  # Along each variable. More would see more of an image, and cost time.
+# A season's swing, over the variance of y. No score shows that it also bridges long gaps, so less
+# would trade a real season for a smoother.
+FORGIVEN = 0.1
 WORSE = 2.0  # A smaller factor would drop patterns of the digits that no smoother can follow.
 
 
@@ -67,7 +70,8 @@ def _aliases(samples: Samples, table: CandidateTable) -> list[Estimate]:
     for each in _ranked(table):
         if each.score(table.n) >= least:
             break
-        losses[each] = each.score(table.n) + sum(_swing(each, *line) for line in lines) / LINES
+        swing = sum(_swing(each, *line) for line in lines) / LINES
+        losses[each] = each.score(table.n) + max(swing - FORGIVEN * bool(each.periods), 0)
         least = min(least, losses[each])
     return [each for each, loss in losses.items() if loss > WORSE * least]
 
