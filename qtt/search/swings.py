@@ -19,7 +19,7 @@ APART = 10.0  # In variances of the plain fit. Less would drop true patterns whe
 LINES = 4  # Along each variable. More would see more of an image, and cost time.
 # A season's swing, over the variance of y. No score shows that it also bridges long gaps, so less
 # would trade a real season for a smoother.
-FORGIVEN = 0.1
+FORGIVEN = 0.5
 WORSE = 2.0  # A smaller factor would drop patterns of the digits that no smoother can follow.
 
 

@@ -129,10 +129,8 @@ def phase_lattice(t: Array) -> tuple[float, float]:
 
 
 def are_resolved(t: Array, kinds: Array, indices: Array) -> Array:
-    """Which atoms of a phase are no finer than the rows at `t` can show (Nyquist's limit)."""
-    knots = np.where(kinds == WAVE, indices // 2 * 2, 0)
-    knots[kinds == BUMP] = bump_places(indices[kinds == BUMP])[1]
-    return knots <= phase_lattice(t)[0]
+    """Which atoms of a phase are no harmonics past Nyquist's limit for the rows at `t`."""
+    return (kinds != WAVE) | (indices // 2 <= phase_lattice(t)[0] / 2)
 
 
 def polynomials(degree: int) -> Array:

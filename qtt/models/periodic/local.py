@@ -13,7 +13,6 @@ from qtt.models.periodic.atoms import (
     BUMP,
     JUMP,
     ORDERS,
-    phase_lattice,
     wrapped,
 )
 from qtt.models.periodic.expansion import BUMP_COST, GROUP_COST, Expansion, Factor
@@ -37,13 +36,13 @@ def bumps(fit: Posterior, factor: Factor) -> tuple[float, Array, Array]:
     bins = np.rint(count * (factor.t if periodic else factor.t.clip(0, 1))).astype(int)
     size = count + (not periodic)
     sums = np.array([np.bincount(bins % size, row, size) for row in _moments(fit, factor)])
-    found, most = [], min(2**finest, phase_lattice(factor.t)[0] if periodic else np.inf)
+    found = []
     for level in range(finest + 1, 2, -1):
         sums = convolve1d(sums, TWO_SCALE, mode=mode)[:, ::2]
         scores, norms, seen = sums[0], MEAN_HEIGHT * sums[1], MEAN_HEIGHT * sums[2]
         gains = _gains(fit, scores, norms, seen) - GROUP_COST - BUMP_COST - level * np.log(2)
         is_best = (gains > 0) & (gains == maximum_filter1d(gains, 3, mode=mode))
-        for place in np.flatnonzero(is_best) if 2**level <= most else ():
+        for place in np.flatnonzero(is_best) if level <= finest else ():
             log = np.log(fit.linear.noise * (norms[place] / scores[place]) ** 2)
             found.append((gains[place], BUMP, 2 ** (level + 1) + place, log))
     table = np.array(sorted(found, reverse=True)[:MOST_BUMPS]).reshape(-1, 4)
