@@ -8,11 +8,12 @@ import numpy as np
 from qtt.functions.function import Function
 from qtt.kernels.compiler import Array
 from qtt.models.periodic import train
-from qtt.models.periodic.atoms import WAVE, passed, wrapped
+from qtt.models.periodic.atoms import JUMP, passed, wrapped
 from qtt.models.periodic.expansion import BLOCK, Expansion, Factor
 from qtt.spaces.variables import Variable
 
 DRIFT_POINTS = 17  # A slow factor's slope is read between so many points.
+PHASES = np.arange(1024) / 1024  # Where the spectrum of a shape is read.
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,17 +81,15 @@ class PeriodicVariance:
         return variance
 
     def _aliasing(self, factor: Factor) -> Array | float:
-        """Unseen harmonics are taken to sum to the last two seen, as they do beside a kink."""
-        kinds, indices = self.expansion.atoms[factor.rows, 2:].T
+        """Unseen detail is taken to equal that from the last two harmonics on, as at a kink."""
+        expansion, rows = self.expansion, factor.rows
         for coordinate, count, offset in self.lattices:
             if coordinate == factor.coordinate:
-                is_last = (kinds == WAVE) & (indices // 2 >= max(count // 2 - 1, 2))
-                energy = np.sum(self.expansion.coefficients[factor.rows[is_last]] ** 2)
-                return (
-                    2
-                    * energy
-                    * (factor.cofactor * np.sin(np.pi * count * (factor.t - offset))) ** 2
-                )
+                smooth = expansion.coefficients[rows] * (expansion.atoms[rows, 2] != JUMP)
+                spectrum = np.fft.rfft(smooth @ expansion.columns(rows, PHASES), norm="forward")
+                energy = 2 * np.sum(np.abs(spectrum[int(max(count // 2 - 1, 2)) :]) ** 2)
+                between = np.sin(np.pi * count * (factor.t - offset))
+                return 2 * energy * (factor.cofactor * between) ** 2
         return 0.0
 
     def _drift(self, factor: Factor) -> Array | float:
